@@ -1,0 +1,1 @@
+"""Messages, their parts, and the history as a value. Nothing here does I/O."""

@@ -1,0 +1,231 @@
+"""The life of a tool call: pending, perhaps awaiting approval, running, then completed or error."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from turnkeep._errors import Conflict, InvalidInput, NotFound
+from turnkeep._model.history import History, is_waiting
+from turnkeep._model.message import Message, compaction_of, is_from_user, is_reply, with_part
+from turnkeep._model.parts import (
+    NO_NOTES,
+    CallNotes,
+    Content,
+    FilePart,
+    Result,
+    ResultNotes,
+    ResultPart,
+    Span,
+    Status,
+    TextPart,
+    ToolCall,
+    ToolPart,
+    ToolState,
+    Wire,
+)
+from turnkeep._model.values import EMPTY, FrozenDict, freeze, loads, to_text
+
+INTERRUPTED = "[interrupted]"
+CUT_OFF = f"{INTERRUPTED} The reply was cut off before this call was complete. It did not run."
+MALFORMED = "Error: the arguments were cut off or are not a JSON object, so the tool did not run."
+
+
+def new_call(
+    call_id: str, name: str, arguments: object, status: Status = "running", wire: Wire | None = None
+) -> ToolPart:
+    """A call whose arguments are an object, or the string that a model wrote for one."""
+    exact, parsed = None, arguments
+    if type(arguments) is str:
+        try:
+            parsed = freeze(loads(arguments)) if arguments.strip() else EMPTY
+        except (ValueError, InvalidInput):
+            parsed = None
+        exact = None if type(parsed) is FrozenDict and to_text(parsed) == arguments else arguments
+    else:
+        parsed = EMPTY if arguments is None else freeze(arguments)
+        exact = None if type(parsed) is FrozenDict else to_text(parsed)
+    if type(parsed) is not FrozenDict:
+        return ToolPart(call_id, name, ToolState(status, EMPTY), CallNotes(wire, exact, True))
+    notes = NO_NOTES if exact is None and wire is None else CallNotes(wire, exact)
+    return ToolPart(call_id, name, ToolState(status, parsed), notes)
+
+
+def is_copy(part: ToolPart, other: ToolPart) -> bool:
+    return (part.call_id, part.tool, part.state.input) == (other.call_id, other.tool, other.state.input)
+
+
+def with_result(part: ToolPart, result: Result, order: int = 0, now: int | None = None) -> ToolPart:
+    text, files, layout = result.content, None, None
+    if not isinstance(text, str):
+        blocks, text = text, result.text
+        files = tuple(block for block in blocks if isinstance(block, FilePart)) or None
+        layout = tuple(
+            None
+            if isinstance(block, FilePart)
+            else replace(block, text="")
+            if isinstance(block, TextPart) and block.text == text and len(blocks) - len(files or ()) == 1
+            else block
+            for block in blocks
+        )
+    notes = ResultNotes(result.wire, layout, order) if result.wire or layout is not None or order else None
+    old = part.state
+    time = old.time if now is None else Span(old.time.start if old.time else now, now)
+    if result.is_error:
+        state = ToolState("error", old.input, None, text, time, files, notes, old.title, old.metadata)
+    else:
+        state = ToolState("completed", old.input, text, None, time, files, notes, old.title, old.metadata)
+    return replace(part, state=state)
+
+
+def result_of(state: ToolState) -> Result:
+    failed = state.status == "error"
+    text = (state.error if failed else state.output) or ""
+    notes = state.notes
+    if notes is None or notes.layout is None:
+        wire = notes.wire if notes else None
+        return Result((TextPart(text), *state.attachments) if state.attachments else text, failed, wire)
+    files = iter(state.attachments or ())
+    sole = sum(block is not None for block in notes.layout) == 1
+    blocks: list[Content] = [
+        next(files) if block is None else replace(block, text=text) if sole else block
+        for block in notes.layout
+    ]
+    return Result(tuple(blocks), failed, notes.wire)
+
+
+def answer(message: Message, index: int, result: Result, now: int | None = None) -> Message:
+    """Gives a call its result. The same result again changes nothing; another one is a conflict."""
+    part = call_at(message, index)
+    if part.answered:
+        if result_of(part.state) == result_of(with_result(part, result).state):
+            return message
+        raise Conflict(f"tool call {part.call_id!r} already has a different result, which stands")
+    order = sum(type(other) is ToolPart and other.answered for other in message.parts)
+    return with_part(message, index, with_result(part, result, order, now))
+
+
+def call_at(message: Message, index: int) -> ToolPart:
+    part = message.parts[index]
+    assert isinstance(part, ToolPart)
+    return part
+
+
+def locate(candidates: Iterable[tuple[int, Message]], call_id: str) -> tuple[int, int]:
+    """The latest unanswered call with this id, or else the latest answered one.
+
+    `candidates` are numbered messages, latest first. Returns the number and the part's index.
+    """
+    answered = None
+    for number, message in candidates:
+        for index, part in enumerate(message.parts):
+            if type(part) is ToolPart and part.call_id == call_id:
+                if not part.answered:
+                    return number, index
+                if answered is None or answered[0] == number:
+                    answered = number, index
+    if answered is None:
+        raise NotFound(f"no tool call has the id {call_id!r}; pending_tool_calls lists those that are open")
+    return answered
+
+
+def start(part: ToolPart, now: int, retry: bool) -> ToolPart:
+    status = part.state.status
+    if status == "running" and retry:
+        part = replace(part, notes=replace(part.notes, retries=part.notes.retries + 1))
+    elif status == "running":
+        raise Conflict(
+            f"tool call {part.call_id!r} was already started and may have run; "
+            "pass retry=True if it is safe to repeat"
+        )
+    else:
+        _expect(part, "pending", "started")
+    return replace(part, state=replace(part.state, status="running", time=Span(now)))
+
+
+def ask_approval(part: ToolPart) -> ToolPart:
+    if part.state.status != "awaiting_approval":
+        _expect(part, "pending", "held for approval")
+    notes = replace(part.notes, approved=False)
+    return replace(part, state=replace(part.state, status="awaiting_approval"), notes=notes)
+
+
+def approve(part: ToolPart) -> ToolPart:
+    if part.state.status != "pending":
+        _expect(part, "awaiting_approval", "approved")
+    notes = replace(part.notes, approved=True)
+    return replace(part, state=replace(part.state, status="pending"), notes=notes)
+
+
+def denial(part: ToolPart, reason: str | None) -> Result:
+    if part.state.status != "pending":
+        _expect(part, "awaiting_approval", "denied")
+    return Result(
+        "[denied] The user denied this call, so it did not run." + f" {reason}" * bool(reason), True
+    )
+
+
+def _expect(part: ToolPart, status: Status, action: str) -> None:
+    if part.state.status != status:
+        raise Conflict(f"tool call {part.call_id!r} cannot be {action}: its status is {part.state.status}")
+
+
+def with_open_calls(message: Message, status: Status) -> Message:
+    """Sets the status of every unanswered call."""
+    if not any(type(part) is ToolPart and not part.answered for part in message.parts):
+        return message
+    parts = [
+        replace(part, state=replace(part.state, status=status))
+        if type(part) is ToolPart and not part.answered
+        else part
+        for part in message.parts
+    ]
+    return replace(message, parts=tuple(parts))
+
+
+def interruption(part: ToolPart) -> Result:
+    """What the model is told of a call that has no result."""
+    if part.state.status == "running":
+        said = "No result was recorded. The tool may have run, so check before you repeat it."
+    elif part.state.status == "awaiting_approval":
+        said = "This call is waiting for approval. It did not run."
+    else:
+        said = "This call was never started. It did not run."
+    return Result(f"{INTERRUPTED} {said}", True)
+
+
+def pending_calls(history: History) -> list[ToolCall]:
+    due = history.waiting_calls()
+    for message in reversed(history):
+        if is_reply(message):
+            calls = [part for part in message.parts if type(part) is ToolPart]
+            due += [part for part in calls if not part.answered and not is_waiting(part)]
+            position = {id(part): index for index, part in enumerate(calls)}
+            due.sort(key=lambda part: position.get(id(part), -1))
+            break
+        if is_from_user(message):
+            break
+    return [part.call for part in due]
+
+
+def needs_reply(history: History) -> bool:
+    last = next((one for one in reversed(history) if not (one.info.summary or compaction_of(one))), None)
+    if last is None or last.role != "assistant":
+        return last is not None
+    statuses = [part.state.status for part in last.parts if type(part) is ToolPart]
+    if last.info.origin.unseen or last.status == "cut" or last.stop_reason == "pause_turn":
+        return True
+    return bool(statuses) and "awaiting_approval" not in statuses
+
+
+def split_results(message: Message) -> tuple[Message | None, list[ResultPart]]:
+    """A new user message may bring results, as Anthropic's do. Returns what else it says, and those."""
+    results = [part for part in message.parts if type(part) is ResultPart]
+    if not results:
+        return message, results
+    others = tuple(part for part in message.parts if type(part) is not ResultPart)
+    return replace(message, parts=others) if others else None, results
+
+
+def open_call_named(history: History, name: str) -> str:
+    """Gemini's results may name their call by its tool alone."""
+    return next((call.id for call in pending_calls(history) if call.name == name), "")

@@ -1,0 +1,77 @@
+"""What a stored session has besides its messages: the content of `session.meta.json`."""
+
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct
+
+from turnkeep._errors import StoreUnavailable
+from turnkeep._model.codec import frozen_hook
+from turnkeep._model.setup import Setup
+from turnkeep._model.values import EMPTY, FrozenDict, dumps, loads, thaw
+
+FORMAT_VERSION = 1
+
+_SHARED = ("id", "title", "saved_at", "metadata")
+
+
+class Header(Struct, frozen=True, omit_defaults=True):
+    title: str | None = None
+    metadata: FrozenDict = EMPTY
+    # 0 stands for a folder that the Ruby original wrote.
+    version: int = 0
+    # In microseconds. It also tells a session from an earlier one that had its id.
+    created: int = 0
+    owner: str | None = None
+    setup: Setup = Setup()
+    # The counters of a session with no messages. Otherwise its last message has them.
+    rounds: int = 0
+    finished: bool = False
+    # Each step that can be redone, as the numbers of the last message before it and after it.
+    redo: tuple[tuple[int, int], ...] = ()
+    # The session and message that this one was forked from.
+    forked_from: tuple[str, str | None] | None = None
+    # Of an imported session: a digest of its source, and OpenCode's own header if it had one.
+    source: str | None = None
+    opencode: FrozenDict | None = None
+    # Keys that another program put in the file.
+    unknown: FrozenDict = EMPTY
+
+
+def expect_version(version: object, place: str) -> None:
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise StoreUnavailable(
+            f"{place} has format version {version}, and this Turnkeep knows only up to {FORMAT_VERSION}; "
+            "upgrade Turnkeep"
+        )
+
+
+def encode(header: Header, session_id: str, at: int) -> bytes:
+    ours = thaw(header)
+    shared = {
+        "id": session_id,
+        "title": ours.pop("title", None),
+        "saved_at": moment(at).isoformat(timespec="seconds"),
+        "metadata": ours.pop("metadata", {}),
+    }
+    return dumps(shared | ours.pop("unknown", {}) | {"turnkeep": ours})
+
+
+def decode(data: bytes, place: str) -> Header:
+    """Raises ValueError with the cause."""
+    found = loads(data)
+    if not isinstance(found, dict) or not isinstance(ours := found.pop("turnkeep", {}), dict):
+        raise ValueError("expected a JSON object")
+    expect_version(ours.get("version"), place)
+    unknown = {key: value for key, value in found.items() if key not in _SHARED}
+    fields = {"title": found.get("title"), "metadata": found.get("metadata") or {}, "unknown": unknown}
+    try:
+        return msgspec.convert(ours | fields, Header, dec_hook=frozen_hook)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+def moment(microseconds: int) -> datetime:
+    return datetime.fromtimestamp(microseconds // 1_000_000, UTC).replace(
+        microsecond=microseconds % 1_000_000
+    )

@@ -1,0 +1,111 @@
+"""The messages of one branch, as an immutable sequence that shares structure with its ancestors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any, overload
+
+from turnkeep._model.message import Message
+from turnkeep._model.parts import ToolPart
+
+_WIDTH = 128
+
+
+def is_waiting(part: ToolPart) -> bool:
+    """Whether a call stays due however far the conversation moves on."""
+    return part.state.status == "awaiting_approval" or (
+        part.notes.approved and part.state.status == "pending"
+    )
+
+
+class _Chunk:
+    """A run of messages. It remembers the rare things in it, so finding them needs no full scan."""
+
+    def __init__(self, messages: tuple[Message, ...]) -> None:
+        self.messages = messages
+
+    @cached_property
+    def has_summary(self) -> bool:
+        return any(message.info.summary for message in self.messages)
+
+    @cached_property
+    def waiting(self) -> list[ToolPart]:
+        parts = chain.from_iterable(message.parts for message in self.messages)
+        return [part for part in parts if type(part) is ToolPart and is_waiting(part)]
+
+
+class History(Sequence[Message]):
+    """A read-only sequence of messages. It equals a list or tuple of the same messages."""
+
+    __slots__ = ("_chunks", "_length")
+
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
+        items = tuple(messages)
+        self._chunks = tuple(_Chunk(items[at : at + _WIDTH]) for at in range(0, len(items), _WIDTH))
+        self._length = len(items)
+
+    @staticmethod
+    def _of(chunks: tuple[_Chunk, ...], length: int) -> "History":
+        history = History.__new__(History)
+        history._chunks, history._length = chunks, length
+        return history
+
+    def plus(self, message: Message) -> "History":
+        chunks = self._chunks
+        if self._length % _WIDTH:
+            return self._of((*chunks[:-1], _Chunk((*chunks[-1].messages, message))), self._length + 1)
+        return self._of((*chunks, _Chunk((message,))), self._length + 1)
+
+    def replacing(self, index: int, message: Message) -> "History":
+        number, offset = divmod(index, _WIDTH)
+        chunks, old = list(self._chunks), self._chunks[number].messages
+        chunks[number] = _Chunk((*old[:offset], message, *old[offset + 1 :]))
+        return self._of(tuple(chunks), self._length)
+
+    @property
+    def has_summary(self) -> bool:
+        return any(chunk.has_summary for chunk in reversed(self._chunks))
+
+    def waiting_calls(self) -> list[ToolPart]:
+        return [part for chunk in self._chunks for part in chunk.waiting]
+
+    def __len__(self) -> int:
+        return self._length
+
+    @overload
+    def __getitem__(self, index: int) -> Message: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Message]: ...
+    def __getitem__(self, index: int | slice) -> Message | list[Message]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(*index.indices(self._length))]
+        if not -self._length <= index < self._length:
+            raise IndexError(f"no message at index {index}: there are {self._length}")
+        number, offset = divmod(index % self._length, _WIDTH)
+        return self._chunks[number].messages[offset]
+
+    def __iter__(self) -> Iterator[Message]:
+        return chain.from_iterable(chunk.messages for chunk in self._chunks)
+
+    def __reversed__(self) -> Iterator[Message]:
+        return chain.from_iterable(reversed(chunk.messages) for chunk in reversed(self._chunks))
+
+    def __add__(self, other: Iterable[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __radd__(self, other: Iterable[Any]) -> list[Any]:
+        return [*other, *self]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, History | list | tuple):
+            return NotImplemented
+        return len(self) == len(other) and list(self) == list(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __reduce__(self) -> tuple[type["History"], tuple[list[Message]]]:
+        return History, (list(self),)
+
+    def __repr__(self) -> str:
+        return repr(list(self))

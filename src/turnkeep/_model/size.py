@@ -1,0 +1,103 @@
+"""How many tokens a message takes, roughly. The estimate errs on the high side."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+from turnkeep._model.calls import result_of
+from turnkeep._model.message import Message
+from turnkeep._model.parts import (
+    FilePart,
+    Part,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    ResultPart,
+    TextPart,
+    ToolPart,
+)
+from turnkeep._model.setup import Setup
+from turnkeep._model.values import to_text
+from turnkeep._model.view import CLEARED
+
+Counter: TypeAlias = Callable[[str], int]
+
+# Allowances for framing, and for what a repair may add: a filler turn, a label, an interruption.
+_REQUEST = 32
+_MESSAGE = 16
+_PART = 8
+_CALL = 40
+_UNANSWERED = 30
+_IMAGE = 1600
+_BYTES_PER_FILE_TOKEN = 40
+
+
+def estimate(text: str) -> int:
+    """3.5 characters to a token for ASCII, and about one token for each character beyond it."""
+    size = len(text)
+    if text.isascii():
+        return (size * 2 + 6) // 7
+    return (size * 2 + 6) // 7 + (len(text.encode("utf-8", "replace")) - size) * 2 // 5
+
+
+def setup_size(setup: Setup, count: Counter = estimate) -> int:
+    tools = sum(count(to_text(tool)) + _CALL for tool in setup.tools)
+    return _REQUEST + tools + sum(message_size(message, count) for message in setup.system)
+
+
+def message_size(message: Message, count: Counter = estimate, limit: int | None = None) -> int:
+    """`limit` is the cap on each tool result, if there is one."""
+    return _MESSAGE + _parts_size(message.parts, count, limit)
+
+
+def _parts_size(parts: Iterable[Part], count: Counter, limit: int | None) -> int:
+    total = 0
+    for part in parts:
+        if type(part) is TextPart or type(part) is ReasoningPart:
+            total += _PART + count(part.text)
+        elif type(part) is ToolPart:
+            total += _CALL + count(part.tool + (part.notes.arguments or to_text(part.state.input)))
+            total += output_size(part, count, limit)
+        elif type(part) is FilePart:
+            # Providers count pixels and pages, not base64.
+            pages = 0 if part.mime.startswith("image/") else len(part.url) // _BYTES_PER_FILE_TOKEN
+            total += len(part.url) // 4 + _CALL if part.url.startswith("data:text/") else max(_IMAGE, pages)
+        elif type(part) is ResultPart:
+            total += _CALL + _result_size(part.result, count, limit)
+        elif type(part) is ProviderPart:
+            total += _CALL + count(to_text(part.wire.keys))
+    return total
+
+
+def output_size(part: ToolPart, count: Counter = estimate, limit: int | None = None) -> int:
+    state = part.state
+    if state.time is not None and state.time.compacted:
+        return count(CLEARED)
+    total = _result_size(result_of(state), count, limit) if part.answered else _UNANSWERED
+    for interim in part.notes.interim:
+        total += _result_size(interim, count, limit)
+    return total
+
+
+def _result_size(result: Result, count: Counter, limit: int | None) -> int:
+    content = capped(result, limit).content
+    return count(content) if isinstance(content, str) else _parts_size(content, count, None)
+
+
+def capped(result: Result, limit: int | None) -> Result:
+    """A result within about `limit` tokens. Attachments go when there is no room for them."""
+    if limit is None or _result_size(result, estimate, None) <= limit:
+        return result
+    text = head_and_tail(result.text, limit)
+    files = [] if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]
+    if files:
+        text += f"\n[{len(files)} attachment(s) left out]"
+    return Result(text, result.is_error)
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    size = estimate(text)
+    keep = len(text) * limit // max(size, 1) // 2
+    note = f"\n[... {len(text) - 2 * keep:,} characters left out ...]\n"
+    if 2 * keep + len(note) >= len(text):
+        return text
+    return text[:keep] + note + text[len(text) - keep :]

@@ -1,0 +1,103 @@
+"""Token usage and what it cost."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from turnkeep._model.parts import Tokens
+
+
+class Spent(NamedTuple):
+    """One model call. Prices have tiers and dates, so each call is priced on its own."""
+
+    tokens: Tokens
+    model: str | None
+    provider: str | None
+    reported_cost: float | None
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Disjoint token counts: `input` leaves out the cache, and `output` leaves out reasoning."""
+
+    input: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    _calls: tuple[Spent, ...] = field(default=(), compare=False, repr=False)
+
+    @classmethod
+    def of(cls, spent: Iterable[Spent]) -> "Usage":
+        calls = tuple(spent)
+        counts = [(t.input, t.output, t.reasoning, t.cache.read, t.cache.write) for t, *_ in calls]
+        fresh, output, reasoning, read, write = map(sum, zip((0,) * 5, *counts, strict=True))
+        return cls(fresh, output, reasoning, read, write, calls)
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.reasoning + self.cache_read + self.cache_write
+
+    @property
+    def cache_hit_rate(self) -> float | None:
+        """The share of prompt tokens that were read from a cache. None if there were none."""
+        prompt = self.input + self.cache_read + self.cache_write
+        return self.cache_read / prompt if prompt else None
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars. None if any price is unknown, as all are without the `prices` extra."""
+        costs = [_price(call) for call in self._calls]
+        if None in costs or (self.total and not costs):
+            return None
+        return sum((cost for cost in costs if cost), 0.0)
+
+    @property
+    def by_model(self) -> dict[str, "Usage"]:
+        groups: dict[str, list[Spent]] = {}
+        for call in self._calls:
+            if _used_tokens(call):
+                groups.setdefault(call.model or "unknown", []).append(call)
+        return {model: Usage.of(calls) for model, calls in groups.items()}
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.reasoning + other.reasoning,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self._calls + other._calls,
+        )
+
+
+def _used_tokens(call: Spent) -> bool:
+    tokens = call.tokens
+    return bool(tokens.input or tokens.output or tokens.reasoning or tokens.cache.read or tokens.cache.write)
+
+
+def _price(call: Spent) -> float | None:
+    if call.reported_cost or not _used_tokens(call):
+        return call.reported_cost or 0.0
+    if not call.model:
+        return None
+    try:
+        import genai_prices
+    except ImportError:
+        return None
+    tokens = call.tokens
+    usage = genai_prices.Usage(
+        input_tokens=tokens.input + tokens.cache.read + tokens.cache.write,
+        cache_read_tokens=tokens.cache.read,
+        cache_write_tokens=tokens.cache.write,
+        output_tokens=tokens.output + tokens.reasoning,
+    )
+    at = datetime.fromtimestamp(call.at / 1000, UTC) if call.at else None
+    provider = "aws" if call.provider in ("bedrock", "amazon-bedrock") else None
+    try:
+        price = genai_prices.calc_price(usage, call.model, provider_id=provider, genai_request_timestamp=at)
+    except LookupError:
+        return None
+    return float(price.total_price)

@@ -1,0 +1,48 @@
+"""The words that a message can be found by. Every store splits text this way, so all find the same."""
+
+import re
+import unicodedata
+
+from turnkeep._model.message import Message
+from turnkeep._model.parts import ProviderPart, ResultPart, TextPart, ToolPart
+from turnkeep._model.values import well_formed
+
+# Scripts that are written without spaces are split into single characters.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_LONGEST = 100
+_AROUND = 60
+
+
+def searchable_text(message: Message) -> str:
+    texts = []
+    for part in message.parts:
+        if isinstance(part, TextPart | ProviderPart):
+            texts.append(part.text)
+        elif isinstance(part, ToolPart):
+            texts += [result.text for result in part.notes.interim]
+            texts.append(part.state.output or part.state.error or "")
+        elif isinstance(part, ResultPart):
+            texts.append(part.result.text)
+    return "\n".join(filter(None, texts))
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", well_formed(text)))
+    return unicodedata.normalize("NFC", plain).casefold()
+
+
+def words_in(text: str) -> list[str]:
+    """Each word once, without case or accents."""
+    return list(dict.fromkeys(word[:_LONGEST] for word in _WORD.findall(_folded(text))))
+
+
+def snippet(text: str, words: list[str]) -> str:
+    """One line of `text` around the first of the words."""
+    text = unicodedata.normalize("NFC", well_formed(text))
+    at = next((match.start() for match in _WORD.finditer(text) if _folded(match[0])[:_LONGEST] in words), 0)
+    start, end = max(at - _AROUND, 0), at + 2 * _AROUND
+    return "\u2026" * (start > 0) + " ".join(text[start:end].split()) + "\u2026" * (end < len(text))
