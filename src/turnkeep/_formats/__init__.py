@@ -1,0 +1,1 @@
+"""The wire formats: a package each to read, render and stream, over one shared repair pass."""

@@ -1,0 +1,118 @@
+"""Taking wire objects apart, with errors that say what was expected."""
+
+import functools
+from typing import Any
+
+from turnkeep._errors import InvalidInput
+from turnkeep._model.parts import ProviderPart, Wire
+from turnkeep._model.values import EMPTY, FrozenDict, describe, freeze, loads, simplify
+
+Json = dict[str, Any]
+
+
+def as_object(value: object, what: str) -> Json:
+    """A wire object as a dict, whether it came as one or as an SDK's own type."""
+    if isinstance(value, dict):
+        return value
+    if value is None or isinstance(value, str | int | float | list | tuple | bytes):
+        raise InvalidInput(f"{what} must be an object, not {describe(value)}")
+    if not isinstance(plain := simplify(value), dict):
+        raise InvalidInput(f"{what} must be an object, not {describe(value)}")
+    return plain
+
+
+def as_list(value: object, what: str) -> list[Any] | tuple[Any, ...]:
+    if value is None:
+        return ()
+    if not isinstance(value, list | tuple):
+        raise InvalidInput(f"{what} must be a list, not {describe(value)}")
+    return value
+
+
+def text_at(item: Json, key: str) -> str:
+    """The string at `key`. One that is absent or null counts as empty."""
+    value = item.get(key)
+    if type(value) is str:
+        return value
+    if value is None:
+        return ""
+    if not isinstance(plain := freeze(value), str):
+        raise InvalidInput(f'"{key}" must be a string, not {describe(value)}')
+    return plain
+
+
+def id_at(item: Json, key: str) -> str:
+    """Some servers number their calls."""
+    return str(item[key]) if type(item.get(key)) is int else text_at(item, key)
+
+
+def object_at(item: Json, key: str) -> Json:
+    value = item.get(key)
+    return EMPTY if value is None else as_object(value, f'"{key}"')
+
+
+def count_at(item: Json, key: str) -> int:
+    value = item.get(key) or 0
+    if not isinstance(value, int | float) or not 0 <= value < 2**53:
+        raise InvalidInput(f'"{key}" must be a count of tokens, not {describe(value)}')
+    return int(value)
+
+
+@functools.cache
+def _spellings(known: frozenset[str]) -> dict[str, str]:
+    return {key.lower().replace("_", ""): key for key in known}
+
+
+def respell(item: Json, known: frozenset[str]) -> Json:
+    """`item` with any known key in its usual spelling: `Role` as `role`, `inline_data` as `inlineData`."""
+    if item.keys() <= known:
+        return item
+    usual = _spellings(known)
+    respelled = {}
+    for key, value in item.items():
+        name = usual.get(str(key).lower().replace("_", ""), key)
+        respelled[key if name in item else name] = value
+    return respelled
+
+
+def rest(item: Json, taken: frozenset[str] | set[str]) -> FrozenDict:
+    """The keys that the model has no place for."""
+    if item.keys() <= taken:
+        return EMPTY
+    left: FrozenDict = freeze({key: value for key, value in item.items() if key not in taken})
+    return left
+
+
+def wire(format: str, keys: FrozenDict = EMPTY, form: str = "") -> Wire | None:
+    return Wire(format, form, keys) if keys or form else None
+
+
+def parsed_or(text: str, otherwise: Any) -> Any:
+    try:
+        return loads(text)
+    except ValueError:
+        return otherwise
+
+
+def without_nulls(item: Json) -> Json:
+    return {key: value for key, value in item.items() if value is not None}
+
+
+def provider_part(format: str, kind: str, block: Json, readable: bool = False) -> ProviderPart:
+    """Keeps a block whole. Other providers get its `text`, or all its plain words if it is `readable`."""
+    keys = freeze(block)
+    text = "\n".join(_words(keys)) if readable else keys.get("text")
+    return ProviderPart(kind, Wire(format, "", keys), text if isinstance(text, str) else "")
+
+
+_READABLE = frozenset(
+    {"text", "content", "title", "url", "source", "query", "code", "command", "output", "stdout", "stderr"}
+)
+
+
+def _words(value: object, key: str = "") -> list[str]:
+    if isinstance(value, dict):
+        return [word for name, item in value.items() for word in _words(item, name)]
+    if isinstance(value, list):
+        return [word for item in value for word in _words(item, key)]
+    return [value] if isinstance(value, str) and value and key in _READABLE else []

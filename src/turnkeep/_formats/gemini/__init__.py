@@ -1,0 +1,1 @@
+"""Gemini generateContent, on the Gemini API and on Vertex."""

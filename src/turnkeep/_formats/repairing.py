@@ -1,0 +1,355 @@
+"""The repair pass that all formats share: from the model's view to a valid sequence of turns.
+
+It goes forward one message at a time and never looks ahead, so an append changes only the last turn.
+"""
+
+import copy
+import hashlib
+import itertools
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from turnkeep._formats import binding
+from turnkeep._formats.fields import Json
+from turnkeep._formats.names import CHAT, OPENCODE
+from turnkeep._formats.screening import Files, block_note, find_excess, screen
+from turnkeep._formats.tools import plain_name
+from turnkeep._formats.writer import Call, Said, Writer, is_cache_mark, joined
+from turnkeep._model.calls import interruption, result_of
+from turnkeep._model.message import NO_ORIGIN, Message
+from turnkeep._model.parts import (
+    Content,
+    FilePart,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    ResultPart,
+    TextPart,
+    ToolPart,
+)
+from turnkeep._model.size import capped
+from turnkeep._model.values import map_strings, well_formed
+from turnkeep._model.view import CLEARED
+
+_CONTINUE = (TextPart("Continue."),)
+_BEGIN = (TextPart("(The conversation begins.)"),)
+_NOTED = (TextPart("Noted."),)
+_NOTHING = TextPart("(empty message)")
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Pass:
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.last: Literal["", "user", "assistant", "results", "system"] = ""
+        self.last_reply: Message | None = None
+        self.ends_on_filler = False
+        # Replies whose reasoning was left out, and which no later reply has on its list yet.
+        self.left_out: list[str] = []
+        self.head = (
+            binding.head_digest(writer.target.setup) if writer.format in binding.BINDING_FORMATS else ""
+        )
+        self._ids: set[str] = set()
+        self._renamed: dict[str, int] = {}
+        self._folded: set[str] = set()
+        self._files: Files = []
+        self.prompt = self._write_prompt()
+
+    def fork(self) -> "Pass":
+        twin = copy.copy(self)
+        twin.writer = self.writer.fork()
+        twin.left_out, twin._files = self.left_out.copy(), self._files.copy()
+        twin._ids, twin._renamed, twin._folded = self._ids.copy(), self._renamed.copy(), self._folded.copy()
+        return twin
+
+    def _write_prompt(self) -> Json:
+        writer = self.writer
+        screened = [(one, screen(writer, one.parts, "system", [])) for one in writer.target.setup.system]
+        prompt = writer.write_prompt([(message, parts) for message, parts in screened if parts])
+        self._mend_text(0)
+        return self.mended(prompt)
+
+    def add(self, message: Message) -> None:
+        writer, info = self.writer, message.info
+        start = len(writer.turns)
+        origin = writer.origin = info.origin
+        writer.place = info.id
+        for flaw in origin.flaws:
+            writer.report(flaw.kind, flaw.detail)
+        if info.role == "assistant":
+            self._reply(message)
+        else:
+            writer.native = origin.format == writer.format
+            self._user(message) if info.role == "user" else self._system(message)
+        self._mend_text(start)
+
+    def close(self) -> None:
+        writer = self.writer
+        if writer.target.has_model:
+            if self.last == "assistant" and self.last_reply and not writer.takes_last(self.last_reply):
+                self._fill("ends-on-reply", _CONTINUE)
+                self.ends_on_filler = True
+            elif not self.last and not (writer.turns and writer.profile.assistant_first):
+                self._fill("starts-wrong", _BEGIN)
+        find_excess(writer, self._files)
+        writer.close()
+
+    def mended(self, value: Json) -> Json:
+        """X1: a lone surrogate crashes the SDKs before they send."""
+        try:
+            _encode(value)
+        except UnicodeEncodeError:
+            self.writer.report("surrogate")
+            return dict(map_strings(value, well_formed))
+        return value
+
+    def _mend_text(self, start: int) -> None:
+        turns = self.writer.turns
+        # The message may have been merged into an earlier turn, or have restarted the request.
+        start = max(min(start, len(turns)) - (2 if self.last != "results" else 1), 0)
+        try:
+            _encode(turns[start:])
+        except UnicodeEncodeError:
+            turns[start:] = map(self.mended, turns[start:])
+
+    def _fill(self, kind: str, parts: Sequence[Content], as_reply: bool = False) -> None:
+        writer = self.writer
+        writer.report(kind)
+        origin, native = writer.origin, writer.native
+        writer.origin, writer.native = NO_ORIGIN, False
+        writer.write_reply(parts, True) if as_reply else writer.write_user(parts)
+        writer.origin, writer.native = origin, native
+        self.last = "assistant" if as_reply else "user"
+
+    def _user(self, message: Message) -> None:
+        writer = self.writer
+        parts = [part for part in message.parts if not (type(part) is ResultPart and self._follow_up(part))]
+        kept = screen(writer, parts, "user", self._files)
+        if kept:
+            self._write_user(kept)
+        elif len(parts) == len(message.parts) and not any(map(is_cache_mark, parts)):
+            if self.last in ("user", "results"):
+                writer.report("empty")
+            else:
+                writer.report("empty-user")
+                self._write_user([_NOTHING])
+
+    def _follow_up(self, part: ResultPart) -> bool:
+        """A29: a later result goes out as one, unless it has been folded into its call's."""
+        if part.follows and part.call_id not in self._folded and self.writer.write_follow_up(part):
+            self.last = "results"
+            return True
+        return part.follows and part.call_id in self._folded
+
+    def _write_user(self, parts: Sequence[Content]) -> None:
+        if self.last == "results" and not self.writer.takes_after_result(parts):
+            self._fill("after-result", _NOTED, as_reply=True)
+        self.writer.write_user(parts)
+        if not all(map(is_cache_mark, parts)):
+            self.last = "user"
+
+    def _system(self, message: Message) -> None:
+        writer = self.writer
+        if not (parts := screen(writer, message.parts, "system", self._files)):
+            writer.report("empty")
+        elif writer.takes_system(after_user=self.last in ("user", "results", "system")):
+            writer.write_system(parts)
+            self.last = "system"
+        else:
+            writer.report("later-system")
+            writer.origin = NO_ORIGIN
+            others = [part for part in parts if type(part) is not TextPart]
+            self._write_user([TextPart(f"<system>\n{joined(parts)}\n</system>"), *others])
+
+    def _reply(self, message: Message) -> None:
+        writer, origin = self.writer, message.info.origin
+        if origin.format == OPENCODE and _skipped_by_opencode(message):
+            return
+        issuer = writer.profile.issuer
+        writer.native = (
+            origin.format == writer.format
+            and not origin.set_aside
+            and (origin.issuer == issuer or not origin.issuer or not issuer)
+        )
+        if origin.left_out:
+            self.left_out = [name for name in self.left_out if name not in origin.left_out]
+        parts, whole = self._said(message)
+        if all(map(is_cache_mark, parts)):
+            writer.report("empty")
+            return
+        if self.last == "assistant" and self.last_reply:
+            if origin.filler or not writer.takes_last(self.last_reply):
+                self._fill("ends-on-reply", _CONTINUE)
+        elif not self.last and not writer.takes_first(parts):
+            self._fill("starts-wrong", _BEGIN)
+        if writer.native and self.head and not self._still_bound(message, parts):
+            parts, whole = [part for part in parts if type(part) is not ReasoningPart], False
+        calls = [part for part in parts if type(part) is Call]
+        if calls and writer.wants_text_first():
+            parts = self._text_first(parts)
+        writer.write_reply(parts, whole)
+        self.last, self.last_reply = "assistant", message
+        if calls:
+            self._results(calls)
+
+    def _said(self, message: Message) -> tuple[list[Said], bool]:
+        """The parts of a reply that can be sent, and whether all its reasoning is among them."""
+        writer = self.writer
+        said: list[Said] = []
+        whole, gap = True, False
+        for part in message.parts:
+            if type(part) is TextPart and part.text and not part.text.isspace():
+                said.append(part)
+            elif type(part) is ToolPart:
+                said.append(self._call(part))
+            elif type(part) is ReasoningPart:
+                refusal = writer.refuses_reasoning(part)
+                if refusal is None and gap and self.head and said and type(said[-1]) is ReasoningPart:
+                    refusal = "reasoning-joined"
+                if refusal is None:
+                    said.append(part)
+                elif refusal == "reasoning-foreign" and _demoted_by_opencode(message, part):
+                    said.append(TextPart(part.text))
+                else:
+                    writer.report(refusal)
+                    whole, gap = False, True
+                    continue
+            elif not (kept := screen(writer, (part,), "assistant", self._files)):
+                gap = gap or type(part) is TextPart
+                continue
+            else:
+                said += kept
+            gap = False
+        while said and type(said[-1]) is ReasoningPart and (writer.format != CHAT or len(said) == 1):
+            writer.report("reasoning-last")
+            said.pop()
+        return said, whole
+
+    def _still_bound(self, message: Message, parts: Sequence[Said]) -> bool:
+        """A15: whether the reply's reasoning still follows what it followed when it was written."""
+        if not any(type(part) is ReasoningPart for part in parts):
+            return True
+        writer, origin = self.writer, message.info.origin
+        prefix = writer.prefix_digest()
+        if not writer.profile.binds_reasoning:
+            return True
+        if origin.head in ("", self.head) and origin.prefix in ("", prefix):
+            return True
+        writer.report("reasoning-bound")
+        self.left_out.append(message.id)
+        return False
+
+    def _text_first(self, parts: list[Said]) -> list[Said]:
+        first = next(index for index, part in enumerate(parts) if type(part) is Call)
+        late = [part for part in parts[first:] if type(part) is TextPart]
+        # Moving text from between thinking blocks would count as editing them (A14).
+        if not late or (self.head and any(type(part) is ReasoningPart for part in parts[first:])):
+            return parts
+        self.writer.report("text-after-call")
+        return [*parts[:first], *late, *(part for part in parts[first:] if type(part) is not TextPart)]
+
+    def _call(self, part: ToolPart) -> Call:
+        writer, call_id = self.writer, part.call_id
+        if call_id in self._ids or not writer.fits_id(call_id):
+            call_id = self._rename(call_id)
+        self._ids.add(call_id)
+        if (name := plain_name(part.tool, writer.format)) != part.tool:
+            writer.report("name", part.tool)
+        if part.notes.malformed:
+            writer.report("arguments", part.call_id)
+        return Call(call_id, name, part)
+
+    def _rename(self, call_id: str) -> str:
+        """The new id depends only on what came before, so it is the same in every later request."""
+        writer = self.writer
+        if call_id in self._ids:
+            writer.report("id-reused", call_id)
+        else:
+            nine = writer.format == CHAT and not writer.profile.free_ids
+            writer.report("id-mistral" if nine else "id-invalid", call_id)
+        for attempt in itertools.count(self._renamed.get(call_id, 0)):
+            digest = hashlib.blake2b(f"{attempt}:{call_id}".encode("utf-8", "surrogatepass")).hexdigest()
+            if (renamed := writer.new_id(call_id, digest)) not in self._ids:
+                self._renamed[call_id] = attempt + 1
+                break
+        return renamed
+
+    def _results(self, calls: list[Call]) -> None:
+        writer = self.writer
+        if len(calls) > 1:
+            calls = sorted(calls, key=_arrival)
+        moved: list[Content] = []
+        writer.write_results([(call, self._screened(call, self._result(call), moved)) for call in calls])
+        self.last = "results"
+        if moved:
+            writer.origin = NO_ORIGIN
+            self._write_user(moved)
+
+    def _result(self, call: Call) -> Result:
+        writer, part = self.writer, call.part
+        state, interim = part.state, part.notes.interim
+        if state.time is not None and state.time.compacted:
+            self._folded.add(part.call_id)
+            return Result(CLEARED)
+        if interim and writer.takes_interim() and call.id == part.call_id:
+            if part.notes.deferred or not part.answered:
+                return interim[0]
+        if part.answered:
+            result = result_of(state)
+            if state.metadata and state.metadata.get("interrupted") and result.is_error:
+                partial = state.metadata.get("output")
+                result = Result(partial) if isinstance(partial, str) else result
+        else:
+            writer.report("unanswered", part.call_id)
+            result = interruption(part)
+        if interim:
+            writer.report("interim", part.call_id)
+            self._folded.add(part.call_id)
+            ordered = (*interim, result) if part.answered else (result, *interim)
+            result = Result(tuple(block for one in ordered for block in _blocks(one)), result.is_error)
+        return result
+
+    def _screened(self, call: Call, result: Result, moved: list[Content]) -> Result:
+        writer = self.writer
+        limit = writer.target.setup.result_limit
+        if limit is not None and (short := capped(result, limit)).content != result.content:
+            writer.report("capped", call.part.call_id)
+            result = short
+        if isinstance(result.content, str):
+            return result
+        nested = writer.nests_media(result)
+        kept: list[Content] = []
+        for block in result.content:
+            if type(block) is FilePart and not (nested and writer.takes_file(block, "result")):
+                (screened,) = screen(writer, (block,), "user", self._files) or (_NOTHING,)
+                if type(screened) is FilePart:
+                    writer.report("result-media", call.part.call_id)
+                    moved += [TextPart(f"[Attached to the result of {call.name}]"), screened]
+                    screened = TextPart("[An attachment follows the results.]")
+                kept.append(screened)
+            elif type(block) is ProviderPart and not nested:
+                kept.append(block_note(writer, "foreign-block", block))
+            else:
+                kept += screen(writer, (block,), "result", self._files)
+        return Result(tuple(kept) or "", result.is_error, result.wire)
+
+
+def _arrival(call: Call) -> tuple[bool, int]:
+    state = call.part.state
+    return not call.part.answered, state.notes.order if state.notes else 0
+
+
+def _blocks(result: Result) -> tuple[Content, ...]:
+    return (TextPart(result.content),) if isinstance(result.content, str) else result.content
+
+
+def _skipped_by_opencode(message: Message) -> bool:
+    error = message.info.error
+    return error is not None and error.get("name") != "MessageAbortedError"
+
+
+def _demoted_by_opencode(message: Message, part: ReasoningPart) -> bool:
+    return message.info.origin.format == OPENCODE and bool(part.text.strip())

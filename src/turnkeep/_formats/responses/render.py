@@ -1,0 +1,216 @@
+"""The model's view, as a request for OpenAI's Responses API."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from turnkeep._formats import media
+from turnkeep._formats.fields import Json
+from turnkeep._formats.names import RESPONSES
+from turnkeep._formats.responses.read import CLIENT_CALLS
+from turnkeep._formats.writer import Call, Finding, Said, Target, Where, Writer, flagged, joined
+from turnkeep._model.calls import result_of
+from turnkeep._model.message import Message
+from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
+from turnkeep._model.values import EMPTY, FrozenDict, to_text
+
+# R10: keys beyond these fail.
+_MESSAGE_KEYS = ("type", "id", "status", "phase")
+_REASONING_KEYS = ("id", "summary", "content", "encrypted_content", "status")
+_CALL_KEYS = ("id", "status", "namespace", "caller", "async")
+_OUTPUT_KEYS = ("id", "status", "name", "namespace", "caller")
+_INPUT_KEYS = ("prompt_cache_breakpoint", "detail", "file_id")
+_OUTPUT_TEXT_KEYS = ("$item", "annotations", "logprobs")
+
+_MAX_ARGUMENTS, _MAX_KEY = 1_048_576, 256
+
+
+class ResponsesWriter(Writer):
+    format = RESPONSES
+    call_id = re.compile(r"[\x21-\x7e]{1,64}")
+
+    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
+        super().__init__(target, known)
+        self._item_ids: set[str] = set()
+
+    def takes_file(self, part: FilePart, where: Where) -> bool:
+        if where == "assistant" or media.kind_of(part) in ("audio", "video"):
+            return False
+        own = self.own(part.wire) is not None
+        readable = own or media.kind_of(part) == "image" or part.mime == media.PDF
+        return readable and (media.is_inline(part) or media.is_on_web(part)) if part.url else own
+
+    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
+        wire = self.own(part.wire)
+        if not self.native or wire is None or self.profile.reasoning == "none":
+            return "reasoning-foreign"
+        if str(wire.keys.get("id")) in self._item_ids:
+            return "reasoning-unsigned"
+        # R5: an id alone is of use only if the server kept the item, which it does not for a cut reply.
+        kept = self.target.stores_items and wire.form != "unstored" and wire.keys.get("id")
+        usable = wire.keys.get("encrypted_content") or wire.keys.get("content") or kept
+        return None if usable else "reasoning-unsigned"
+
+    def refuses_block(self, part: ProviderPart) -> str | None:
+        item_id = part.wire.keys.get("id")
+        if not isinstance(item_id, str):
+            return None
+        if item_id in self._item_ids or (part.kind == "item_reference" and not self.target.stores_items):
+            return "foreign-block"
+        self._item_ids.add(item_id)
+        return None
+
+    def keeps_blank(self, part: TextPart) -> bool:
+        # R3: the item that reasoning produced must follow it, even an empty one.
+        wire = self.own(part.wire)
+        return self.native and wire is not None and "id" in wire.keys.get("$item", EMPTY)
+
+    def takes_system(self, after_user: bool) -> bool:
+        return self.profile.later_system
+
+    def wants_text_first(self) -> bool:
+        return not self.profile.text_after_calls
+
+    def write_prompt(self, prompt: Sequence[tuple[Message, Sequence[Content]]]) -> Json:
+        instructions: list[Content] = []
+        for message, parts in prompt:
+            self.origin = message.info.origin
+            if self.form in ("", "instructions") or (len(prompt) > 1 and not self.profile.later_system):
+                instructions += parts
+            else:
+                self.write_system(parts)
+        return {"instructions": joined(instructions)} if instructions else {}
+
+    def write_system(self, parts: Sequence[Content]) -> None:
+        developer = self.origin.form.endswith("developer") and self.profile.developer_role
+        self._write_input("developer" if developer else "system", parts)
+
+    def write_user(self, parts: Sequence[Content]) -> None:
+        if self.form == "item" and type(parts[0]) is ProviderPart:
+            self.turns.append(parts[0].wire.keys)
+        else:
+            self._write_input("user", parts)
+
+    def _write_input(self, role: str, parts: Sequence[Content]) -> None:
+        content: Any = [self._input(part) for part in parts]
+        if len(parts) == 1 and type(parts[0]) is TextPart and not self.form.startswith("blocks"):
+            content = parts[0].text
+        keys = self.keys(Wire(self.origin.format, "", self.origin.keys), _MESSAGE_KEYS)
+        self.turns.append({"role": role, "content": content, **self._checked(keys, "msg", True)})
+
+    def _input(self, part: Content) -> Json:
+        if isinstance(part, ProviderPart):
+            return part.wire.keys
+        keys = self.keys(part.wire, _INPUT_KEYS)
+        if isinstance(part, TextPart):
+            return {"type": "input_text", "text": part.text, **keys}
+        if media.kind_of(part) == "image":
+            return {
+                "type": "input_image",
+                "detail": "auto",
+                **({"image_url": part.url} if part.url else {}),
+                **keys,
+            }
+        return {"type": "input_file", **media.openai_file(part), **keys}
+
+    def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
+        # R4: an item that is sent with its id needs the reasoning that came with it.
+        with_ids = self.native and whole
+        open_item = False
+        for part in parts:
+            if type(part) is TextPart:
+                open_item = self._write_text(part, with_ids, open_item)
+                continue
+            open_item = False
+            if type(part) is Call:
+                self.turns.append(self._call(part, with_ids))
+            elif type(part) is ReasoningPart:
+                keys = self.keys(part.wire, _REASONING_KEYS)
+                if any(value is None for value in (part.wire.keys if part.wire else EMPTY).values()):
+                    self.report("keys", "null ones on a reasoning item")
+                self._item_ids.update([str(keys["id"])] if "id" in keys else [])
+                self.turns.append({"type": "reasoning", "summary": [], **keys})
+            elif type(part) is ProviderPart:
+                self.turns.append(part.wire.keys)
+
+    def _write_text(self, part: TextPart, with_ids: bool, open_item: bool) -> bool:
+        """Returns whether it left an item that the next text may join."""
+        keys, form = dict(self.keys(part.wire, _OUTPUT_TEXT_KEYS)), self.form_of(part.wire)
+        own: FrozenDict | None = keys.pop("$item", None)
+        item = self.keys(Wire(RESPONSES, "", own or EMPTY), _MESSAGE_KEYS)
+        block = {"type": "output_text", "text": part.text, "annotations": [], **(keys if self.native else {})}
+        block = {"type": "refusal", "refusal": part.text} if form == "refusal" else block
+        if open_item and own is None and form:
+            self.turns[-1] = self.turns[-1] | {"content": [*self.turns[-1]["content"], block]}
+            return True
+        item = self._checked(item, "msg", with_ids)
+        # The SDK's types know output parts only on an item with an id, and take a string otherwise.
+        blocks = form in ("output_text", "refusal") and "id" in item
+        # llama.cpp needs the type, which OpenAI lets a history leave out.
+        typed = {} if own is not None and self.profile.issuer in ("", "openai") else {"type": "message"}
+        self.turns.append({**typed, "role": "assistant", "content": [block] if blocks else part.text, **item})
+        return blocks
+
+    def _checked(self, keys: Json, prefix: str, allowed: bool) -> Json:
+        """R7, R9: an item id has its type's prefix, is short, and is not used twice."""
+        if "id" not in keys:
+            return keys
+        item_id = str(keys["id"])
+        if allowed and item_id.startswith(prefix) and len(item_id) <= 64 and item_id not in self._item_ids:
+            self._item_ids.add(item_id)
+            return keys
+        self.report("item-id", item_id)
+        return {key: value for key, value in keys.items() if key not in ("id", "status")}
+
+    def _kind(self, call: Call) -> str:
+        """A call in a shape of its own goes back so only with an output of that shape."""
+        kind = self.form_of(call.part.notes.wire) if self.native else ""
+        if kind in CLIENT_CALLS:
+            state = call.part.state
+            cleared = state.time is not None and state.time.compacted
+            answered = self.form_of(result_of(state).wire) == f"{kind}_output" and not cleared
+            whole = call.id == call.part.call_id and self.target.setup.result_limit is None
+            return kind if answered and whole else "function_call"
+        return kind or "function_call"
+
+    def _call(self, call: Call, with_ids: bool) -> Json:
+        kind, wire = self._kind(call), call.part.notes.wire
+        if kind in CLIENT_CALLS and wire is not None:
+            return {"type": kind, "call_id": call.id, **call.input, **self._checked(wire.keys, "", with_ids)}
+        item = {"type": kind, "call_id": call.id, "name": call.name}
+        if kind == "custom_tool_call":
+            item["input"] = call.input.get("input", "")
+        else:
+            item["arguments"] = arguments = call.arguments
+            if len(arguments) > _MAX_ARGUMENTS or (len(arguments) > _MAX_KEY and _has_long_key(call.input)):
+                self.report("arguments-size", call.id)
+                item["arguments"] = to_text({"LEFT_OUT": f"{len(arguments):,} characters of arguments"})
+        if wire is None or self.form_of(wire) in CLIENT_CALLS:
+            return item
+        keys = self._checked(
+            self.keys(wire, _CALL_KEYS), "fc" if kind == "function_call" else "ctc", with_ids
+        )
+        return item | {key: value for key, value in keys.items() if key != "status" or value == "completed"}
+
+    def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
+        for call, result in results:
+            kind = self._kind(call)
+            if kind in CLIENT_CALLS and result.wire is not None:
+                self.turns.append(result.wire.keys)
+                continue
+            output: Any = flagged(result)
+            if not isinstance(output, str):
+                output = [self._input(part) for part in output]
+            item = {"type": f"{kind}_output", "call_id": call.id, "output": output}
+            if result.wire is not None and not result.wire.form:
+                item |= self._checked(self.keys(result.wire, _OUTPUT_KEYS), "", self.native)
+            self.turns.append(item)
+
+    def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
+        return {**prompt, **({"tools": tools} if tools else {}), "input": turns, **params}
+
+
+def _has_long_key(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(len(key) > _MAX_KEY or _has_long_key(item) for key, item in value.items())
+    return isinstance(value, list) and any(map(_has_long_key, value))
