@@ -1,0 +1,106 @@
+"""The folder that holds the sessions' folders."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+
+from turnkeep._errors import Damaged, StoreUnavailable
+from turnkeep._model.values import loads
+from turnkeep._stores import scanning
+from turnkeep._stores.contract import Backend, Entry, Log, Row, is_session_id
+from turnkeep._stores.files import disk
+from turnkeep._stores.files.folder import Folder
+from turnkeep._stores.files.journal import Journal
+from turnkeep._stores.files.log import FileLog
+
+_DELETED = ".deleted-"
+
+
+class FileBackend(Backend):
+    def __init__(self, root: str, sync: bool) -> None:
+        self.root, self._sync = root, sync
+
+    def log(self, session_id: str) -> Log:
+        return FileLog(os.path.join(self.root, session_id), self._sync)
+
+    def entries(self, owner: str | None, after: tuple[int, str] | None, limit: int | None) -> list[Entry]:
+        try:
+            found = [self._entry(name) for name in disk.names_in(self.root) if is_session_id(name)]
+        except OSError as error:
+            raise disk.unavailable(error, self.root) from error
+        return scanning.page(filter(None, found), owner, after, limit)
+
+    def _entry(self, session_id: str) -> Entry | None:
+        """Reads the header and the journal's last line, and no message."""
+        folder = Folder(os.path.join(self.root, session_id))
+        try:
+            header, commits = disk.read_if_there(folder.meta), []
+            if (opened := Journal.if_there(folder.path)) is not None:
+                with opened as file, contextlib.suppress(Damaged):
+                    commits = file.last_commit()[0]
+            if commits:
+                at, length = commits[0][1].at, commits[0][1].length
+                header = (
+                    header if header is not None else disk.read_if_there(folder.staged(commits[0][0], "head"))
+                )
+            else:
+                files = [name for name, current in folder.json_files() if current]
+                if header is None and not any(name.startswith("msg_") for name in files):
+                    return None
+                paths = [os.path.join(folder.path, name) for name in files] or [folder.meta]
+                at, length = max(os.stat(path).st_mtime_ns for path in paths) // 1000, len(files)
+        except (NotADirectoryError, FileNotFoundError):
+            return None
+        header = b"{}" if header is None else header
+        return Entry(session_id, header, at, length, _owner_in(header))
+
+    def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
+        return scanning.scan(self, words, owner, limit)
+
+    def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
+        try:
+            deleted = [name for name in session_ids if self._take_out(name, wanted)]
+            # This also finishes any deletion that a crash cut short.
+            for name in disk.names_in(self.root):
+                if name.startswith(_DELETED):
+                    _remove_tree(os.path.join(self.root, name))
+            if deleted and self._sync:
+                disk.flush_folder(self.root)
+        except OSError as error:
+            raise disk.unavailable(error, self.root) from error
+        return deleted
+
+    def _take_out(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
+        """One rename makes the session absent, however long its files take to remove."""
+        path = os.path.join(self.root, session_id)
+        gone = os.path.join(self.root, _DELETED + secrets.token_hex(8))
+        if os.path.islink(path):
+            raise StoreUnavailable(f"{path} is a link out of the store; delete what it points to yourself")
+        with contextlib.suppress(disk.FolderGone, NotADirectoryError):
+            with disk.locked(path):
+                if (entry := self._entry(session_id)) is None or not wanted(entry):
+                    return False
+                if disk.OPENS_FOLDERS:
+                    os.rename(path, gone)
+                    return True
+            # Windows cannot rename a folder while the lock file in it is open.
+            os.rename(path, gone)
+            return True
+        return False
+
+
+def _owner_in(header: bytes) -> str | None:
+    try:
+        owner = loads(header)["turnkeep"]["owner"]
+    except (ValueError, LookupError, TypeError):
+        return None
+    return owner if isinstance(owner, str) else None
+
+
+def _remove_tree(path: str) -> None:
+    # Another process may be removing it too, so only what is left afterwards is an error.
+    shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(path)

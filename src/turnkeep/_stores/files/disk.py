@@ -1,0 +1,142 @@
+"""Private files, flushes and the folder lock: all that differs between operating systems."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+from turnkeep._errors import StoreUnavailable
+
+if sys.platform != "win32":
+    import fcntl
+
+BINARY = getattr(os, "O_BINARY", 0)
+LOCK_FILE = ".lock"
+# Windows cannot open a folder, so it can neither flush one nor lock it.
+OPENS_FOLDERS = sys.platform != "win32"
+
+
+def unavailable(error: OSError, place: str) -> StoreUnavailable:
+    name = error.filename if isinstance(error.filename, str) and ".staged" not in error.filename else place
+    return StoreUnavailable(f"{name}: {error.strerror or error}; check its permissions and the free space")
+
+
+def make_folder(path: str, sync: bool) -> None:
+    """Unlike `os.makedirs`, it makes the parents private too."""
+    if not os.path.isdir(path):
+        parent = os.path.dirname(path)
+        if parent != path and not os.path.lexists(parent):
+            make_folder(parent, sync)
+        try:
+            os.mkdir(path, 0o700)
+        except FileExistsError:
+            if not os.path.isdir(path):
+                raise
+        if sync:
+            flush_folder(parent)
+
+
+def flush(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        # There, fsync stops at the drive's cache.
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    else:
+        os.fsync(descriptor)
+
+
+def flush_folder(path: str) -> None:
+    if OPENS_FOLDERS:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            flush(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    written = os.write(descriptor, data)
+    while written < len(data):
+        written += os.write(descriptor, data[written:])
+
+
+def write(path: str, data: bytes, sync: bool, mode: int = os.O_TRUNC) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | BINARY | mode, 0o600)
+    try:
+        write_all(descriptor, data)
+        if sync:
+            flush(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY | BINARY)
+    try:
+        pieces = [os.read(descriptor, 16384)]
+        while pieces[-1]:
+            pieces.append(os.read(descriptor, 16384 << min(len(pieces), 10)))
+        return pieces[0] if len(pieces) <= 2 else b"".join(pieces)
+    finally:
+        os.close(descriptor)
+
+
+def read_if_there(path: str) -> bytes | None:
+    try:
+        return read(path)
+    except FileNotFoundError:
+        return None
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+@contextlib.contextmanager
+def locked(folder: str) -> Iterator[None]:
+    """Holds a folder against other threads and processes. The system lets go if this one dies.
+
+    Locking the folder itself needs no file, so reading writes nothing.
+    """
+    if sys.platform == "win32" or not OPENS_FOLDERS:
+        import filelock
+
+        if not os.path.isdir(folder):
+            raise FolderGone(folder)
+        with filelock.FileLock(os.path.join(folder, LOCK_FILE), mode=0o600):
+            yield
+        return
+    while True:
+        try:
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        except FileNotFoundError:
+            break
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            # The folder may have been deleted, and even made again, during the wait.
+            if _is_at(descriptor, folder):
+                yield
+                return
+        finally:
+            # Closing is not enough if a forked child has inherited the descriptor.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            os.close(descriptor)
+    raise FolderGone(folder)
+
+
+class FolderGone(Exception):
+    """There is no folder to lock."""
+
+
+def _is_at(descriptor: int, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    except FileNotFoundError:
+        return False

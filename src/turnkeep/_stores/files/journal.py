@@ -1,0 +1,131 @@
+"""A session's journal: one line that introduces it, then one for each commit. It holds no content."""
+
+import os
+import secrets
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+
+from turnkeep._errors import Damaged
+from turnkeep._model.header import FORMAT_VERSION, expect_version
+from turnkeep._stores.files import disk
+
+NAME = "journal.jsonl"
+# The start of the first line, which tells this journal from any other.
+_MARK_SIZE = len('{"token":"0123456789abcdef"')
+
+
+class Opening(Struct, omit_defaults=True):
+    token: str
+    version: int
+    # The files of an adopted folder whose names are not `msg_<number>.json`.
+    names: dict[int, str] = {}
+
+
+class Commit(Struct, omit_defaults=True):
+    at: int
+    last: int
+    records: int
+    length: int
+    put: list[tuple[int, bool]] = []
+    move: list[tuple[int, bool]] = []
+    # A record's number, and the range of bytes that its stream file gained.
+    chunk: list[tuple[int, int, int]] = []
+    head: bool = False
+
+
+_decode_commit = msgspec.json.Decoder(Commit).decode
+
+
+def line_of(entry: Opening | Commit) -> bytes:
+    return msgspec.json.encode(entry) + b"\n"
+
+
+def opening(names: dict[int, str]) -> bytes:
+    return line_of(Opening(secrets.token_hex(8), FORMAT_VERSION, names))
+
+
+class Journal:
+    """An open journal. A last line with no newline was never committed."""
+
+    def __init__(self, path: str, writing: bool = False) -> None:
+        self.path = path
+        self._descriptor = os.open(path, (os.O_RDWR if writing else os.O_RDONLY) | disk.BINARY)
+        self.mark = os.read(self._descriptor, _MARK_SIZE)
+        self.size = os.lseek(self._descriptor, 0, os.SEEK_END)
+
+    @classmethod
+    def if_there(cls, folder: str, writing: bool = False) -> Self | None:
+        try:
+            return cls(f"{folder}{os.sep}{NAME}", writing)
+        except FileNotFoundError:
+            return None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self._descriptor)
+
+    def _read(self, start: int, end: int) -> bytes:
+        os.lseek(self._descriptor, start, os.SEEK_SET)
+        return os.read(self._descriptor, end - start)
+
+    def _damaged(self, offset: int) -> Damaged:
+        line = self._read(0, offset).count(b"\n") + 1
+        return Damaged(
+            f"{self.path}, line {line}, is damaged; `turnkeep verify --repair` rebuilds the journal"
+        )
+
+    def opening(self) -> tuple[Opening, int]:
+        """The first line, and where it ends."""
+        reach = 4096
+        while b"\n" not in (data := self._read(0, reach)) and reach < self.size:
+            reach *= 8
+        line = data.partition(b"\n")[0]
+        try:
+            found = msgspec.json.decode(line)
+            expect_version(found.get("version") if isinstance(found, dict) else None, self.path)
+            opening = msgspec.json.decode(line, type=Opening)
+        except (msgspec.DecodeError, UnicodeError):
+            raise self._damaged(0) from None
+        if any(name != os.path.basename(name) or name.startswith(".") for name in opening.names.values()):
+            raise self._damaged(0)
+        return opening, len(line) + 1
+
+    def commits(self, start: int) -> tuple[list[tuple[int, Commit]], int]:
+        """Each commit from `start` on with its offset, and where the last of them ends."""
+        commits = []
+        for line in self._read(start, self.size).split(b"\n")[:-1]:
+            try:
+                commits.append((start, _decode_commit(line)))
+            except (msgspec.DecodeError, UnicodeError):
+                raise self._damaged(start) from None
+            start += len(line) + 1
+        return commits, start
+
+    def last_commit(self) -> tuple[list[tuple[int, Commit]], int]:
+        """As `commits`, for the last one alone, without reading the rest."""
+        reach = 1024
+        while (data := self._read(max(self.size - reach, 0), self.size)).count(
+            b"\n"
+        ) < 2 and reach < self.size:
+            reach *= 8
+        end = data.rfind(b"\n")
+        start = data.rfind(b"\n", 0, max(end, 0))
+        return self.commits(self.size - len(data) + 1 + (start if start >= 0 else end))
+
+    def is_at(self, offset: int) -> bool:
+        return self.size == offset or (self.size > offset and b"\n" not in self._read(offset, self.size))
+
+    def append(self, offset: int, line: bytes, sync: bool) -> None:
+        if self.size != offset:
+            self.cut(offset)
+        os.lseek(self._descriptor, offset, os.SEEK_SET)
+        disk.write_all(self._descriptor, line)
+        if sync:
+            disk.flush(self._descriptor)
+
+    def cut(self, offset: int) -> None:
+        os.ftruncate(self._descriptor, offset)

@@ -1,0 +1,46 @@
+"""Listing and search for the stores that have no index."""
+
+import itertools
+import warnings
+from collections.abc import Iterable, Iterator
+
+from turnkeep._errors import Damaged, StoreUnavailable
+from turnkeep._model import codec
+from turnkeep._model.words import searchable_text, words_in
+from turnkeep._stores.contract import Backend, Entry, Log, Row
+
+
+def page(
+    entries: Iterable[Entry], owner: str | None, after: tuple[int, str] | None, limit: int | None
+) -> list[Entry]:
+    wanted = [
+        one for one in entries if owner in (None, one.owner) and (not after or (one.at, one.id) < after)
+    ]
+    return sorted(wanted, key=lambda entry: (entry.at, entry.id), reverse=True)[:limit]
+
+
+def words_of(data: bytes, log: Log, number: int) -> list[str]:
+    try:
+        return words_in(searchable_text(codec.decode(data)))
+    except ValueError:
+        warnings.warn(
+            f"{log.place(number)} is damaged and was not searched; run `turnkeep verify`", stacklevel=2
+        )
+        return []
+
+
+def scan(backend: Backend, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
+    return itertools.islice(_matches(backend, set(words), owner), limit)
+
+
+def _matches(backend: Backend, words: set[str], owner: str | None) -> Iterator[tuple[str, Row]]:
+    for entry in backend.entries(owner, None, None):
+        log = backend.log(entry.id)
+        try:
+            changes = log.read(None)
+        except (Damaged, StoreUnavailable) as error:
+            warnings.warn(f"session {entry.id!r} was not searched: {error}", stacklevel=2)
+            continue
+        for row in reversed(changes.rows if changes else ()):
+            if words.issubset(words_of(row[2], log, row[0])):
+                yield entry.id, row

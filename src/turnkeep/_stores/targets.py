@@ -1,0 +1,64 @@
+"""From what a user names to the store that it means."""
+
+import os
+import re
+
+from turnkeep._errors import InvalidInput, StoreUnavailable
+from turnkeep._stores.contract import Backend
+from turnkeep._stores.files.backend import FileBackend
+from turnkeep._stores.memory import MemoryBackend
+
+_CHOICES = 'use a folder, "sqlite:///agent.db", "postgresql://user@host/database" or "memory:"'
+
+
+def default_target() -> str:
+    return os.environ.get("TURNKEEP_STORE") or os.path.join("~", ".turnkeep", "sessions")
+
+
+def folder_path(path: str | os.PathLike[str]) -> str:
+    if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)) or "\x00" in text:
+        raise InvalidInput(f"{path!r} names no store; {_CHOICES}")
+    return os.path.abspath(os.path.expanduser(text))
+
+
+def open_backend(target: str | os.PathLike[str] | None, sync: bool) -> Backend:
+    target = default_target() if target is None else target
+    scheme = re.match(r"([a-zA-Z][a-zA-Z0-9+.-]+):", target) if isinstance(target, str) else None
+    if not isinstance(target, str) or scheme is None:
+        return _open_folder(target, sync)
+    name = scheme[1].lower()
+    if target == "memory:":
+        return MemoryBackend()
+    if name == "sqlite":
+        return _open_sqlite(target[len("sqlite:") :], sync)
+    if name in ("postgresql", "postgres") and target.startswith(f"{name}://"):
+        try:
+            from turnkeep._stores.postgres import PostgresBackend
+        except ImportError as error:
+            raise StoreUnavailable(
+                f"PostgreSQL needs Turnkeep's `postgres` extra ({error}); install it"
+            ) from None
+        return PostgresBackend(target, sync)
+    # The rest of the target may hold a password.
+    raise InvalidInput(f"unknown kind of store {scheme[0]!r}; {_CHOICES}")
+
+
+def _open_folder(target: str | os.PathLike[str], sync: bool) -> Backend:
+    if isinstance(target, str) and (target == ":memory:" or re.search(r"://|\b(password|dbname)=", target)):
+        raise InvalidInput(f"that names no store; {_CHOICES}")
+    path = folder_path(target)
+    if path.lower().endswith((".db", ".sqlite", ".sqlite3")) and not os.path.isdir(path):
+        raise InvalidInput(
+            f'{os.fsdecode(target)} would be a folder; for SQLite, write "sqlite:///{os.fsdecode(target)}"'
+        )
+    if os.path.exists(path) and not os.path.isdir(path):
+        raise InvalidInput(f"{path} is a file, not a store; {_CHOICES}")
+    return FileBackend(path, sync)
+
+
+def _open_sqlite(rest: str, sync: bool) -> Backend:
+    from turnkeep._stores.sqlite import SqliteBackend
+
+    if not rest.startswith("///") or rest[3:] in ("", ":memory:"):
+        raise InvalidInput('write "sqlite:///relative.db", "sqlite:////absolute/path.db", or else "memory:"')
+    return SqliteBackend(folder_path(rest[3:]), sync)

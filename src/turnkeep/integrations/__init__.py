@@ -1,0 +1,1 @@
+"""Turnkeep inside other frameworks. Each module needs its own extra."""
