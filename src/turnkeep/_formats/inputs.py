@@ -59,9 +59,9 @@ def assistant_message(content: object, tool_calls: object = (), stores_items: bo
         part = _call(call)
         if not any(type(other) is ToolPart and other.call_id and is_copy(part, other) for other in parts):
             parts.append(part)
-    if message.info.finish or message.info.error or isinstance(content, Message):
-        if len(parts) == len(message.parts):
-            return message
+    settled = message.info.finish or message.info.error or isinstance(content, Message)
+    if settled and len(parts) == len(message.parts):
+        return message
     return settle(replace(message, parts=tuple(parts)), "pending", Ending())
 
 

@@ -294,9 +294,9 @@ class Pass:
         if state.time is not None and state.time.compacted:
             self._folded.add(part.call_id)
             return Result(CLEARED)
-        if interim and writer.takes_interim() and call.id == part.call_id:
-            if part.notes.deferred or not part.answered:
-                return interim[0]
+        still_open = interim and (part.notes.deferred or not part.answered)
+        if still_open and writer.takes_interim() and call.id == part.call_id:
+            return interim[0]
         if part.answered:
             result = result_of(state)
             if state.metadata and state.metadata.get("interrupted") and result.is_error:

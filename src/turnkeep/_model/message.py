@@ -63,6 +63,8 @@ class Origin(Value, frozen=True):
     # A provider refused its opaque data.
     set_aside: bool = False
     recorder: Recorder | None = None
+    # What an integration needs to hand the message back exactly as it came, under the integration's name.
+    integrations: FrozenDict | None = None
 
 
 NO_ORIGIN = Origin()

@@ -221,9 +221,9 @@ class SqlLog(Log):
 
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         simple = len(batch.puts) == 1 and not (batch.head or batch.moves or batch.chunks or batch.settled)
-        if simple and isinstance(since, tuple) and self._held is None:
-            if (made := self._db.commit_one(since, batch)) is not None:
-                return (since[0], since[1] + 1) if made else None
+        simple = simple and self._held is None
+        if simple and isinstance(since, tuple) and (made := self._db.commit_one(since, batch)) is not None:
+            return (since[0], since[1] + 1) if made else None
         with self._transaction(writing=True) as run:
             if isinstance(since, tuple):
                 moved = run(

@@ -167,7 +167,7 @@ class SqliteBackend(SqlBackend):
             while self._run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
                 if time.monotonic() > deadline:
                     raise StoreUnavailable(
-                        f"{self.name}: the content is gone, but a long read keeps a copy in the write-ahead log; "
+                        f"{self.name}: the content is gone, but a reader keeps a copy in the log; "
                         "when that ends, run PRAGMA wal_checkpoint(TRUNCATE)"
                     )
                 time.sleep(0.005)

@@ -126,10 +126,10 @@ class ChatWriter(Writer):
     def _call(self, call: Call, first: bool) -> Json:
         wire = call.part.notes.wire
         keys = self._tolerated(wire.keys) if wire is not None and wire.format == CHAT else EMPTY
-        if first and self.profile.call_signatures and self.profile.issuer in ("google", "vertex"):
-            if "extra_content" not in keys:
-                self.report("signature-missing", call.id)
-                keys = keys | {"extra_content": {"google": {"thought_signature": SKIP_SIGNATURE}}}
+        gemini = self.profile.call_signatures and self.profile.issuer in ("google", "vertex")
+        if first and gemini and "extra_content" not in keys:
+            self.report("signature-missing", call.id)
+            keys = keys | {"extra_content": {"google": {"thought_signature": SKIP_SIGNATURE}}}
         if wire is not None and self.native and self.form_of(wire) == "custom" and self._lenient:
             custom = {"name": call.name, "input": call.input.get("input", "")}
             return {"id": call.id, "type": "custom", "custom": custom, **keys}
