@@ -1,13 +1,32 @@
 """An OpenCode export, into the model."""
 
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
 from turnkeep._errors import InvalidInput
+from turnkeep._formats.binding import BINDING_FORMATS, seal_of
 from turnkeep._formats.fields import Json, as_list, as_object, object_at
-from turnkeep._formats.names import OPENCODE
+from turnkeep._formats.names import ANTHROPIC, CHAT, OPENCODE
+from turnkeep._formats.profiles import Profile
+from turnkeep._formats.tools import take_tools
 from turnkeep._model import codec
 from turnkeep._model.calls import with_open_calls
-from turnkeep._model.message import NO_ORIGIN, Message, with_origin
-from turnkeep._model.setup import Setup
+from turnkeep._model.message import NO_ORIGIN, Message, Origin, with_info
+from turnkeep._model.parts import ReasoningPart
+from turnkeep._model.setup import Setup, system_messages
 from turnkeep._model.values import freeze
+
+# The key in a session's `metadata` that holds what OpenCode has no place for.
+OURS = "turnkeep"
+
+
+class Export(NamedTuple):
+    """The first `standing` messages are in force. `stub` is what a revert leaves of the next, if anything."""
+
+    messages: list[Message]
+    standing: int
+    stub: Message | None
 
 
 def read_message(data: Json) -> Message:
@@ -16,22 +35,45 @@ def read_message(data: Json) -> Message:
     except ValueError as error:
         raise InvalidInput(str(error)) from None
     if message.info.origin is NO_ORIGIN:
-        message = with_origin(message, format=OPENCODE)
+        issuer = Profile.of(CHAT, message.model).issuer if message.model else ""
+        message = with_info(message, origin=Origin(OPENCODE, issuer or "", _spoken_format(message)))
     return with_open_calls(message, "running")
 
 
-def read_all(export: Json) -> tuple[list[Message], int]:
-    """Every message, and how many of them stand. The rest were reverted."""
+def _spoken_format(message: Message) -> str:
+    """The wire format that a reply's reasoning came in, and so can go back in."""
+    thoughts = [part for part in message.parts if type(part) is ReasoningPart]
+    for format in BINDING_FORMATS:
+        if any(seal_of(part, format) for part in thoughts):
+            return format
+    if not thoughts or not message.model or any(part.metadata for part in thoughts):
+        return ""
+    provider = message.info.provider_id or ""
+    return ANTHROPIC if provider == ANTHROPIC else "" if provider in ("google", "openai") else CHAT
+
+
+def read_all(export: Json) -> Export:
     messages = []
     for index, item in enumerate(as_list(export.get("messages"), '"messages"')):
         try:
             messages.append(read_message(as_object(item, "a message")))
         except InvalidInput as error:
             raise InvalidInput(f"messages[{index}]: {error}") from None
-    reverted = object_at(object_at(export, "info"), "revert").get("messageID")
-    return messages, next((index for index, one in enumerate(messages) if one.id == reverted), len(messages))
+    revert = object_at(object_at(export, "info"), "revert")
+    for standing, message in enumerate(messages):
+        if message.id == revert.get("messageID"):
+            kept = next((at for at, part in enumerate(message.parts) if part.id == revert.get("partID")), 0)
+            return Export(messages, standing, replace(message, parts=message.parts[:kept]) if kept else None)
+    return Export(messages, len(messages), None)
+
+
+def our_notes(export: Json) -> Json:
+    return object_at(object_at(object_at(export, "info"), "metadata"), OURS)
 
 
 def read_export(export: Json) -> tuple[list[Message], Setup]:
-    messages, standing = read_all(export)
-    return messages[:standing], Setup()
+    """The messages in force, and the system prompt and tools of a session that began in Turnkeep."""
+    messages, standing, stub = read_all(export)
+    notes = our_notes(export)
+    setup = Setup(system_messages(notes.get("system_prompt")), take_tools(notes.get("tools")))
+    return messages[:standing] + ([stub] if stub else []), setup
