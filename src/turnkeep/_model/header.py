@@ -1,6 +1,7 @@
 """What a stored session has besides its messages: the content of `session.meta.json`."""
 
 from datetime import UTC, datetime
+from typing import Annotated
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +14,7 @@ from turnkeep._model.values import EMPTY, FrozenDict, dumps, loads, thaw
 FORMAT_VERSION = 1
 
 _SHARED = ("id", "title", "saved_at", "metadata")
+_YEAR_9999 = 253_370_764_800_000_000
 
 
 class Header(Struct, frozen=True, omit_defaults=True):
@@ -21,7 +23,7 @@ class Header(Struct, frozen=True, omit_defaults=True):
     # 0 stands for a folder that the Ruby original wrote.
     version: int = 0
     # In microseconds. It also tells a session from an earlier one that had its id.
-    created: int = 0
+    created: Annotated[int, msgspec.Meta(ge=0, le=_YEAR_9999)] = 0
     owner: str | None = None
     setup: Setup = Setup()
     # The counters of a session with no messages. Otherwise its last message has them.

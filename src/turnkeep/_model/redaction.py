@@ -1,15 +1,18 @@
 """Taking a secret out of a value, in every spelling that the record may have given it."""
 
 import base64
-import binascii
 import json
+import re
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnkeep._model.parts import FilePart, ReasoningPart, ToolPart
-from turnkeep._model.values import FrozenDict, freeze, map_strings, to_text
+from turnkeep._errors import Conflict
+from turnkeep._model.message import Message
+from turnkeep._model.parts import ReasoningPart, ToolPart
+from turnkeep._model.values import FrozenDict, freeze, to_text, well_formed
 
 MARK = "[redacted]"
 
@@ -18,61 +21,94 @@ _CONTENT = frozenset(
     {"text", "output", "error", "title", "filename", "url", "arguments", "request", "content", "detail"}
     | {"call_id", "tool"}
 )
+# The objects in which a number, too, may be the secret. In the others a provider expects a number.
+_FREE_FORM = ("input", "metadata")
+_DATA_URL = re.compile(r"(data:[^,]{0,200};base64,)([A-Za-z0-9+/=\s]*)")
+# A shorter secret turns up by chance in an image, or in its base64.
+_UNLIKELY = 8
 
 T = TypeVar("T")
 
 
 class Redactor:
     def __init__(self, secret: str) -> None:
-        escaped = [json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True)]
-        self._spellings = sorted({secret, *escaped, escaped[1].replace("/", "\\/")}, key=len, reverse=True)
+        # A tool's arguments are JSON within JSON.
+        once = _escaped(secret)
+        spellings = {secret, quote(well_formed(secret), safe=""), *once}.union(*map(_escaped, once))
+        self._spelt = re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))))
+        self._short = len(secret) < _UNLIKELY
         self.count = 0
 
     def text(self, text: str) -> str:
-        for spelling in self._spellings:
-            if spelling in text:
-                self.count += text.count(spelling)
-                text = text.replace(spelling, MARK)
+        text, found = self._spelt.subn(MARK, text)
+        self.count += found
         return text
 
     def data(self, data: bytes) -> bytes:
         return self.text(data.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
 
-    def value(self, value: T) -> T:
+    def value(self, value: T, field: str = "") -> T:
         """The value itself if the secret is not in it."""
         before = self.count
-        changed: T = self._changed(value)
-        return changed if self.count > before else value
+        changed: T = self._changed(value, field)
+        if self.count == before:
+            return value
+        if isinstance(value, Message) and value.status == "streaming":
+            raise Conflict(
+                f"reply {value.id!r} holds the secret and is still streaming, so its recorder would "
+                "store the secret again; redact when it has ended"
+            )
+        return changed
 
-    def _changed(self, value: Any) -> Any:
+    def _changed(self, value: Any, field: str) -> Any:
+        if isinstance(value, str):
+            return self._string(value) if field in _CONTENT else value
         if isinstance(value, FrozenDict):
-            return freeze(map_strings(value, self.text))
+            return freeze(self._json(value, field in _FREE_FORM))
         if isinstance(value, tuple):
             return tuple(map(self.value, value))
         if not isinstance(value, Struct):
             return value
-        if isinstance(value, FilePart) and value.url.startswith("data:"):
-            value = replace(value, url=self._inside(value.url))
-        fields = {name: getattr(value, name) for name in value.__struct_fields__}
-        changed = replace(
-            value,
-            **{
-                name: self.text(field) if isinstance(field, str) and name in _CONTENT else self.value(field)
-                for name, field in fields.items()
-            },
-        )
-        if isinstance(changed, ReasoningPart) and changed.text != value.text:
+        fields = {name: self.value(getattr(value, name), name) for name in value.__struct_fields__}
+        changed = replace(value, **fields)
+        if isinstance(value, ReasoningPart) and fields["text"] != value.text:
             # A signature no longer fits the text, and may well encrypt the secret.
             return replace(changed, metadata=None, wire=None)
-        if isinstance(changed, ToolPart) and changed.state.input != value.state.input:
-            return replace(changed, notes=replace(changed.notes, arguments=to_text(changed.state.input)))
+        if isinstance(value, ToolPart) and fields["state"].input != value.state.input:
+            return replace(changed, notes=replace(fields["notes"], arguments=to_text(fields["state"].input)))
         return changed
 
-    def _inside(self, url: str) -> str:
-        header, _, data = url.partition(",")
+    def _json(self, value: Any, numbers: bool) -> Any:
+        if isinstance(value, str):
+            return self._string(value)
+        if isinstance(value, dict):
+            return {self.text(key): self._json(item, numbers) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._json(item, numbers) for item in value]
+        if numbers and type(value) in (int, float) and self._spelt.search(str(value)):
+            return self.text(str(value))
+        return value
+
+    def _string(self, text: str) -> str:
+        """A data URL is cleaned from the inside, so that it is still one."""
+        if (url := _DATA_URL.fullmatch(text)) is None:
+            return self.text(text)
         try:
-            content = base64.b64decode(data) if header.endswith(";base64") else b""
-        except (binascii.Error, ValueError):
-            return url
+            content = base64.b64decode(url[2])
+        except ValueError:
+            return self.text(text)
+        if self._short and not _is_text(content):
+            return text
         cleaned = self.data(content)
-        return url if cleaned == content else f"{header},{base64.b64encode(cleaned).decode()}"
+        if cleaned == content and not self._short and self.text(text) != text:
+            cleaned = MARK.encode()
+        return text if cleaned == content else url[1] + base64.b64encode(cleaned).decode()
+
+
+def _escaped(text: str) -> set[str]:
+    spellings = {json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True)}
+    return spellings | {spelling.replace("/", "\\/") for spelling in spellings}
+
+
+def _is_text(data: bytes) -> bool:
+    return b"\x00" not in data and "\ufffd" not in data.decode("utf-8", "replace")

@@ -17,6 +17,7 @@ from turnkeep._model.usage import Usage
 from turnkeep._sessions import shortening
 from turnkeep._sessions.catalogue import SessionInfo
 from turnkeep._sessions.session import Session
+from turnkeep._sessions.settings import expect_owner
 from turnkeep._sessions.store import Store, open
 from turnkeep._sessions.threads import in_thread
 
@@ -42,6 +43,8 @@ class AsyncSession:
     """
 
     def __init__(self, session: Session | None = None) -> None:
+        if session is not None and not isinstance(session, Session):
+            raise InvalidInput("AsyncSession takes a Session or nothing; AsyncStore.session() takes an id")
         self._sync = Session() if session is None else session
 
     @property
@@ -182,6 +185,7 @@ class AsyncStore:
 
     def scoped(self, owner: str) -> "AsyncStore":
         """As `Store.scoped`. It needs no `await`."""
+        expect_owner(owner)
         return AsyncStore(lambda: self._sync.scoped(owner))
 
     sessions = _threaded(Store.sessions)

@@ -15,7 +15,7 @@ from turnkeep._stores.contract import Entry, Row
 
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
-    """A session in a listing. `problem` says why its header cannot be read, if it cannot."""
+    """A session in a listing. `problem` says what is wrong, if listing it came upon damage."""
 
     id: str
     title: str | None
@@ -60,7 +60,8 @@ def describe_session(
 def describe_entry(entry: Entry) -> SessionInfo:
     """One damaged header must not hide the other sessions."""
     try:
-        return describe_session(entry.id, header.decode(entry.header, "its header"), entry.at, entry.length)
+        head = header.decode(entry.header, "its header")
+        return describe_session(entry.id, head, entry.at, entry.length, entry.problem)
     except (ValueError, StoreUnavailable) as error:
         problem = str(error) if isinstance(error, StoreUnavailable) else f"its header is damaged ({error})"
         return describe_session(entry.id, Header(owner=entry.owner), entry.at, entry.length, problem)

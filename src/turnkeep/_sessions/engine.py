@@ -1,7 +1,10 @@
 """The one way that a session is read or changed: lock, catch up, apply, commit."""
 
+import os
+import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -36,6 +39,15 @@ class Engine:
         self.lock = threading.RLock()
         self._ledger: Ledger | None = None
         self._created = 0
+        _engines.add(self)
+
+    def forked(self) -> None:
+        """In a forked child, a thread that was in the middle of a call is gone, and never lets go."""
+        if self.lock.acquire(blocking=False):
+            self.lock.release()
+        else:
+            self.lock, self._ledger = threading.RLock(), None
+            self.log.forked()
 
     def not_found(self) -> NotFound:
         return NotFound(
@@ -168,16 +180,17 @@ class Engine:
         return ledger
 
     def _take(self, ledger: Ledger, changes: Changes) -> None:
-        number = 0
+        number, streamed = 0, False
         rows: list[tuple[int, bool, Message]] = []
         chunks = []
         try:
             for number, current, data in changes.rows:
                 rows.append((number, current, codec.decode(data)))
+            streamed = True
             for number, data in changes.chunks:
                 chunks.append((number, Progress.decode(data)))
         except ValueError as error:
-            raise damaged(self.log.place(number), error) from None
+            raise damaged(self.log.place(number, streamed), error) from None
         ledger.take(rows)
         ledger.grow(chunks)
         ledger.cursor, ledger.at, ledger.last_number = changes.cursor, changes.at, changes.last_number
@@ -192,3 +205,15 @@ class Engine:
                 change.puts[number] = with_origin(message, recorder=None)
             elif change.is_current(number) != (change.ledger.position(number) is not None):
                 change.puts[number] = message
+
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for engine in _engines:
+        engine.forked()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,68 +1,89 @@
 """Verifying a store, and copying from one to another."""
 
-import contextlib
+import functools
+import itertools
 import time
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from turnkeep._errors import Conflict
+from turnkeep._errors import Conflict, InvalidInput
 from turnkeep._model import codec, header
 from turnkeep._model.header import FORMAT_VERSION, Header
 from turnkeep._model.message import ABORTED, Message, with_info, with_origin
 from turnkeep._model.parts import Part, ToolPart
 from turnkeep._sessions.change import Change
+from turnkeep._sessions.engine import Engine
 from turnkeep._sessions.ledger import Ledger, Progress
 from turnkeep._sessions.store import Store
-from turnkeep._stores.contract import Head
+from turnkeep._stores.contract import Changes, Head, Log
+
+
+class _Damage(NamedTuple):
+    problems: list[str]
+    numbers: list[int]
+    chunked: list[int]
+    header: bool
 
 
 def verify(store: Store, session_id: str, repair: bool) -> list[str]:
     """The damage in one session. With `repair`, damaged bytes are set aside so that the rest opens."""
     engine = store._engine(session_id)
     log = engine.log
-    head = None
-    # Only a session that needs repair is held against writers.
-    blank = _blank_head(store, session_id) if repair and verify(store, session_id, False) else None
-    with log.exclusive() if blank else contextlib.nullcontext():
+
+    def examine() -> _Damage:
         changes, problems = log.survey()
         if changes is None:
             raise engine.not_found()
+        return _damage(log, changes, problems)
 
-        def is_damaged(place: str, decode: Callable[[bytes], object], data: bytes) -> bool:
-            try:
-                decode(data)
-            except ValueError as error:
-                problems.append(f"{place} is damaged ({error})")
-                return True
-            return False
-
-        numbers = [
-            number for number, _, data in changes.rows if is_damaged(log.place(number), codec.decode, data)
-        ]
-        chunked = {
-            n
-            for n, data in changes.chunks
-            if is_damaged(f"the stream of {log.place(n)}", Progress.decode, data)
-        }
-        place = log.place(None)
-        if is_damaged(place, lambda data: header.decode(data, place), changes.header or b""):
-            head = blank
-        if blank and problems:
-            log.salvage(numbers, sorted(chunked), head)
-    return problems
-
-
-def _blank_head(store: Store, session_id: str) -> Head:
+    if engine.scope is not None and _owner_of(store, session_id) != engine.scope:
+        raise engine.not_found()
+    if not (damage := examine()).problems or not repair:
+        return damage.problems
     # The SQL stores have the owner in a column of its own, where it outlives the header.
-    owner = next(
-        (entry.owner for entry in store._backend.entries(None, None, None) if entry.id == session_id), None
-    )
-    now = time.time_ns() // 1000
-    return Head(
-        header.encode(Header(version=FORMAT_VERSION, created=now, owner=owner), session_id, now), None, owner
-    )
+    owner, now = _owner_of(store, session_id), time.time_ns() // 1000
+    blank = header.encode(Header(version=FORMAT_VERSION, created=now, owner=owner), session_id, now)
+    # Only a session that needs repair is held against writers.
+    with log.exclusive():
+        if (damage := examine()).problems:
+            log.salvage(damage.numbers, damage.chunked, Head(blank, None, owner) if damage.header else None)
+    Engine(store._backend.log(session_id), session_id).write(_close_gaps)
+    return damage.problems
+
+
+def _damage(log: Log, changes: Changes, problems: list[str]) -> _Damage:
+    def is_damaged(decode: Callable[[bytes], object], data: bytes, number: int | None, stream: bool) -> bool:
+        try:
+            decode(data)
+        except ValueError as error:
+            problems.append(f"{log.place(number, stream)} is damaged ({error})")
+            return True
+        return False
+
+    # Where a number is doubled, the store sets aside the record that is not on the current branch.
+    rows = {number: data for number, _, data in sorted(changes.rows, key=lambda row: row[:2])}
+    numbers = [number for number, data in rows.items() if is_damaged(codec.decode, data, number, False)]
+    sound = rows.keys() - numbers
+    chunked = {
+        n for n, data in changes.chunks if is_damaged(Progress.decode, data, n, True) or n not in sound
+    }
+    decode = functools.partial(header.decode, place=log.place(None))
+    return _Damage(problems, numbers, sorted(chunked), is_damaged(decode, changes.header or b"", None, False))
+
+
+def _owner_of(store: Store, session_id: str) -> str | None:
+    entries = store._backend.entries(store._scope, None, None)
+    return next((entry.owner for entry in entries if entry.id == session_id), None)
+
+
+def _close_gaps(change: Change) -> None:
+    """Or a message that followed a lost one would be taken to follow whatever was numbered before that."""
+    for before, number in itertools.pairwise([0, *change.ledger.branch]):
+        message = change.get(number)
+        if message.place is not None and message.place.previous != before:
+            change.update(number, replace(message, place=replace(message.place, previous=before)))
 
 
 class _Contents(NamedTuple):
@@ -86,6 +107,10 @@ def copy(source: Store, target: Store, session_id: str) -> Literal["copied", "up
     """Copies one session with all its branches, in one commit. Running it again resumes or refreshes."""
     wanted = source._engine(session_id).read(_contents)
     engine = target._engine(session_id)
+    if engine.scope not in (None, wanted.header.owner):
+        raise InvalidInput(
+            f"session {session_id!r} does not belong to the owner that the target is scoped to"
+        )
 
     def fill(change: Change) -> None:
         have = change.ledger
@@ -119,12 +144,20 @@ def _is_behind(copied: Ledger, wanted: _Contents) -> bool:
         (original := wanted.records.get(number)) is not None
         and original.info.time.created == message.info.time.created
         and all(
-            part in original.parts or _is_unanswered(part) or message.status == "cut"
+            part in original.parts or _has_moved_on(part, original) or message.status == "cut"
             for part in message.parts
         )
         for number, message in copied.records.items()
     )
 
 
-def _is_unanswered(part: Part) -> bool:
-    return type(part) is ToolPart and not part.answered
+def _has_moved_on(part: Part, original: Message) -> bool:
+    """A call that was started in the copy alone must not become pending again."""
+    if type(part) is not ToolPart or part.answered:
+        return False
+    return part.state.status != "running" or any(
+        type(other) is ToolPart
+        and other.id == part.id
+        and (other.answered or other.state.status == "running")
+        for other in original.parts
+    )

@@ -19,6 +19,8 @@ from turnkeep._stores.contract import Backend, Entry, expect_session_id
 from turnkeep._stores.targets import open_backend
 
 _MAX_QUERY_WORDS = 200
+# A database takes no larger limit.
+_MOST = 2**31 - 1
 
 
 def open(target: str | os.PathLike[str] | None = None, *, sync: bool = True) -> "Store":
@@ -93,7 +95,7 @@ class Store:
         if after is not None and not isinstance(after, SessionInfo):
             raise InvalidInput(f"after takes the last SessionInfo of a page, not {describe(after)}")
         position = None if after is None else (microseconds(after.updated), after.id)
-        most = None if limit is None else expect_count(limit, "limit")
+        most = None if limit is None else min(expect_count(limit, "limit"), _MOST)
         return [describe_entry(entry) for entry in self._backend.entries(self._owner(owner), position, most)]
 
     def search(self, query: str, *, owner: str | None = None, limit: int = 50) -> list[SearchHit]:
@@ -101,7 +103,8 @@ class Store:
         words = words_in(expect_text(query, "query"))
         if len(words) > _MAX_QUERY_WORDS:
             raise InvalidInput(f"a query can have at most {_MAX_QUERY_WORDS} different words")
-        found = self._backend.find(words, self._owner(owner), expect_count(limit, "limit")) if words else ()
+        owner, limit = self._owner(owner), min(expect_count(limit, "limit"), _MOST)
+        found = self._backend.find(words, owner, limit) if words else ()
         return [describe_hit(session_id, row, words) for session_id, row in found]
 
     def delete(self, id: str) -> None:
@@ -115,7 +118,8 @@ class Store:
         if not isinstance(older_than, timedelta) or older_than < timedelta(0):
             raise InvalidInput("older_than must be a timedelta of zero or more, such as timedelta(days=30)")
         cutoff = max(time.time_ns() // 1000 - older_than // timedelta(microseconds=1), 0)
-        old = [entry.id for entry in self._backend.entries(self._scope, (cutoff, ""), None)]
+        # A session that cannot be read may well be in use, so its age is not guessed.
+        old = [one.id for one in self._backend.entries(self._scope, (cutoff, ""), None) if not one.problem]
         return self._backend.delete(old, lambda entry: entry.at < cutoff and self._in_scope(entry))
 
     def _in_scope(self, entry: Entry) -> bool:

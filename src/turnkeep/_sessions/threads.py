@@ -36,4 +36,4 @@ def wait_for(awaitable: Awaitable[T]) -> T:
         return await awaitable
 
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, main()).result()
+        return pool.submit(contextvars.copy_context().run, asyncio.run, main()).result()

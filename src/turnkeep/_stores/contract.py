@@ -71,6 +71,7 @@ class Entry(NamedTuple):
     at: int
     length: int
     owner: str | None
+    problem: str | None = None
 
 
 class Log(ABC):
@@ -92,8 +93,8 @@ class Log(ABC):
         """Keeps other writers out, so that a writer who lost one race cannot lose them all."""
 
     @abstractmethod
-    def place(self, number: int | None) -> str:
-        """Where a record is, or with None the header, for a message to the user."""
+    def place(self, number: int | None, stream: bool = False) -> str:
+        """Where a record or its chunks are, or with None the header, for a message to the user."""
 
     @abstractmethod
     def survey(self) -> tuple[Changes | None, list[str]]:
@@ -106,6 +107,9 @@ class Log(ABC):
     @abstractmethod
     def scrub(self, clean: Callable[[bytes], bytes]) -> None:
         """Removes every trace of overwritten records, and cleans what was set aside."""
+
+    def forked(self) -> None:  # noqa: B027
+        """In a forked child: forgets the lock that another thread of the parent was holding."""
 
 
 class Backend(ABC):

@@ -91,7 +91,7 @@ class _MemoryLog(Log):
                 stored.chunks.setdefault(number, []).append((version, data))
             return stored, version
 
-    def place(self, number: int | None) -> str:
+    def place(self, number: int | None, stream: bool = False) -> str:
         return f"session {self._id!r}, {'its header' if number is None else f'record {number}'}"
 
     def survey(self) -> tuple[Changes | None, list[str]]:

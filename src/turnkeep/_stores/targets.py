@@ -4,11 +4,14 @@ import os
 import re
 
 from turnkeep._errors import InvalidInput, StoreUnavailable
+from turnkeep._model.values import describe
 from turnkeep._stores.contract import Backend
 from turnkeep._stores.files.backend import FileBackend
 from turnkeep._stores.memory import MemoryBackend
 
 _CHOICES = 'use a folder, "sqlite:///agent.db", "postgresql://user@host/database" or "memory:"'
+# A URL that has been through `pathlib` has lost a slash.
+_NOT_A_PATH = re.compile(r"\x00|://|\b(password|dbname)=|^(postgres(ql)?|sqlite):[/\\]")
 
 
 def default_target() -> str:
@@ -16,8 +19,11 @@ def default_target() -> str:
 
 
 def folder_path(path: str | os.PathLike[str]) -> str:
-    if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)) or "\x00" in text:
-        raise InvalidInput(f"{path!r} names no store; {_CHOICES}")
+    """Its errors do not repeat the text, which may be a misspelt URL with a password in it."""
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidInput(f"{describe(path)} names no store; {_CHOICES}")
+    if not (text := os.fsdecode(path)) or text == ":memory:" or _NOT_A_PATH.search(text):
+        raise InvalidInput(f"that names no store; {_CHOICES}")
     return os.path.abspath(os.path.expanduser(text))
 
 
@@ -33,7 +39,7 @@ def open_backend(target: str | os.PathLike[str] | None, sync: bool) -> Backend:
         return _open_sqlite(target[len("sqlite:") :], sync)
     if name in ("postgresql", "postgres") and target.startswith(f"{name}://"):
         try:
-            from turnkeep._stores.postgres import PostgresBackend
+            from turnkeep._stores.postgres.backend import PostgresBackend
         except ImportError as error:
             raise StoreUnavailable(
                 f"PostgreSQL needs Turnkeep's `postgres` extra ({error}); install it"
@@ -44,8 +50,6 @@ def open_backend(target: str | os.PathLike[str] | None, sync: bool) -> Backend:
 
 
 def _open_folder(target: str | os.PathLike[str], sync: bool) -> Backend:
-    if isinstance(target, str) and (target == ":memory:" or re.search(r"://|\b(password|dbname)=", target)):
-        raise InvalidInput(f"that names no store; {_CHOICES}")
     path = folder_path(target)
     if path.lower().endswith((".db", ".sqlite", ".sqlite3")) and not os.path.isdir(path):
         raise InvalidInput(
@@ -57,8 +61,10 @@ def _open_folder(target: str | os.PathLike[str], sync: bool) -> Backend:
 
 
 def _open_sqlite(rest: str, sync: bool) -> Backend:
-    from turnkeep._stores.sqlite import SqliteBackend
+    from turnkeep._stores.sqlite.backend import SqliteBackend
 
     if not rest.startswith("///") or rest[3:] in ("", ":memory:"):
         raise InvalidInput('write "sqlite:///relative.db", "sqlite:////absolute/path.db", or else "memory:"')
+    if re.search(r"\?\w+=", rest):
+        raise InvalidInput('an SQLite URL takes no options: write "sqlite:///agent.db"')
     return SqliteBackend(folder_path(rest[3:]), sync)

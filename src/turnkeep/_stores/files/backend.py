@@ -11,7 +11,7 @@ from turnkeep._model.values import loads
 from turnkeep._stores import scanning
 from turnkeep._stores.contract import Backend, Entry, Log, Row, is_session_id
 from turnkeep._stores.files import disk
-from turnkeep._stores.files.folder import Folder
+from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Journal
 from turnkeep._stores.files.log import FileLog
 
@@ -27,45 +27,61 @@ class FileBackend(Backend):
 
     def entries(self, owner: str | None, after: tuple[int, str] | None, limit: int | None) -> list[Entry]:
         try:
-            found = [self._entry(name) for name in disk.names_in(self.root) if is_session_id(name)]
+            names = disk.names_in(self.root)
         except OSError as error:
             raise disk.unavailable(error, self.root) from error
+        found = [self._listed(name) for name in names if is_session_id(name)]
         return scanning.page(filter(None, found), owner, after, limit)
+
+    def _listed(self, session_id: str) -> Entry | None:
+        """One folder that cannot be read must not hide the other sessions."""
+        try:
+            return self._entry(session_id)
+        except OSError as error:
+            problem = str(disk.unavailable(error, os.path.join(self.root, session_id)))
+            # A store that has a disk to itself holds this folder, which only root can read.
+            return None if session_id == "lost+found" else Entry(session_id, NO_HEADER, 0, 0, None, problem)
 
     def _entry(self, session_id: str) -> Entry | None:
         """Reads the header and the journal's last line, and no message."""
-        folder = Folder(os.path.join(self.root, session_id))
+        folder = Folder(os.path.join(self.root, session_id), self._sync)
+        commits, problem = [], None
         try:
-            header, commits = disk.read_if_there(folder.meta), []
             if (opened := Journal.if_there(folder.path)) is not None:
-                with opened as file, contextlib.suppress(Damaged):
-                    commits = file.last_commit()[0]
+                with opened as file:
+                    try:
+                        commits = file.last_commit()[0]
+                    except Damaged as error:
+                        problem = str(error)
+            # The header of a commit that is under way, or was cut short, is still staged.
+            staged = [folder.staged(offset, "head") for offset, commit in commits if commit.head]
+            headers = map(disk.read_if_there, [*staged, folder.meta])
+            header = next((data for data in headers if data is not None), None)
             if commits:
                 at, length = commits[0][1].at, commits[0][1].length
-                header = (
-                    header if header is not None else disk.read_if_there(folder.staged(commits[0][0], "head"))
-                )
+                problem = f"{folder.meta} is missing" if header is None else None
             else:
                 files = [name for name, current in folder.json_files() if current]
                 if header is None and not any(name.startswith("msg_") for name in files):
                     return None
-                paths = [os.path.join(folder.path, name) for name in files] or [folder.meta]
-                at, length = max(os.stat(path).st_mtime_ns for path in paths) // 1000, len(files)
+                at, length = folder.modified(), len(files)
         except (NotADirectoryError, FileNotFoundError):
             return None
-        header = b"{}" if header is None else header
-        return Entry(session_id, header, at, length, _owner_in(header))
+        header = NO_HEADER if header is None else header
+        return Entry(session_id, header, at, length, _owner_in(header), problem)
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         return scanning.scan(self, words, owner, limit)
 
     def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
         try:
-            deleted = [name for name in session_ids if self._take_out(name, wanted)]
-            # This also finishes any deletion that a crash cut short.
-            for name in disk.names_in(self.root):
-                if name.startswith(_DELETED):
-                    _remove_tree(os.path.join(self.root, name))
+            try:
+                deleted = [name for name in session_ids if self._take_out(name, wanted)]
+            finally:
+                # This also finishes any deletion that a crash cut short.
+                for name in disk.names_in(self.root):
+                    if name.startswith(_DELETED):
+                        _remove_tree(os.path.join(self.root, name))
             if deleted and self._sync:
                 disk.flush_folder(self.root)
         except OSError as error:
@@ -76,12 +92,16 @@ class FileBackend(Backend):
         """One rename makes the session absent, however long its files take to remove."""
         path = os.path.join(self.root, session_id)
         gone = os.path.join(self.root, _DELETED + secrets.token_hex(8))
-        if os.path.islink(path):
-            raise StoreUnavailable(f"{path} is a link out of the store; delete what it points to yourself")
         with contextlib.suppress(disk.FolderGone, NotADirectoryError):
             with disk.locked(path):
-                if (entry := self._entry(session_id)) is None or not wanted(entry):
+                if (entry := self._entry(session_id)) is None:
+                    # A creation that was killed may have staged messages.
+                    Folder(path, self._sync).sweep()
                     return False
+                if not wanted(entry):
+                    return False
+                if os.path.islink(path):
+                    raise StoreUnavailable(f"{path} is a link; delete it and what it points to yourself")
                 if disk.OPENS_FOLDERS:
                     os.rename(path, gone)
                     return True

@@ -15,6 +15,19 @@ LOCK_FILE = ".lock"
 # Windows cannot open a folder, so it can neither flush one nor lock it.
 OPENS_FOLDERS = sys.platform != "win32"
 
+# The descriptors that hold or await a folder's lock.
+_locks: set[int] = set()
+
+
+def _drop_inherited_locks() -> None:
+    """A child that kept them would hold its parent's locks after the parent had been killed."""
+    while _locks:
+        os.close(_locks.pop())
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_drop_inherited_locks)
+
 
 def unavailable(error: OSError, place: str) -> StoreUnavailable:
     name = error.filename if isinstance(error.filename, str) and ".staged" not in error.filename else place
@@ -119,6 +132,7 @@ def locked(folder: str) -> Iterator[None]:
         except FileNotFoundError:
             break
         try:
+            _locks.add(descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             # The folder may have been deleted, and even made again, during the wait.
             if _is_at(descriptor, folder):
@@ -127,6 +141,7 @@ def locked(folder: str) -> Iterator[None]:
         finally:
             # Closing is not enough if a forked child has inherited the descriptor.
             fcntl.flock(descriptor, fcntl.LOCK_UN)
+            _locks.discard(descriptor)
             os.close(descriptor)
     raise FolderGone(folder)
 

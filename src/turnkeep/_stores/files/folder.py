@@ -1,34 +1,37 @@
 """Which file in a session's folder is which."""
 
+import itertools
 import os
 import re
 from typing import Any
 
 from turnkeep._model.values import loads
 from turnkeep._stores.contract import Chunk, Row
-from turnkeep._stores.files import disk
+from turnkeep._stores.files import disk, journal
 
 META = "session.meta.json"
-BRANCHES = "branches"
-DAMAGED = "damaged"
+NO_HEADER = b"{}"
 STAGED = ".staged-"
 
-_NUMBERED = re.compile(r"msg_(\d{4}|[1-9]\d{4,17})\.json")
-_STREAM = re.compile(r"stream_(\d+)\.jsonl")
+_NUMBERED = re.compile(r"msg_(\d{4}|[1-9]\d{4,17})\.json", re.ASCII)
+_STREAM = re.compile(r"stream_(\d+)\.jsonl", re.ASCII)
 # The Ruby original keeps another library's state beside its messages.
-_NOT_MESSAGES = (META, "context.json")
+_CONTEXT = "context.json"
+_NOT_MESSAGES = (META, _CONTEXT)
 
 
 class Folder:
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.meta = os.path.join(path, META)
-        self.branches = os.path.join(path, BRANCHES)
+    def __init__(self, path: str, sync: bool) -> None:
+        self.path, self.sync = path, sync
+        self.meta = f"{path}{os.sep}{META}"
+        self.journal = f"{path}{os.sep}{journal.NAME}"
+        self.context = f"{path}{os.sep}{_CONTEXT}"
+        self.branches = f"{path}{os.sep}branches"
+        self.damaged = f"{path}{os.sep}damaged"
         self.names: dict[int, str] = {}
 
     def file(self, number: int, current: bool) -> str:
-        name = self.names.get(number) or f"msg_{number:04d}.json"
-        return f"{self.path if current else self.branches}{os.sep}{name}"
+        return self._path_of(self.names.get(number) or f"msg_{number:04d}.json", current)
 
     def stream(self, number: int) -> str:
         return f"{self.path}{os.sep}stream_{number:04d}.jsonl"
@@ -46,25 +49,53 @@ class Folder:
             if name.endswith(".json") and name not in _NOT_MESSAGES and not name.startswith(".")
         ]
 
-    def rows(self) -> list[Row]:
+    def _path_of(self, name: str, current: bool) -> str:
+        return f"{self.path if current else self.branches}{os.sep}{name}"
+
+    def _numbered(self) -> list[tuple[int, bool, str]]:
+        """Each file's number, or 0 if it has none or its number is another file's."""
         numbers = {name: number for number, name in self.names.items()}
-        found = [(numbers.get(name) or number_in(name), current) for name, current in self.json_files()]
         return [
-            (number, current, disk.read(self.file(number, current)))
-            for number, current in sorted(found)
+            (numbers.get(name) or (0 if (own := number_in(name)) in self.names else own), current, name)
+            for name, current in self.json_files()
+        ]
+
+    def rows(self) -> list[Row]:
+        return [
+            (number, current, disk.read(self._path_of(name, current)))
+            for number, current, name in sorted(self._numbered())
             if number
         ]
 
-    def chunks(self) -> list[Chunk]:
-        streams = [
-            match
+    def strays(self) -> list[str]:
+        """Messages that another program has added, under names that give them no place in the order."""
+        paths = [self._path_of(name, current) for number, current, name in self._numbered() if not number]
+        return [path for path in paths if _is_message(os.path.basename(path), _parsed(disk.read(path)))]
+
+    def _stats(self) -> list[tuple[str, os.stat_result]]:
+        return [(name, os.stat(self._path_of(name, current))) for name, current in self.json_files()]
+
+    def listing(self) -> tuple[int, int]:
+        """The cursor of a folder that has no journal."""
+        stats = self._stats() + ([(META, os.stat(self.meta))] if os.path.exists(self.meta) else [])
+        return hash(frozenset((name, stat.st_mtime_ns, stat.st_size) for name, stat in stats)), -1
+
+    def modified(self) -> int:
+        """When it last changed, in microseconds, for want of a commit to say so."""
+        stats = [stat for _, stat in self._stats()] or [os.stat(self.meta)]
+        return max(stat.st_mtime_ns for stat in stats) // 1000
+
+    def streams(self) -> list[tuple[int, str]]:
+        return [
+            (int(match[1]), self._path_of(name, True))
             for name in disk.names_in(self.path)
             if name[0] == "s" and (match := _STREAM.fullmatch(name))
         ]
+
+    def chunks(self) -> list[Chunk]:
+        """A last line with no newline was never committed."""
         return [
-            (int(match[1]), line)
-            for match in streams
-            for line in disk.read(os.path.join(self.path, match[0])).split(b"\n")[:-1]
+            (number, line) for number, path in self.streams() for line in disk.read(path).split(b"\n")[:-1]
         ]
 
     def adopt(self) -> list[Row]:
@@ -72,13 +103,8 @@ class Folder:
         found = []
         ours = True
         for name, current in self.json_files():
-            data = disk.read(os.path.join(self.path if current else self.branches, name))
-            try:
-                message = loads(data)
-            except ValueError:
-                # It keeps a place, to be reported as damaged when it is decoded.
-                message = {"info": None, "turnkeep": None}
-            if name.startswith("msg_") or (isinstance(message, dict) and "info" in message):
+            data = disk.read(self._path_of(name, current))
+            if _is_message(name, message := _parsed(data)):
                 ours = ours and isinstance(message, dict) and "turnkeep" in message
                 found.append((_order(message), number_in(name), name, current, data))
         all_numbered = all(file[1] for file in found)
@@ -95,17 +121,46 @@ class Folder:
         """No new file may take a name or a number that an adopted one has."""
         return max([rows[-1][0] if rows else 0, *self.names, *map(number_in, self.names.values())])
 
-    def set_aside(self, path: str, sync: bool) -> None:
-        if os.path.lexists(path):
-            kept = os.path.join(self.path, DAMAGED)
-            disk.make_folder(kept, sync)
-            os.replace(path, os.path.join(kept, f"{os.path.basename(path)}.{len(os.listdir(kept)) + 1}"))
+    def put(self, path: str, data: bytes) -> None:
+        """Writes one file, whole or not at all, outside any commit."""
+        staged = self.staged(0, "file")
+        try:
+            disk.write(staged, data, self.sync)
+            os.replace(staged, path)
+        finally:
+            disk.remove(staged)
+
+    def spare_name(self, path: str) -> str:
+        """Where to set a file aside, so that it replaces none that was set aside before."""
+        disk.make_folder(self.damaged, self.sync)
+        name = os.path.basename(path).lstrip(".")
+        spares = (f"{self.damaged}{os.sep}{name}.{count}" for count in itertools.count(1))
+        return next(spare for spare in spares if not os.path.lexists(spare))
+
+    def staged_files(self) -> list[str]:
+        return [self._path_of(name, True) for name in disk.names_in(self.path) if name.startswith(STAGED)]
 
     def sweep(self) -> None:
         """Removes what writers had staged when they were killed."""
-        for name in disk.names_in(self.path):
-            if name.startswith(STAGED):
-                disk.remove(os.path.join(self.path, name))
+        for path in self.staged_files():
+            disk.remove(path)
+
+    def flush_all(self) -> None:
+        for path in (self.damaged, self.branches, self.path):
+            if self.sync and os.path.isdir(path):
+                disk.flush_folder(path)
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return loads(data)
+    except ValueError:
+        # It keeps a place, to be reported as damaged when it is decoded.
+        return {"info": None, "turnkeep": None}
+
+
+def _is_message(name: str, content: Any) -> bool:
+    return name.startswith("msg_") or (isinstance(content, dict) and "info" in content)
 
 
 def number_in(name: str) -> int:

@@ -52,8 +52,12 @@ class Journal:
     def __init__(self, path: str, writing: bool = False) -> None:
         self.path = path
         self._descriptor = os.open(path, (os.O_RDWR if writing else os.O_RDONLY) | disk.BINARY)
-        self.mark = os.read(self._descriptor, _MARK_SIZE)
-        self.size = os.lseek(self._descriptor, 0, os.SEEK_END)
+        try:
+            self.mark = os.read(self._descriptor, _MARK_SIZE)
+            self.size = os.lseek(self._descriptor, 0, os.SEEK_END)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
 
     @classmethod
     def if_there(cls, folder: str, writing: bool = False) -> Self | None:
@@ -71,6 +75,9 @@ class Journal:
     def _read(self, start: int, end: int) -> bytes:
         os.lseek(self._descriptor, start, os.SEEK_SET)
         return os.read(self._descriptor, end - start)
+
+    def _tail(self, size: int) -> bytes:
+        return self._read(max(self.size - size, 0), self.size)
 
     def _damaged(self, offset: int) -> Damaged:
         line = self._read(0, offset).count(b"\n") + 1
@@ -90,7 +97,8 @@ class Journal:
             opening = msgspec.json.decode(line, type=Opening)
         except (msgspec.DecodeError, UnicodeError):
             raise self._damaged(0) from None
-        if any(name != os.path.basename(name) or name.startswith(".") for name in opening.names.values()):
+        names = opening.names.values()
+        if line == data or any(name != os.path.basename(name) or name.startswith(".") for name in names):
             raise self._damaged(0)
         return opening, len(line) + 1
 
@@ -108,9 +116,7 @@ class Journal:
     def last_commit(self) -> tuple[list[tuple[int, Commit]], int]:
         """As `commits`, for the last one alone, without reading the rest."""
         reach = 1024
-        while (data := self._read(max(self.size - reach, 0), self.size)).count(
-            b"\n"
-        ) < 2 and reach < self.size:
+        while (data := self._tail(reach)).count(b"\n") < 2 and reach < self.size:
             reach *= 8
         end = data.rfind(b"\n")
         start = data.rfind(b"\n", 0, max(end, 0))
@@ -119,13 +125,20 @@ class Journal:
     def is_at(self, offset: int) -> bool:
         return self.size == offset or (self.size > offset and b"\n" not in self._read(offset, self.size))
 
+    def has_grown(self, offset: int) -> bool:
+        """Whether an append that failed got as far as the end of its line."""
+        self.size = os.lseek(self._descriptor, 0, os.SEEK_END)
+        return not self.is_at(offset)
+
     def append(self, offset: int, line: bytes, sync: bool) -> None:
         if self.size != offset:
-            self.cut(offset)
+            self.cut(offset, False)
         os.lseek(self._descriptor, offset, os.SEEK_SET)
         disk.write_all(self._descriptor, line)
         if sync:
             disk.flush(self._descriptor)
 
-    def cut(self, offset: int) -> None:
+    def cut(self, offset: int, sync: bool) -> None:
         os.ftruncate(self._descriptor, offset)
+        if sync:
+            disk.flush(self._descriptor)

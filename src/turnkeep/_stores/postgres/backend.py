@@ -1,25 +1,18 @@
-"""The PostgreSQL store. It keeps no state in a connection, so it works behind a transaction pooler."""
+"""PostgreSQL's schema, its transactions and its index of words."""
 
 import contextlib
 import functools
-import os
-import re
-import selectors
 from collections.abc import Iterator, Sequence
 from typing import Any
-from urllib.parse import unquote
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool
 
-from turnkeep._errors import InvalidInput, StoreUnavailable
 from turnkeep._model.values import dumps, loads, map_strings
 from turnkeep._stores.contract import Batch
-from turnkeep._stores.sql import Run, SqlBackend, column_text, put_values
+from turnkeep._stores.postgres.connections import Connections, execute
+from turnkeep._stores.sql.backend import SqlBackend
+from turnkeep._stores.sql.database import Run, column_text
 
-_WAIT_SECONDS = 5
-_POOL_SIZE = 16
 _MIGRATION_LOCK = int.from_bytes(b"turnkeep")
 # A tsvector holds a little under a megabyte.
 _MAX_WORD_BYTES = 900_000
@@ -71,7 +64,10 @@ _MIGRATIONS: dict[str, Sequence[str]] = {
     ),
 }
 
-_Connection = psycopg.Connection[tuple[Any, ...]]
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# A worker that freezes or vanishes must not keep a session's row locked for good.
+_BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+_COMMIT_ONE = f"SELECT turnkeep_commit_one({', '.join('?' * 13)})"
 
 
 class PostgresBackend(SqlBackend):
@@ -81,94 +77,28 @@ class PostgresBackend(SqlBackend):
     put_message = _PUT.format(", ".join("?" * 8))
 
     def __init__(self, url: str, sync: bool) -> None:
-        self._url, self._sync = url, sync
-        try:
-            given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
-            raise InvalidInput(f"not a valid PostgreSQL URL; {_ESCAPE}") from None
-        # An unescaped character would make part of the password pass for the host, which errors show.
-        if "@" in f"{given.get('host')}{given.get('dbname')}" or re.search(
-            r"[^\d,]", str(given.get("port", ""))
-        ):
-            raise InvalidInput(f"not a valid PostgreSQL URL; {_ESCAPE}")
-        self._password = str(given.get("password") or "")
-        self.name = (
-            f"PostgreSQL at {given.get('host', 'localhost')}, database {given.get('dbname', '(default)')}"
-        )
-        # Prepared statements belong to one server connection, which a pooler may swap at any time.
-        self._settings: dict[str, Any] = {
-            "autocommit": True,
-            "prepare_threshold": None,
-            "client_encoding": "UTF8",
-        }
-        self._settings |= {key: value for key, value in _TIMEOUTS.items() if key not in given}
-        self._pools: dict[int, ConnectionPool[_Connection]] = {}
-        self._closed = False
-        # A pool would go on retrying in the background. A direct connection says at once what is wrong.
-        with self._translating(), psycopg.connect(url, **self._settings) as connection:
-            run = functools.partial(_run, connection)
+        self._sync, self._connections = sync, Connections(url)
+        self.name = self._connections.name
+        # Opening starts no pool, so a store that is refused leaves no threads behind.
+        with self._connections.direct() as connection:
+            run = functools.partial(execute, connection)
             if run("SELECT to_regclass('turnkeep_migrations')")[0][0] is None or self.due_migrations(run):
                 with connection.transaction():
                     run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
                     run("SELECT pg_advisory_xact_lock(?)", [_MIGRATION_LOCK])
                     self.migrate(run)
 
-    @contextlib.contextmanager
-    def _translating(self) -> Iterator[None]:
-        try:
-            yield
-        except (psycopg.Error, UnicodeError) as error:
-            cause = " ".join(str(error).partition("\nDETAIL")[0].partition("\nCONTEXT")[0].split())
-            message = f"{self.name}: {cause}; check that the server is up, and try again"
-            for secret in filter(None, (self._password, unquote(self._password))):
-                message = message.replace(secret, "***")
-            raise StoreUnavailable(message) from None
-
-    def _pool(self) -> ConnectionPool[_Connection]:
-        """A forked child gets a pool of its own, and leaves its parent's connections alone."""
-        if self._closed:
-            raise StoreUnavailable(f"{self.name} has been closed; open it again")
-        if (pool := self._pools.get(os.getpid())) is None:
-            pool = ConnectionPool(
-                self._url,
-                kwargs=self._settings,
-                min_size=0,
-                max_size=_POOL_SIZE,
-                timeout=_WAIT_SECONDS,
-                # Short, or after an outage the pool would be asleep in its back-off.
-                reconnect_timeout=1,
-                open=False,
-            )
-            pool = self._pools.setdefault(os.getpid(), pool)
-            pool.open()
-        return pool
-
-    @contextlib.contextmanager
-    def _connection(self) -> Iterator[_Connection]:
-        with self._translating():
-            pool = self._pool()
-            connection = pool.getconn()
-            while _was_dropped(connection):
-                connection.close()
-                pool.putconn(connection)
-                connection = pool.getconn()
-            try:
-                yield connection
-            finally:
-                pool.putconn(connection)
-
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._connection() as connection:
-            return _run(connection, sql, parameters)
+        with self._connections.borrowed() as connection:
+            return execute(connection, sql, parameters)
 
     @contextlib.contextmanager
     def transaction(self, writing: bool) -> Iterator[Run]:
-        with self._connection() as connection:
-            level = "READ COMMITTED" if writing else "REPEATABLE READ READ ONLY"
-            unflushed = "; SET LOCAL synchronous_commit = off" * (writing and not self._sync)
+        with self._connections.borrowed() as connection:
+            unflushed = "; SET LOCAL synchronous_commit = off" * (not self._sync)
             try:
-                connection.execute(f"BEGIN ISOLATION LEVEL {level}{unflushed}")
-                yield functools.partial(_run, connection)
+                connection.execute(_BEGIN_WRITING + unflushed if writing else _BEGIN_READING)
+                yield functools.partial(execute, connection)
                 connection.execute("COMMIT")
             except BaseException:
                 with contextlib.suppress(psycopg.Error):
@@ -176,8 +106,13 @@ class PostgresBackend(SqlBackend):
                 raise
 
     def commit_one(self, since: tuple[int, int], batch: Batch) -> bool:
-        values = [*since, *put_values(self, batch.puts[0]), *batch[:4], self._sync]
-        return bool(self.query(f"SELECT turnkeep_commit_one({', '.join('?' * 13)})", values)[0][0])
+        values = [*since, *self.put_values(batch.puts[0]), *batch[:4], self._sync]
+        with self._connections.borrowed() as connection:
+            try:
+                return bool(execute(connection, _COMMIT_ONE, values)[0][0])
+            except psycopg.errors.SerializationFailure:
+                # This is how a server whose default isolation is stricter says that another came first.
+                return False
 
     def data_values(self, data: bytes) -> tuple[Any, ...]:
         """X2: a NUL or lone surrogate would break JSON operators on its row, so `exact` has those."""
@@ -207,29 +142,4 @@ class PostgresBackend(SqlBackend):
         )
 
     def close(self) -> None:
-        self._closed = True
-        if (pool := self._pools.pop(os.getpid(), None)) is not None:
-            pool.close()
-
-
-_ESCAPE = "write postgresql://user:password@host:port/database, with any @ / : ? # % in the password escaped"
-# Without these, a server that has vanished would keep a caller waiting for minutes.
-_TIMEOUTS = {
-    "connect_timeout": _WAIT_SECONDS,
-    "keepalives_idle": 10,
-    "keepalives_interval": 2,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 20_000,
-}
-
-
-def _run(connection: _Connection, sql: str, parameters: Sequence[Any] = (), /) -> list[Any]:
-    cursor = connection.execute(sql.replace("?", "%s").encode(), parameters or None, binary=bool(parameters))
-    return cursor.fetchall() if cursor.pgresult is not None and cursor.pgresult.nfields else []
-
-
-def _was_dropped(connection: _Connection) -> bool:
-    """An idle connection has nothing to read, unless the server has said goodbye."""
-    with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
-        selector.register(connection.fileno(), selectors.EVENT_READ)
-        return bool(selector.select(0))
+        self._connections.close()

@@ -1,0 +1,136 @@
+"""Making a commit in a session's folder, whose lock the caller holds.
+
+A commit stages its files, appends a line to the journal, and then renames them into place. The line
+is the moment of commitment: whoever next takes the lock finishes a commit that a crash cut short.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+import msgspec
+
+from turnkeep._stores.contract import Batch
+from turnkeep._stores.files import disk, journal
+from turnkeep._stores.files.folder import Folder
+from turnkeep._stores.files.journal import Commit, Journal
+
+
+def begin_journal(folder: Folder, then: bytes = b"") -> tuple[bytes, int]:
+    """Puts a new journal in place, and returns its mark and size."""
+    folder.sweep()
+    folder.put(folder.journal, journal.opening(folder.names) + then)
+    with Journal(folder.journal) as file:
+        return file.mark, file.size
+
+
+def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
+    """Returns where the journal now ends."""
+    sync = folder.sync
+    puts = [(put.number, put.current) for put in batch.puts]
+    commit = Commit(*batch[:4], puts, list(batch.moves), [], batch.head is not None)
+    contents = [put.data for put in batch.puts] + ([batch.head.data] if batch.head else [])
+    try:
+        if not all(current for _, current in commit.put + commit.move):
+            disk.make_folder(folder.branches, sync)
+        for (staged, _), data in zip(_placings(folder, offset, commit), contents, strict=True):
+            disk.write(staged, readable(data), sync)
+        for number, data in batch.chunks:
+            _append_chunk(folder, commit, number, data)
+        # One renamed file is atomic by itself, so only other changes need the journal on the disk first.
+        several = sync and bool(len(contents) != 1 or commit.move or commit.chunk or batch.settled)
+        if several and (contents or any(start == 0 for _, start, _ in commit.chunk)):
+            disk.flush_folder(folder.path)
+        line = journal.line_of(commit)
+        file.append(offset, line, several)
+        for source, target in _steps(folder, offset, commit):
+            os.replace(source, target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            _take_back(folder, file, offset, commit, batch)
+        raise
+    if sync and (contents or commit.move):
+        _flush(folder, commit)
+    for number in batch.settled:
+        disk.remove(folder.stream(number))
+    if sync and batch.settled:
+        # A stream that came back after a power cut would be added to its message a second time.
+        disk.flush_folder(folder.path)
+    return offset + len(line)
+
+
+def finish(folder: Folder, offset: int, commit: Commit) -> None:
+    """Does whatever is left of the last commit. Where nothing is, it writes nothing."""
+    placings = list(_placings(folder, offset, commit))
+    # Staged files are renamed last. Once they are gone, any file out of place was moved by a later commit.
+    done = placings and not any(os.path.lexists(staged) for staged, _ in placings)
+    steps = [] if done else [step for step in _steps(folder, offset, commit) if _is_due(*step)]
+    streams = [path for number, _ in commit.put if os.path.lexists(path := folder.stream(number))]
+    for source, target in steps:
+        os.replace(source, target)
+    for path in streams:
+        disk.remove(path)
+    if folder.sync and (steps or streams):
+        _flush(folder, commit)
+
+
+def readable(data: bytes) -> bytes:
+    try:
+        return msgspec.json.format(data, indent=2) + b"\n"
+    except msgspec.DecodeError:
+        # It holds a lone surrogate, which only the standard library's parser takes.
+        return data + b"\n"
+
+
+def _placings(folder: Folder, offset: int, commit: Commit) -> Iterator[tuple[str, str]]:
+    for index, (number, current) in enumerate(commit.put):
+        yield folder.staged(offset, index), folder.file(number, current)
+    if commit.head:
+        yield folder.staged(offset, "head"), folder.meta
+
+
+def _steps(folder: Folder, offset: int, commit: Commit) -> Iterator[tuple[str, str]]:
+    for number, current in commit.move:
+        yield folder.file(number, not current), folder.file(number, current)
+    yield from _placings(folder, offset, commit)
+
+
+def _is_due(source: str, target: str) -> bool:
+    """A move never overwrites: a file in both places is another program's doing, and is reported."""
+    is_move = os.path.basename(source) == os.path.basename(target)
+    return os.path.lexists(source) and not (is_move and os.path.lexists(target))
+
+
+def _append_chunk(folder: Folder, commit: Commit, number: int, data: bytes) -> None:
+    path = folder.stream(number)
+    start = os.path.getsize(path) if os.path.exists(path) else 0
+    commit.chunk.append((number, start, start + len(data) + 1))
+    disk.write(path, data + b"\n", folder.sync, os.O_APPEND)
+
+
+def _take_back(folder: Folder, file: Journal, offset: int, commit: Commit, batch: Batch) -> None:
+    """Undoes a failed commit. If that has replaced a file, it stands, and the next reader completes it.
+
+    Left half done for want of space, a commit would keep the session from being read until there is some.
+    """
+    if file.has_grown(offset):
+        done = [step for step in _steps(folder, offset, commit) if not os.path.lexists(step[0])]
+        reversible = {folder.file(number, not current) for number, current in commit.move}
+        reversible |= {folder.staged(offset, index) for index, put in enumerate(batch.puts) if put.new}
+        if not all(source in reversible for source, _ in done):
+            return
+        for source, target in reversed(done):
+            os.replace(target, source)
+        if done and folder.sync:
+            _flush(folder, commit)
+    file.cut(offset, folder.sync)
+    for staged, _ in _placings(folder, offset, commit):
+        disk.remove(staged)
+    for number, start, _ in commit.chunk:
+        os.truncate(folder.stream(number), start)
+
+
+def _flush(folder: Folder, commit: Commit) -> None:
+    if commit.move or not all(current for _, current in commit.put):
+        disk.flush_folder(folder.branches)
+    disk.flush_folder(folder.path)

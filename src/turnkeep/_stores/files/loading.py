@@ -1,0 +1,111 @@
+"""Reading a session's folder, whose lock the caller holds."""
+
+import os
+from collections.abc import Iterator
+
+from turnkeep._errors import Damaged
+from turnkeep._stores.contract import Changes, Chunk, Row
+from turnkeep._stores.files import commits, disk
+from turnkeep._stores.files.folder import NO_HEADER, Folder
+from turnkeep._stores.files.journal import Commit, Journal
+
+_NEXT_STEP = "restore it, or run `turnkeep verify --repair`"
+
+
+def adopt(folder: Folder) -> Changes | None:
+    """A folder that has no journal."""
+    cursor, rows, header = folder.listing(), folder.adopt(), disk.read_if_there(folder.meta)
+    if header is None and not rows:
+        return None
+    header = NO_HEADER if header is None else header
+    return Changes(cursor, True, folder.modified(), folder.last_number(rows), header, rows, folder.chunks())
+
+
+def load(folder: Folder, file: Journal) -> Changes | None:
+    changes, problems = load_anyway(folder, file)
+    if problems:
+        raise Damaged(problems[0])
+    return changes
+
+
+def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str]]:
+    """All that is there, and what is wrong with the journal's last line or is not as that says."""
+    folder.names = file.opening()[0].names
+    problems = []
+    try:
+        found, end = file.last_commit()
+    except Damaged as error:
+        found, end = [], file.size
+        problems.append(str(error))
+    if found:
+        commits.finish(folder, *found[0])
+    rows, header = folder.rows(), disk.read_if_there(folder.meta)
+    if header is None and not rows and not found:
+        return None, []
+    last = found[0][1] if found else Commit(folder.modified(), 0, 0, 0)
+    numbers = {row[0] for row in rows}
+    missing = [folder.meta] if header is None and found else []
+    if len(numbers) < last.records:
+        missing += _missing(folder, file, numbers, last)
+    problems += [f"{path} is missing; {_NEXT_STEP}" for path in missing]
+    if len(numbers) < len(rows):
+        problems += [
+            f"{folder.file(number, False)} has the name of a message on the current branch; "
+            "`turnkeep verify --repair` sets it aside"
+            for number in doubled(rows)
+        ]
+    problems += [
+        f"{folder.stream(number)} is missing or cut short; {_NEXT_STEP}"
+        for number, _, stop in last.chunk
+        if not os.path.exists(folder.stream(number)) or os.path.getsize(folder.stream(number)) < stop
+    ]
+    number, header = max(last.last, folder.last_number(rows)), NO_HEADER if header is None else header
+    return Changes((file.mark, end), True, last.at, number, header, rows, folder.chunks()), problems
+
+
+def doubled(rows: list[Row]) -> list[int]:
+    """The Ruby original sees the current branch alone, and so may use a name that another branch has."""
+    return sorted({row[0] for row in rows if row[1]} & {row[0] for row in rows if not row[1]})
+
+
+def _missing(folder: Folder, file: Journal, present: set[int], last: Commit) -> list[str]:
+    try:
+        history = file.commits(file.opening()[1])[0]
+    except Damaged:
+        history = []
+    known = {number: current for _, commit in history for number, current in commit.move + commit.put}
+    # The journal of an adopted folder does not list the files that were there before it.
+    numbers = sorted(known.keys() - present) or sorted(set(range(1, last.last + 1)) - present)
+    paths = [folder.file(number, known.get(number, True)) for number in numbers]
+    return paths or [f"a message file in {folder.path}"]
+
+
+def catch_up(folder: Folder, file: Journal, offset: int) -> Changes | None:
+    """Reads only the files that the commits from `offset` on have touched."""
+    found, end = file.commits(offset)
+    if not found:
+        return Changes((file.mark, end))
+    commits.finish(folder, *found[-1])
+    changed: dict[int, bool] = {}
+    ranges: dict[int, list[tuple[int, int]]] = {}
+    for _, commit in found:
+        changed.update(commit.move + commit.put)
+        for number, _ in commit.put:
+            ranges.pop(number, None)
+        for number, start, stop in commit.chunk:
+            ranges.setdefault(number, []).append((start, stop))
+    try:
+        rows = [(number, on, disk.read(folder.file(number, on))) for number, on in sorted(changed.items())]
+        chunks = [chunk for number, spans in ranges.items() for chunk in _chunks(folder, number, spans)]
+        header = disk.read(folder.meta) if any(commit.head for _, commit in found) else None
+    except FileNotFoundError:
+        return load(folder, file)
+    last = found[-1][1]
+    return Changes((file.mark, end), False, last.at, last.last, header, rows, chunks)
+
+
+def _chunks(folder: Folder, number: int, spans: list[tuple[int, int]]) -> Iterator[Chunk]:
+    with open(folder.stream(number), "rb") as stream:
+        for start, stop in spans:
+            stream.seek(start)
+            yield number, stream.read(stop - start - 1)

@@ -1,0 +1,1 @@
+"""All that SQLite and PostgreSQL do alike."""

@@ -1,0 +1,117 @@
+"""SQLite's schema, its index of words, and erasing from its file."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from turnkeep._errors import StoreUnavailable
+from turnkeep._stores.sql.backend import SqlBackend
+from turnkeep._stores.sql.database import Run
+from turnkeep._stores.sqlite.connection import Connection
+
+_MIGRATIONS: dict[str, Sequence[str]] = {
+    "0001_sessions_and_messages": (
+        """CREATE TABLE turnkeep_sessions (
+            key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, owner TEXT, title TEXT,
+            updated INTEGER NOT NULL, version INTEGER NOT NULL, last_number INTEGER NOT NULL,
+            records INTEGER NOT NULL, length INTEGER NOT NULL,
+            indexed INTEGER NOT NULL DEFAULT 0, rebuilt INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX turnkeep_sessions_newest ON turnkeep_sessions (updated, id)",
+        "CREATE INDEX turnkeep_sessions_owned ON turnkeep_sessions (owner, updated, id) "
+        "WHERE owner IS NOT NULL",
+        """CREATE TABLE turnkeep_headers (
+            session INTEGER PRIMARY KEY, version INTEGER NOT NULL, data TEXT NOT NULL)""",
+        """CREATE TABLE turnkeep_messages (
+            key INTEGER PRIMARY KEY, session INTEGER NOT NULL, version INTEGER NOT NULL,
+            number INTEGER NOT NULL, current INTEGER NOT NULL, id TEXT NOT NULL, role TEXT NOT NULL,
+            data TEXT NOT NULL, UNIQUE (session, number))""",
+        "CREATE INDEX turnkeep_messages_changed ON turnkeep_messages (session, version)",
+        """CREATE TABLE turnkeep_chunks (
+            session INTEGER NOT NULL, version INTEGER NOT NULL, number INTEGER NOT NULL, data TEXT NOT NULL,
+            PRIMARY KEY (session, version, number))""",
+        "CREATE TABLE turnkeep_damaged (session INTEGER NOT NULL, what TEXT NOT NULL, data BLOB NOT NULL)",
+    ),
+    "0002_search": (
+        "CREATE VIRTUAL TABLE turnkeep_words USING fts5 (words, tokenize = 'ascii', detail = none)",
+        # A row for each deletion or redaction whose leftovers are still to be erased from the file.
+        "CREATE TABLE turnkeep_erasures (key INTEGER PRIMARY KEY AUTOINCREMENT)",
+    ),
+}
+
+
+class SqliteBackend(SqlBackend):
+    migrations = _MIGRATIONS
+    data_column = "CAST(data AS BLOB)"
+    for_update = ""
+    put_message = (
+        "INSERT INTO turnkeep_messages (session, version, number, current, id, role, data) "
+        "VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT)) ON CONFLICT (session, number) "
+        "DO UPDATE SET version = excluded.version, current = excluded.current, data = excluded.data"
+    )
+
+    def __init__(self, path: str, sync: bool) -> None:
+        self.name, self._connection = path, Connection(path, sync)
+        try:
+            begun = self.query("SELECT 1 FROM sqlite_master WHERE name = 'turnkeep_migrations'")
+            if not begun or self.due_migrations(self.query):
+                with self.transaction(writing=True) as run:
+                    self.migrate(run)
+        except BaseException:
+            self.close()
+            raise
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._connection.lock:
+            return self._connection.run(sql, parameters)
+
+    @contextlib.contextmanager
+    def transaction(self, writing: bool) -> Iterator[Run]:
+        connection = self._connection
+        with connection.lock:
+            try:
+                connection.run("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield connection.run
+                connection.run("COMMIT")
+            except BaseException:
+                connection.roll_back()
+                raise
+
+    def data_values(self, data: bytes) -> tuple[Any, ...]:
+        return (data,)
+
+    def index(self, run: Run, message_key: int, words: list[str]) -> None:
+        run(
+            "INSERT OR REPLACE INTO turnkeep_words (rowid, words) VALUES (?, ?)",
+            [message_key, " ".join(words)],
+        )
+
+    def matching(self, words: list[str]) -> tuple[str, str]:
+        # Words hold letters and digits alone, so in quotes none can be read as an operator.
+        return "SELECT rowid FROM turnkeep_words WHERE turnkeep_words MATCH ?", " ".join(
+            f'"{w}"' for w in words
+        )
+
+    def forget_words(self, run: Run, session_key: int) -> None:
+        run(
+            "DELETE FROM turnkeep_words WHERE rowid IN (SELECT key FROM turnkeep_messages WHERE session = ?)",
+            [session_key],
+        )
+        run("INSERT INTO turnkeep_erasures DEFAULT VALUES")
+
+    def erase_leftovers(self) -> None:
+        if (last := self.query("SELECT max(key) FROM turnkeep_erasures")[0][0]) is None:
+            return
+        try:
+            # FTS5 only marks words as deleted, until its segments are merged.
+            self.query("INSERT INTO turnkeep_words (turnkeep_words) VALUES ('optimize')")
+            # secure_delete is not enough: a row that was ever moved leaves a copy in its old page's gap.
+            self.query("VACUUM")
+            self._connection.empty_log()
+        except StoreUnavailable as error:
+            raise StoreUnavailable(
+                f"{error}. The content is gone from the store but not yet from its files: repeat the call"
+            ) from error
+        self.query("DELETE FROM turnkeep_erasures WHERE key <= ?", [last])
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,131 @@
+"""A connection to an SQLite file in WAL mode, which threads share and no forked child inherits."""
+
+import contextlib
+import os
+import sqlite3
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from turnkeep._errors import Damaged, StoreUnavailable, TurnkeepError
+from turnkeep._stores.files import disk
+
+_WAIT_SECONDS = 60
+
+
+class Connection:
+    """Whoever calls `run` or `roll_back` holds `lock`."""
+
+    def __init__(self, path: str, sync: bool) -> None:
+        self._path, self._sync = path, sync
+        self.lock = threading.RLock()
+        self._open: sqlite3.Connection | None = None
+        self._closed = False
+        with _registering:
+            try:
+                disk.make_folder(os.path.dirname(path), sync)
+                # Closing any descriptor of an open database would drop this process's locks on it.
+                with contextlib.suppress(FileExistsError):
+                    os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            except OSError as error:
+                raise disk.unavailable(error, path) from error
+            _connections.add(self)
+
+    def run(self, sql: str, parameters: Sequence[Any] = (), /) -> list[Any]:
+        try:
+            return (self._open or self._connect()).execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._translated(error) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._closed:
+            raise StoreUnavailable(f"{self._path} has been closed; open it again")
+        connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
+            _switch_to_wal(connection)
+            connection.execute(f"PRAGMA synchronous = {'FULL' if self._sync else 'NORMAL'}")
+            connection.execute(f"PRAGMA fullfsync = {int(self._sync)}")
+            # Some builds turn it on. It costs writes, and erasing rewrites the whole file anyway.
+            connection.execute("PRAGMA secure_delete = FAST")
+        except BaseException:
+            connection.close()
+            raise
+        self._open = connection
+        return connection
+
+    def _translated(self, error: sqlite3.Error) -> TurnkeepError:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return Damaged(f"{self._path}: {error}; restore a backup, or try the sqlite3 shell's .recover")
+        return StoreUnavailable(
+            f"{self._path}: {error}; check its permissions, the free space and other writers"
+        )
+
+    def roll_back(self) -> None:
+        if self._open is not None:
+            with contextlib.suppress(sqlite3.Error):
+                self._open.rollback()
+
+    def empty_log(self) -> None:
+        deadline = time.monotonic() + _WAIT_SECONDS
+        with self.lock:
+            while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > deadline:
+                    raise StoreUnavailable(f"{self._path}: another program keeps a transaction open")
+                time.sleep(0.005)
+
+    def disconnect(self) -> None:
+        """The next statement connects again."""
+        with self.lock:
+            if self._open is not None:
+                self._open.close()
+                self._open = None
+
+    def close(self) -> None:
+        with self.lock:
+            self._closed = True
+            self.disconnect()
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """This fails at once, without the usual wait, if another process is doing the same."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+
+
+_connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+_registering = threading.RLock()
+_paused: list[Connection] = []
+
+
+def _before_fork() -> None:
+    """A child inherits SQLite's notes of which locks are held, but not the locks.
+
+    Even a new connection there would take none. The parent, on closing, would think itself the last
+    user and remove the log that the child is still committing to. So no connection is open at a fork.
+    """
+    _registering.acquire()
+    for connection in list(_connections):
+        connection.lock.acquire()
+        _paused.append(connection)
+        connection.disconnect()
+
+
+def _after_fork() -> None:
+    while _paused:
+        _paused.pop().lock.release()
+    _registering.release()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
