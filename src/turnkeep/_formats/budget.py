@@ -12,8 +12,10 @@ from turnkeep._model.setup import Setup
 from turnkeep._model.size import Counter, estimate, message_size, setup_size
 from turnkeep._model.view import REQUEST_LABEL, newest_first
 
-# A provider that reports under half of our estimate is not believed, as some gateways count nothing.
-_LEAST_RATIO = 0.5
+# A count far below our estimate is not believed, as some gateways make their numbers up.
+_LEAST_RATIO = 0.25
+# A count from further back than this many messages says little, and finding it would cost a full scan.
+_RECENT = 256
 _LEAST_RESULT = 16
 
 
@@ -25,11 +27,12 @@ class Scale:
         self._ratio: float | None = None
         self._newer: set[str] = set()
         view = newest_first(history)
-        for message in view:
+        for message in itertools.islice(view, _RECENT):
             self._newer.add(message.id)
             if is_reply(message) and (reported := _reported(message)):
                 estimated = message.info.origin.estimate or self._estimate_of(view)
-                self._ratio = max(reported / estimated, _LEAST_RATIO) if estimated else None
+                if estimated and reported / estimated >= _LEAST_RATIO:
+                    self._ratio = reported / estimated
                 break
 
     def _estimate_of(self, earlier: Iterator[Message]) -> int:

@@ -137,6 +137,9 @@ def _look_up(format: str, model: str | None, name: str | None) -> Profile:
         found = (settings for pattern, settings in _FAMILIES.values() if re.search(pattern, lowered))
         # A signature on a Chat call is Gemini's own extension, which other servers may refuse.
         settings = next(found, {"issuer": lowered, "call_signatures": format == GEMINI})
+    if format != RESPONSES and settings.get("issuer") == "openai":
+        # R14 is about reasoning items, which only that format has.
+        settings = settings | {"reasoning": "own"}
     if name is None and format == GEMINI and lowered.startswith(("projects/", "publishers/")):
         name = "vertex"
     return Profile(**(settings | _HOSTS.get(name or "", {})))

@@ -52,6 +52,8 @@ class Pass:
         self.head = (
             binding.head_digest(writer.target.setup) if writer.format in binding.BINDING_FORMATS else ""
         )
+        # No reply has followed the last results, so user text would join their turn.
+        self._after_results = False
         self._ids: set[str] = set()
         self._renamed: dict[str, int] = {}
         self._folded: set[str] = set()
@@ -123,6 +125,7 @@ class Pass:
         writer.write_reply(parts, True) if as_reply else writer.write_user(parts)
         writer.origin, writer.native = origin, native
         self.last = "assistant" if as_reply else "user"
+        self._after_results = False
 
     def _user(self, message: Message) -> None:
         writer = self.writer
@@ -145,7 +148,7 @@ class Pass:
         return part.follows and part.call_id in self._folded
 
     def _write_user(self, parts: Sequence[Content]) -> None:
-        if self.last == "results" and not self.writer.takes_after_result(parts):
+        if self._after_results and not self.writer.takes_after_result(parts):
             self._fill("after-result", _NOTED, as_reply=True)
         self.writer.write_user(parts)
         if not all(map(is_cache_mark, parts)):
@@ -170,7 +173,7 @@ class Pass:
             return
         issuer = writer.profile.issuer
         writer.native = (
-            origin.format == writer.format
+            (origin.form if origin.format == OPENCODE else origin.format) == writer.format
             and not origin.set_aside
             and (origin.issuer == issuer or not origin.issuer or not issuer)
         )
@@ -191,7 +194,7 @@ class Pass:
         if calls and writer.wants_text_first():
             parts = self._text_first(parts)
         writer.write_reply(parts, whole)
-        self.last, self.last_reply = "assistant", message
+        self.last, self.last_reply, self._after_results = "assistant", message, bool(calls)
         if calls:
             self._results(calls)
 

@@ -43,11 +43,13 @@ class Sent:
         self.estimate = 0
         self._pass = finished
 
+    def fits(self, format: str) -> bool:
+        """A reply in another format cannot be the answer to this request."""
+        return format in ("", self.target.format)
+
     def mark(self, reply: Message) -> Message:
-        """Stamps a reply with what it answered. A request in another format is not what it answered."""
+        """Stamps a reply with what it answered."""
         target, origin = self.target, reply.info.origin
-        if origin.format not in ("", target.format):
-            return reply
         issuer = target.profile.issuer or origin.issuer
         reply = with_origin(
             reply,

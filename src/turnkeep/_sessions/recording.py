@@ -55,6 +55,7 @@ class Recording:
             if self._format not in (None, format):
                 raise InvalidInput(f"this stream is in the {format} format, not in {self._format}")
             self._format, self._stream = format, REGISTRY[format].stream()
+            self._sent = self._sent if self._sent and self._sent.fits(format) else None
         self._stream.feed(found)
         return first
 

@@ -168,6 +168,7 @@ class Session:
 
     def _add_reply(self, reply: Message, sent: Sent | None, message_id: str | None) -> Message:
         name = _optional_id(message_id)
+        sent = sent if sent and sent.fits(reply.info.origin.format) else None
 
         def add(change: Change) -> Message:
             history, setup = change.ledger.history, change.header.setup

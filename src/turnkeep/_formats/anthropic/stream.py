@@ -1,6 +1,6 @@
 """Anthropic's stream events, into the response that they add up to."""
 
-from turnkeep._formats.fields import Json, object_at, parsed_or, text_at, without_nulls
+from turnkeep._formats.fields import Json, id_at, object_at, parsed_or, text_at, without_nulls
 from turnkeep._formats.streaming import Accumulator, Pieces
 
 
@@ -13,7 +13,7 @@ class AnthropicStream(Accumulator):
         self._stop = ""
 
     def feed(self, event: Json) -> None:
-        index = event.get("index")
+        index = id_at(event, "index")
         match event.get("type"):
             case "message_start":
                 message = object_at(event, "message")

@@ -1,6 +1,6 @@
 """Bedrock's ConverseStream events, into the response that they add up to."""
 
-from turnkeep._formats.fields import Json, object_at, parsed_or, text_at
+from turnkeep._formats.fields import Json, id_at, object_at, parsed_or, text_at
 from turnkeep._formats.streaming import Accumulator, Pieces
 from turnkeep._model.values import freeze
 
@@ -16,12 +16,14 @@ class BedrockStream(Accumulator):
     def feed(self, event: Json) -> None:
         if start := object_at(event, "contentBlockStart"):
             for kind in object_at(start, "start"):
-                self._blocks[start.get("contentBlockIndex"), kind] = Pieces(object_at(start["start"], kind))
+                self._blocks[id_at(start, "contentBlockIndex"), kind] = Pieces(
+                    object_at(start["start"], kind)
+                )
         elif delta := object_at(event, "contentBlockDelta"):
             for kind, value in object_at(delta, "delta").items():
-                self._delta(delta.get("contentBlockIndex"), kind, value)
+                self._delta(id_at(delta, "contentBlockIndex"), kind, value)
         elif stop := object_at(event, "contentBlockStop"):
-            self._closed.add(stop.get("contentBlockIndex"))
+            self._closed.add(id_at(stop, "contentBlockIndex"))
         self._stop = text_at(object_at(event, "messageStop"), "stopReason") or self._stop
         self._usage = object_at(object_at(event, "metadata"), "usage") or self._usage
         self.finished = bool(self._stop)

@@ -159,7 +159,10 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
     if "delta" in choice:
         raise InvalidInput("this is one chunk of a stream; pass the whole stream to record()")
     message = _cleaned(object_at(choice, "message"))
-    calls = [_cleaned(as_object(call, "a tool call")) for call in message.pop("tool_calls", None) or ()]
+    calls = [
+        _cleaned(as_object(call, "a tool call"))
+        for call in as_list(message.get("tool_calls"), '"tool_calls"')
+    ]
     if audio := object_at(message, "audio"):
         message["audio"] = {"id": audio.get("id")}
         message["content"] = message.get("content") or audio.get("transcript")

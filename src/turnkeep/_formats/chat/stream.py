@@ -1,7 +1,7 @@
 """Chat Completions chunks, into the response that they add up to."""
 
 from turnkeep._formats.chat.read import REASONING_KEYS
-from turnkeep._formats.fields import Json, as_list, as_object, object_at, text_at, without_nulls
+from turnkeep._formats.fields import Json, as_list, as_object, id_at, object_at, text_at, without_nulls
 from turnkeep._formats.streaming import Accumulator, Pieces
 
 
@@ -44,7 +44,7 @@ class ChatStream(Accumulator):
                 self._message.fields[key] = value
 
     def _call(self, delta: Json) -> None:
-        index, call_id = delta.pop("index", None), delta.get("id")
+        index, call_id = id_at(delta, "index"), delta.get("id")
         known = self._by_index.get(index)
         # Some servers give every call the same index, or none: a new id then marks a new call.
         if known is None or (call_id and known[0].get("id") not in (None, "", call_id)):

@@ -44,7 +44,7 @@ class ResponsesWriter(Writer):
         wire = self.own(part.wire)
         if not self.native or wire is None or self.profile.reasoning == "none":
             return "reasoning-foreign"
-        if str(wire.keys.get("id")) in self._item_ids:
+        if wire.keys.get("id") is not None and not self._fits(wire.keys["id"], "rs"):
             return "reasoning-unsigned"
         # R5: an id alone is of use only if the server kept the item, which it does not for a cut reply.
         kept = self.target.stores_items and wire.form != "unstored" and wire.keys.get("id")
@@ -151,12 +151,16 @@ class ResponsesWriter(Writer):
         self.turns.append({**typed, "role": "assistant", "content": [block] if blocks else part.text, **item})
         return blocks
 
-    def _checked(self, keys: Json, prefix: str, allowed: bool) -> Json:
+    def _fits(self, item_id: object, prefix: str) -> bool:
         """R7, R9: an item id has its type's prefix, is short, and is not used twice."""
+        short = isinstance(item_id, str) and item_id.startswith(prefix) and len(item_id) <= 64
+        return short and item_id not in self._item_ids
+
+    def _checked(self, keys: Json, prefix: str, allowed: bool) -> Json:
         if "id" not in keys:
             return keys
         item_id = str(keys["id"])
-        if allowed and item_id.startswith(prefix) and len(item_id) <= 64 and item_id not in self._item_ids:
+        if allowed and self._fits(keys["id"], prefix):
             self._item_ids.add(item_id)
             return keys
         self.report("item-id", item_id)

@@ -1,6 +1,6 @@
 """Responses stream events, into the response that they add up to."""
 
-from turnkeep._formats.fields import Json, object_at, text_at
+from turnkeep._formats.fields import Json, id_at, object_at, text_at
 from turnkeep._formats.streaming import Accumulator, Pieces
 
 _DELTAS = {
@@ -40,8 +40,13 @@ class ResponsesStream(Accumulator):
 
     def _position(self, event: Json, item: Json, added: bool = False) -> int:
         """llama.cpp gives no `output_index`, and names a call by its `call_id`."""
-        found = (event.get("output_index"), event.get("item_id"), item.get("id"), item.get("call_id"))
-        names = [name for name in found if name is not None]
+        found = (
+            id_at(event, "output_index"),
+            id_at(event, "item_id"),
+            id_at(item, "id"),
+            id_at(item, "call_id"),
+        )
+        names = [name for name in found if name]
         position = None if added else next((self._positions[n] for n in names if n in self._positions), None)
         if position is None:
             if names or added or not self._items:

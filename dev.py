@@ -1,0 +1,84 @@
+"""Runs Turnkeep from a clone, with nothing but Python. It installs what it needs into .venv.
+
+python3 dev.py demo [FILE]    store a history, reopen it in another process, and print a valid request
+python3 dev.py test [ARGS]    run the tests; ARGS go to pytest
+python3 dev.py lint           run ruff, mypy and the layer check
+python3 dev.py bench [ARGS]   run the benchmarks, in an environment of their own
+python3 dev.py lock           choose new versions for requirements.lock
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import tomllib
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+PROJECT, LOCK = ROOT / "pyproject.toml", ROOT / "requirements.lock"
+
+
+def run(*command, **options):
+    finished = subprocess.run([str(word) for word in command], **options)
+    if finished.returncode:
+        sys.exit(finished.returncode)
+    return finished
+
+
+def environment(name, *packages):
+    """The folder of programs of a virtual environment that has these packages."""
+    programs = ROOT / name / ("Scripts" if os.name == "nt" else "bin")
+    if not programs.exists():
+        venv.create(ROOT / name, with_pip=True)
+    wanted = hashlib.sha256(repr(packages).encode() + PROJECT.read_bytes() + LOCK.read_bytes())
+    if not (installed := ROOT / name / f"installed-{wanted.hexdigest()[:12]}").exists():
+        print(f"Installing into {name} ...", file=sys.stderr)
+        pip = (programs / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+        run(*pip, *packages, stdout=sys.stderr)
+        installed.touch()
+    return programs
+
+
+def everything():
+    return environment(".venv", "--no-deps", "--requirement", LOCK, "--editable", ROOT)
+
+
+def demo(file=ROOT / "examples" / "broken-history.json"):
+    programs = environment(".venv", "--constraint", LOCK, "--editable", ROOT)
+    with tempfile.TemporaryDirectory() as store:
+        turnkeep = (programs / "turnkeep", "--store", store)
+        session = run(*turnkeep, "import", file, stdout=subprocess.PIPE, text=True).stdout.strip()
+        run(*turnkeep, "export", session, "--to", "anthropic")
+
+
+def test(*arguments):
+    run(everything() / "python", "-m", "pytest", *(arguments or ("--numprocesses", "auto")), cwd=ROOT)
+
+
+def lint():
+    for program, *arguments in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):
+        run(everything() / program, *arguments, cwd=ROOT)
+
+
+def bench(*arguments):
+    peers = tomllib.loads(PROJECT.read_text())["dependency-groups"]["bench"]
+    programs = environment(".venv-bench", *peers, "--editable", f"{ROOT}[postgres]")
+    run(programs / "python", "-m", "benchmarks", *arguments, cwd=ROOT)
+
+
+def lock():
+    groups = ("--all-extras", "--group", "test", "--group", "lint")
+    plain = ("--universal", "--python-version", "3.11", "--no-header", "--no-annotate", "--quiet")
+    uv = environment(".venv", "uv") / "uv"
+    run(
+        uv, "pip", "compile", PROJECT.name, *groups, *plain, "--upgrade", "--output-file", LOCK.name, cwd=ROOT
+    )
+
+
+if __name__ == "__main__":
+    tasks = {task.__name__: task for task in (demo, test, lint, bench, lock)}
+    if len(sys.argv) < 2 or sys.argv[1] not in tasks:
+        sys.exit(__doc__)
+    tasks[sys.argv[1]](*sys.argv[2:])

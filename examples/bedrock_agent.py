@@ -1,0 +1,35 @@
+"""An agent on Amazon Bedrock. Kill it, run it again, and it carries on.
+
+python examples/bedrock_agent.py "Where is order 17?"
+"""
+
+import sys
+
+import boto3
+
+import turnkeep
+
+MODEL = "us.anthropic.claude-sonnet-4-6"
+TOOLS = [
+    {
+        "name": "find_order",
+        "description": "Say where an order is.",
+        "input_schema": {"type": "object", "properties": {"number": {"type": "integer"}}},
+    }
+]
+
+
+def find_order(number):
+    return {"number": number, "status": "on the van"}
+
+
+def main(client, question=None):
+    session = turnkeep.open().session("orders", system_prompt="Be brief.", tools=TOOLS)
+    if question:
+        session.add_user_message(question)
+    tools = {"find_order": find_order}
+    print(turnkeep.run(session, client.converse, tools, format="bedrock", model=MODEL).text)
+
+
+if __name__ == "__main__":
+    main(boto3.client("bedrock-runtime"), " ".join(sys.argv[1:]))

@@ -1,0 +1,67 @@
+"""The example agents, and the code in the docs, run as they are written."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import turnkeep
+from tests import fakes
+from tests.fakes import Reply
+from tests.judges import faults
+from tests.support import said
+
+ROOT = Path(__file__).parent.parent
+AGENTS = {
+    "anthropic_agent.py": "anthropic",
+    "openai_chat_agent.py": "openai-chat",
+    "openai_responses_agent.py": "openai-responses",
+    "gemini_agent.py": "gemini",
+    "bedrock_agent.py": "bedrock",
+}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def exchange():
+    return [Reply(calls=[("call_1", "find_order", {"number": 17})]), Reply("It is on its way.")]
+
+
+def test_each_example_agent_carries_on_where_the_last_left_off(capsys):
+    assert AGENTS.keys() == {path.name for path in (ROOT / "examples").glob("*.py")}
+    for turn, (name, format) in enumerate(AGENTS.items(), 1):
+        example, seen = runpy.run_path(str(ROOT / "examples" / name)), []
+        example["main"](fakes.client(format, exchange(), seen=seen), "Where is order 17?")
+        assert "It is on its way." in capsys.readouterr().out
+        assert said(seen[1]).count("on the van") == turn
+        assert faults(format, seen[1], example["MODEL"]) == []
+
+
+def code_in(page):
+    return re.findall(r"^```python\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if code_in(page)], ids=lambda page: page.name)
+def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
+    (program := tmp_path / "page.py").write_text("\n".join(code_in(page)))
+    with fakes.serve(exchange() * 10) as url:
+        for vendor, address in (("ANTHROPIC", url), ("OPENAI", f"{url}/v1")):
+            monkeypatch.setenv(f"{vendor}_BASE_URL", address)
+            monkeypatch.setenv(f"{vendor}_API_KEY", "none")
+        finished = subprocess.run([sys.executable, program], cwd=tmp_path, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_in_the_docs_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_api_page_names_the_whole_public_surface():
+    page = (ROOT / "docs" / "api.md").read_text()
+    classes = [turnkeep.Conversation, turnkeep.Session, turnkeep.Store, turnkeep.MessageStore]
+    names = [*turnkeep.__all__, *(name for kind in classes for name in dir(kind) if not name.startswith("_"))]
+    assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []

@@ -1,0 +1,262 @@
+"""Compaction, pruning, budgets, and what a conversation cost."""
+
+import asyncio
+import json
+import re
+import sys
+
+import pytest
+
+import turnkeep
+from tests import fakes
+from tests.fakes import Reply
+from tests.judges import faults
+from tests.support import PNG, STOCK, USUAL, assert_valid, call, rules, said, turns
+from turnkeep import Conflict, InvalidInput, NotFound, Session
+
+
+def work(session, steps, size=400):
+    for step in steps:
+        session.add_assistant_message(None, [call(f"c{step}")])
+        session.add_tool_result(f"c{step}", "stock", f"<{step}> " + "x" * size)
+
+
+def long_turn(session=None, steps=30):
+    session = session or Session("Be brief.", tools=[STOCK])
+    session.add_user_message("Count every bin.")
+    work(session, range(steps))
+    return session
+
+
+def marks(text):
+    return [int(mark) for mark in re.findall(r"<(\d+)>", text)]
+
+
+def summarize(prompt):
+    return "Seen: " + " ".join(f"<{mark}>" for mark in marks(prompt))
+
+
+def test_compaction_inside_one_long_turn(store):
+    session = long_turn(store.session("s", tools=[STOCK]), 200)
+    before = session.conversation
+    summary = session.compact(summarize, keep_tokens=1000)
+    reopened = store.session("s")
+    request = reopened.request("anthropic")
+    assert marks(said(request)) == list(range(200))
+    assert [said(turn).split("\n")[-1][:14] for turn in turns(request)[:3]] == [
+        "What did we do",
+        "Seen: <0> <1> ",
+        "Count every bi",
+    ]
+    assert reopened.conversation.context_size() < 2000 < before.context_size()
+    assert (reopened.messages[:201], reopened.messages[-1]) == (list(before.messages), summary)
+    assert (reopened.messages[-2].parts[0].type, summary.info.summary) == ("compaction", True)
+    assert (
+        reopened.conversation.rounds,
+        reopened.conversation.needs_reply,
+        reopened.last_assistant_text,
+    ) == (200, True, None)
+    assert_valid(reopened)
+
+
+@pytest.mark.parametrize("keep", [0, 600, 3000])
+@pytest.mark.parametrize("chunk", [None, 500])
+def test_a_second_compaction_loses_neither_the_summary_nor_the_tail(keep, chunk):
+    session = long_turn()
+    session.compact(summarize, keep_tokens=1000, chunk_tokens=chunk)
+    work(session, range(30, 45))
+    session.compact(summarize, keep_tokens=keep, chunk_tokens=chunk)
+    text = said(session.request("openai-chat", model="qwen3.5"))
+    assert marks(text) == list(range(45))
+    assert text.count("Count every bin.") == text.count("Seen:") == 1
+    assert_valid(session)
+
+
+def test_one_huge_last_result_does_not_prevent_it():
+    session, prompts = long_turn(steps=2), []
+    work(session, [2], size=2_000_000)
+    session.compact(lambda prompt: prompts.append(prompt) or summarize(prompt), keep_tokens=1000)
+    assert session.conversation.context_size() < 1000
+    assert len(prompts[0]) < 20_000
+    assert marks(said(session.request("gemini"))) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("summary", "error"),
+    [("", InvalidInput), (" \n", InvalidInput), (None, InvalidInput), (1, ZeroDivisionError)],
+)
+def test_a_failed_or_empty_summary_changes_nothing(summary, error):
+    session = long_turn()
+    before = session.messages
+    with pytest.raises(error):
+        session.compact(lambda prompt: 1 / 0 if summary == 1 else summary, keep_tokens=500)
+    assert session.messages == before
+
+
+def test_with_nothing_to_summarise_no_summary_is_asked_for():
+    assert long_turn(steps=1).compact(pytest.fail, keep_tokens=5000) is None
+
+
+@pytest.mark.parametrize("keep", [0, 500])
+def test_what_arrives_during_the_summary_is_kept(store, keep):
+    session = store.session("s", tools=[STOCK])
+    session.add_user_message("Begin")
+    session.add_assistant_message([call("slow")])
+    long_turn(session, 8)
+
+    def interrupted(prompt):
+        store.session("s").add_user_message("Also <100>.")
+        store.session("s").add_tool_result("slow", "stock", "<101>")
+        return summarize(prompt)
+
+    session.compact(interrupted, keep_tokens=keep)
+    assert set(marks(said(session.request("anthropic")))) == {*range(8), 100, 101}
+    assert_valid(session)
+
+
+def test_an_undo_during_the_summary_is_a_conflict():
+    session = long_turn()
+    with pytest.raises(Conflict, match="compact again"):
+        session.compact(lambda prompt: session.undo_last() and "Summary", keep_tokens=500)
+    assert len(session) == 0
+
+
+def test_an_open_call_stays_in_view_and_pending():
+    session = long_turn()
+    session.add_assistant_message([call("open")])
+    session.compact(summarize, keep_tokens=0)
+    assert [one.id for one in session.pending_tool_calls] == ["open"]
+    session.add_tool_result("open", "stock", "<99>")
+    assert marks(said(session.request("anthropic")))[-1] == 99
+
+
+def test_compaction_can_be_undone():
+    session, plain = long_turn(), long_turn()
+    session.compact(summarize, keep_tokens=500)
+    for one in (session, plain):
+        one.add_user_message("Thanks")
+    session.undo_compaction()
+    assert session.request("anthropic") == plain.request("anthropic")
+    with pytest.raises(NotFound, match="no compaction"):
+        session.undo_compaction()
+
+
+def test_the_summariser_may_be_async_or_return_a_response():
+    async def summary(prompt):
+        await asyncio.sleep(0)
+        return fakes.reply("openai-chat", Reply(summarize(prompt), input_tokens=700))
+
+    async def main():
+        return await turnkeep.AsyncSession(long_turn()).compact(summary, keep_tokens=0)
+
+    session = long_turn()
+    assert session.compact(summary, keep_tokens=0).text == asyncio.run(main()).text
+    assert session.usage.input == 700
+
+
+def test_pruning_clears_old_output_in_batches_and_keeps_the_record(store):
+    session, prefixes = long_turn(store.session("s", tools=[STOCK]), 0), []
+    for step in range(40):
+        work(session, [step])
+        prefixes.append(session.prune(keep_tokens=500, min_tokens=1000))
+    assert 2 <= len([count for count in prefixes if count]) <= 4
+    text = said(store.session("s").request("anthropic"))
+    assert text.count("[Old tool result content cleared]") == sum(prefixes) == marks(text)[0]
+    assert marks(repr(session.messages)) == list(range(40))
+    assert_valid(session)
+
+
+def test_an_oversized_result_goes_out_as_its_head_and_tail():
+    session = long_turn(steps=1)
+    session.add_assistant_message([call("big")])
+    session.add_tool_result("big", "stock", "START" + "x" * 100_000 + "END")
+    session.configure(result_limit=200)
+    request = session.request("openai-chat")
+    assert re.fullmatch(
+        r"STARTx+\n\[\.\.\. [\d,]+ characters left out \.\.\.\]\nx+END", turns(request)[-1]["content"]
+    )
+    assert (len(turns(request)[-1]["content"]) < 800, rules(request)) == (True, ["T1"])
+    assert len(session.messages[-1].parts[0].state.output) == 100_008
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+def test_every_budget_gives_a_valid_request_within_it_or_the_least_that_fits(compacted):
+    session = long_turn(steps=6)
+    if compacted:
+        session.compact(summarize, keep_tokens=400)
+    session.add_user_message("And now the shelves.")
+    work(session, range(6, 9), size=1500)
+    with pytest.raises(InvalidInput, match="least that would fit") as error:
+        session.request("anthropic", budget=0)
+    least, whole = int(re.search(r"fit is (\d+)", str(error.value))[1]), session.conversation.context_size()
+    with pytest.raises(InvalidInput, match=f"fit is {least},"):
+        session.request("anthropic", budget=least - 1)
+    for budget in [*range(least, whole, 23), whole]:
+        for format, model in USUAL.items():
+            request = session.request(format, model=model, budget=budget)
+            assert faults(format, request) == []
+            assert len(json.dumps(request)) / 4 <= budget
+            assert "And now the shelves." in said(request) and "<8>" in said(request)
+            assert bool({"T1", "T2"} & set(rules(request))) == (budget < whole)
+    assert request == session.request(format, model=model)
+
+
+def test_a_budgets_cut_moves_seldom():
+    session, starts = long_turn(steps=100), set()
+    for step in range(100, 164):
+        work(session, [step])
+        starts.add(marks(said(session.request("anthropic", budget=13_000)))[0])
+    assert len(starts) <= 9
+
+
+def test_size_is_the_providers_count_plus_an_estimate_for_the_rest():
+    session = long_turn(steps=3)
+    session.request("openai-chat")
+    session.add_response(fakes.reply("openai-chat", Reply("Done.", input_tokens=5000, cached_tokens=4000)))
+    assert 5000 < session.conversation.context_size() < 5050
+    session.add_user_message("word " * 100)
+    assert 5100 < session.conversation.context_size() < 5250
+    assert 5500 < session.conversation.context_size(counter=len) < 5600
+    assert rules(session.request("openai-chat", budget=4000)) == ["T2"]
+    session.compact(summarize, keep_tokens=0)
+    assert session.conversation.context_size() < 2500
+
+
+def test_an_image_does_not_count_as_its_base64():
+    session = Session()
+    session.add_user_message([PNG + bytes(3_000_000)])
+    assert session.conversation.context_size() < 2000
+
+
+def spend(session, format, model, **counts):
+    session.add_user_message("Go")
+    return session.add_response(fakes.reply(format, Reply("Done.", model=model, **counts)))
+
+
+def test_usage_and_cost_by_message_model_and_session(store):
+    session = store.session("s")
+    first = spend(
+        session,
+        "anthropic",
+        "claude-sonnet-4-5",
+        input_tokens=100_000,
+        cached_tokens=60_000,
+        output_tokens=1000,
+    )
+    spend(session, "openai-chat", "gpt-4.1", input_tokens=20_000, output_tokens=500)
+    session.undo_last()
+    session.replace(session.messages[1:])
+    usage = store.session("s").usage
+    assert first.usage.cost == pytest.approx((40_000 * 3 + 60_000 * 0.3 + 1000 * 15) / 1e6)
+    assert usage.by_model["gpt-4.1"].cost == pytest.approx((20_000 * 2 + 500 * 8) / 1e6)
+    assert usage.cost == pytest.approx(0.153 + 0.044)
+    assert (usage.total, usage.cache_hit_rate, session.conversation.usage) == (121_500, 0.5, first.usage)
+
+
+def test_an_unknown_price_is_unknown(monkeypatch):
+    session = Session()
+    known = spend(session, "openai-chat", "gpt-4.1")
+    assert spend(session, "openai-chat", "home-made").usage.cost is session.usage.cost is None
+    assert known.usage.cost > 0
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    assert known.usage.cost is None
