@@ -38,7 +38,8 @@ def on_event(event):
     time.sleep(600 * (hang == "stream" and len(events) == 6))
 
 options = {"api_key": "none", "max_retries": 0, "default_headers": {"Connection": "close"}}
-claude, gpt = anthropic.Anthropic(base_url=server, **options), openai.OpenAI(base_url=server + "/v1", **options)
+claude = anthropic.Anthropic(base_url=server, **options)
+gpt = openai.OpenAI(base_url=server + "/v1", **options)
 create, limit = {
     "openai-chat": (gpt.chat.completions.create, "max_tokens"),
     "anthropic": (claude.messages.create, "max_tokens"),

@@ -9,17 +9,16 @@ import itertools
 from collections.abc import Sequence
 from typing import Literal
 
-import msgspec
-
 from turnkeep._formats import binding
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import CHAT, OPENCODE
 from turnkeep._formats.screening import Files, block_note, find_excess, screen
 from turnkeep._formats.tools import plain_name
-from turnkeep._formats.writer import Call, Said, Writer, is_cache_mark, joined
+from turnkeep._formats.writer import Call, Finding, Said, Writer, is_cache_mark, joined
 from turnkeep._model.calls import interruption, result_of
 from turnkeep._model.message import NO_ORIGIN, Message
 from turnkeep._model.parts import (
+    ANSWERED,
     Content,
     FilePart,
     ProviderPart,
@@ -30,7 +29,7 @@ from turnkeep._model.parts import (
     ToolPart,
 )
 from turnkeep._model.size import capped
-from turnkeep._model.values import map_strings, well_formed
+from turnkeep._model.values import is_well_formed, map_strings, well_formed
 from turnkeep._model.view import CLEARED
 
 _CONTINUE = (TextPart("Continue."),)
@@ -38,7 +37,7 @@ _BEGIN = (TextPart("(The conversation begins.)"),)
 _NOTED = (TextPart("Noted."),)
 _NOTHING = TextPart("(empty message)")
 
-_encode = msgspec.json.Encoder().encode
+_SURROGATES: Finding = ("surrogates", 0)
 
 
 class Pass:
@@ -74,19 +73,27 @@ class Pass:
         self._mend_text(0)
         return self.mended(prompt)
 
-    def add(self, message: Message) -> None:
-        writer, info = self.writer, message.info
-        start = len(writer.turns)
-        origin = writer.origin = info.origin
-        writer.place = info.id
-        for flaw in origin.flaws:
-            writer.report(flaw.kind, flaw.detail)
-        if info.role == "assistant":
-            self._reply(message)
-        else:
-            writer.native = origin.format == writer.format
-            self._user(message) if info.role == "user" else self._system(message)
-        self._mend_text(start)
+    def add(self, messages: Sequence[Message]) -> None:
+        writer = self.writer
+        # Lone surrogates are rare, so they are sought in bulk, and message by message only once found.
+        careful = _SURROGATES in writer.known
+        earlier, first = writer.turns, len(writer.turns)
+        for message in messages:
+            info = message.info
+            origin = writer.origin = info.origin
+            writer.place = info.id
+            start = len(writer.turns) if careful else 0
+            for flaw in origin.flaws:
+                writer.report(flaw.kind, flaw.detail)
+            if info.role == "assistant":
+                self._reply(message)
+            else:
+                writer.native = origin.format == writer.format
+                self._user(message) if info.role == "user" else self._system(message)
+            if careful:
+                self._mend_text(start)
+        if not careful and not is_well_formed(writer.turns[max(first - 2, 0) * (writer.turns is earlier) :]):
+            writer.found.add(_SURROGATES)
 
     def close(self) -> None:
         writer = self.writer
@@ -101,21 +108,16 @@ class Pass:
 
     def mended(self, value: Json) -> Json:
         """X1: a lone surrogate crashes the SDKs before they send."""
-        try:
-            _encode(value)
-        except UnicodeEncodeError:
-            self.writer.report("surrogate")
-            return dict(map_strings(value, well_formed))
-        return value
+        if is_well_formed(value):
+            return value
+        self.writer.report("surrogate")
+        return dict(map_strings(value, well_formed))
 
     def _mend_text(self, start: int) -> None:
         turns = self.writer.turns
-        # The message may have been merged into an earlier turn, or have restarted the request.
-        start = max(min(start, len(turns)) - (2 if self.last != "results" else 1), 0)
-        try:
-            _encode(turns[start:])
-        except UnicodeEncodeError:
-            turns[start:] = map(self.mended, turns[start:])
+        # A message may have been merged into an earlier turn, or have restarted the request.
+        start = max(start - 2, 0) if start <= len(turns) else 0
+        turns[start:] = map(self.mended, turns[start:])
 
     def _fill(self, kind: str, parts: Sequence[Content], as_reply: bool = False) -> None:
         writer = self.writer
@@ -169,18 +171,21 @@ class Pass:
 
     def _reply(self, message: Message) -> None:
         writer, origin = self.writer, message.info.origin
-        if origin.format == OPENCODE and _skipped_by_opencode(message):
-            return
+        spoken = origin.format
+        if spoken == OPENCODE:
+            if _skipped_by_opencode(message):
+                return
+            spoken = origin.form
         issuer = writer.profile.issuer
         writer.native = (
-            (origin.form if origin.format == OPENCODE else origin.format) == writer.format
+            spoken == writer.format
             and not origin.set_aside
             and (origin.issuer == issuer or not origin.issuer or not issuer)
         )
         if origin.left_out:
             self.left_out = [name for name in self.left_out if name not in origin.left_out]
-        parts, whole = self._said(message)
-        if all(map(is_cache_mark, parts)):
+        parts, calls, whole = self._said(message)
+        if not calls and all(map(is_cache_mark, parts)):
             writer.report("empty")
             return
         if self.last == "assistant" and self.last_reply:
@@ -190,24 +195,25 @@ class Pass:
             self._fill("starts-wrong", _BEGIN)
         if writer.native and self.head and not self._still_bound(message, parts):
             parts, whole = [part for part in parts if type(part) is not ReasoningPart], False
-        calls = [part for part in parts if type(part) is Call]
-        if calls and writer.wants_text_first():
+        if calls and parts[-len(calls)] is not calls[0] and writer.wants_text_first():
             parts = self._text_first(parts)
         writer.write_reply(parts, whole)
         self.last, self.last_reply, self._after_results = "assistant", message, bool(calls)
         if calls:
             self._results(calls)
 
-    def _said(self, message: Message) -> tuple[list[Said], bool]:
-        """The parts of a reply that can be sent, and whether all its reasoning is among them."""
+    def _said(self, message: Message) -> tuple[list[Said], list[Call], bool]:
+        """What can be sent of a reply, the calls among that, and whether all its reasoning is."""
         writer = self.writer
         said: list[Said] = []
+        calls = []
         whole, gap = True, False
         for part in message.parts:
             if type(part) is TextPart and part.text and not part.text.isspace():
                 said.append(part)
             elif type(part) is ToolPart:
-                said.append(self._call(part))
+                said.append(call := self._call(part))
+                calls.append(call)
             elif type(part) is ReasoningPart:
                 refusal = writer.refuses_reasoning(part)
                 if refusal is None and gap and self.head and said and type(said[-1]) is ReasoningPart:
@@ -229,7 +235,7 @@ class Pass:
         while said and type(said[-1]) is ReasoningPart and (writer.format != CHAT or len(said) == 1):
             writer.report("reasoning-last")
             said.pop()
-        return said, whole
+        return said, calls, whole
 
     def _still_bound(self, message: Message, parts: Sequence[Said]) -> bool:
         """A15: whether the reply's reasoning still follows what it followed when it was written."""
@@ -285,7 +291,13 @@ class Pass:
         if len(calls) > 1:
             calls = sorted(calls, key=_arrival)
         moved: list[Content] = []
-        writer.write_results([(call, self._screened(call, self._result(call), moved)) for call in calls])
+        results = []
+        for call in calls:
+            result = self._result(call)
+            if type(result.content) is not str or writer.target.setup.result_limit is not None:
+                result = self._screened(call, result, moved)
+            results.append((call, result))
+        writer.write_results(results)
         self.last = "results"
         if moved:
             writer.origin = NO_ORIGIN
@@ -300,7 +312,7 @@ class Pass:
         still_open = interim and (part.notes.deferred or not part.answered)
         if still_open and writer.takes_interim() and call.id == part.call_id:
             return interim[0]
-        if part.answered:
+        if state.status in ANSWERED:
             result = result_of(state)
             if state.metadata and state.metadata.get("interrupted") and result.is_error:
                 partial = state.metadata.get("output")

@@ -21,7 +21,7 @@ from turnkeep._model.history import History
 from turnkeep._model.message import Message, with_info, with_origin
 from turnkeep._model.parts import ToolPart
 from turnkeep._model.setup import Setup
-from turnkeep._model.size import Counter, estimate, message_size, setup_size
+from turnkeep._model.size import Counter, Tally
 from turnkeep._model.values import expect_count, thaw
 from turnkeep._model.view import model_view
 
@@ -31,7 +31,9 @@ _RENDERINGS_KEPT = 6
 class Sent:
     """What a request showed the model, for the reply to remember."""
 
-    def __init__(self, finished: Pass, model: str | None, history: History, view: list[Message]) -> None:
+    def __init__(
+        self, finished: Pass, model: str | None, history: History, view: list[Message], tally: Tally
+    ) -> None:
         self.target = finished.writer.target
         self.model = model
         self.saw = view[-1].id if view else None
@@ -40,8 +42,7 @@ class Sent:
         self.last = history[-1] if history else None
         self.filler = finished.ends_on_filler
         self.left_out = tuple(finished.left_out)
-        self.estimate = 0
-        self._pass = finished
+        self._pass, self._view, self._tally = finished, view, tally
 
     def fits(self, format: str) -> bool:
         """A reply in another format cannot be the answer to this request."""
@@ -57,7 +58,7 @@ class Sent:
             saw=self.saw,
             filler=self.filler,
             left_out=self.left_out,
-            estimate=self.estimate,
+            estimate=self._tally.size(self._view, target.setup) if reply.info.tokens else 0,
         )
         if binding.is_sealed(reply):
             reply = with_origin(reply, head=self._pass.head, prefix=self._pass.writer.prefix_digest())
@@ -107,8 +108,6 @@ class _Rendering:
     def _restart(self) -> None:
         self._pass = Pass(REGISTRY[self.target.format].writer(self.target, self.known))
         self._done: list[Message] = []
-        self._size = setup_size(self.target.setup)
-        self._sized = 0
 
     def finish(self, view: list[Message]) -> Pass:
         if view[: len(self._done)] != self._done:
@@ -118,21 +117,12 @@ class _Rendering:
         while settled > max(len(self._done), len(view) - 8) and view[settled].info.role != "assistant":
             settled -= 1
         fresh = view[len(self._done) : max(settled, 0)]
-        for message in fresh:
-            self._pass.add(message)
+        self._pass.add(fresh)
         self._done += fresh
         finished = self._pass.fork()
-        for message in view[len(self._done) :]:
-            finished.add(message)
+        finished.add(view[len(self._done) :])
         finished.close()
         return finished
-
-    def size(self, view: list[Message]) -> int:
-        """Our estimate of the view that was just finished."""
-        limit = self.target.setup.result_limit
-        self._size += sum([message_size(one, estimate, limit) for one in self._done[self._sized :]])
-        self._sized = len(self._done)
-        return self._size + sum([message_size(one, estimate, limit) for one in view[self._sized :]])
 
 
 class Renderer:
@@ -144,6 +134,7 @@ class Renderer:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._recent: list[_Rendering] = []
+        self._tally = Tally()
 
     def request(self, history: History, setup: Setup, options: Options, params: Json) -> Request:
         with self._lock:
@@ -190,13 +181,11 @@ class Renderer:
                 if finished.writer.found <= known:
                     break
                 known |= finished.writer.found
-            sent = Sent(finished, options.model, history, view)
-            sent.estimate = rendering.size(view)
         except BaseException:
             # An interrupt can leave a rendering half way through a message.
             self._recent.clear()
             raise
-        return rendering, finished, sent, trimmed
+        return rendering, finished, Sent(finished, options.model, history, view, self._tally), trimmed
 
     def _rendering(self, target: Target, known: frozenset[Finding]) -> _Rendering:
         found = next((one for one in self._recent if one.target == target and one.known == known), None)

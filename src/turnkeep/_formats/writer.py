@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
+from msgspec import Struct
+
 from turnkeep._formats import binding
 from turnkeep._formats.fields import Json
 from turnkeep._formats.profiles import Profile
@@ -48,7 +50,7 @@ class Target(NamedTuple):
     thinking: bool = False
 
 
-class Call(NamedTuple):
+class Call(Struct, gc=False):
     """A call under the id and name that it goes out with."""
 
     id: str

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from turnkeep._model.values import EMPTY, FrozenDict, thaw
 
 Status: TypeAlias = Literal["pending", "awaiting_approval", "running", "completed", "error"]
+ANSWERED = ("completed", "error")
 
 
 class Value(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
@@ -172,7 +173,7 @@ class ToolPart(BasePart, frozen=True, tag="tool"):
 
     @property
     def answered(self) -> bool:
-        return self.state.status in ("completed", "error")
+        return self.state.status in ANSWERED
 
     @property
     def call(self) -> "ToolCall":

@@ -49,6 +49,24 @@ def message_size(message: Message, count: Counter = estimate, limit: int | None 
     return _MESSAGE + _parts_size(message.parts, count, limit)
 
 
+class Tally:
+    """Estimates a growing view, going over each message once."""
+
+    def __init__(self) -> None:
+        # Replaced as a whole, so threads need no lock.
+        self._known: tuple[Setup | None, list[Message], int] = None, [], 0
+
+    def size(self, view: list[Message], setup: Setup) -> int:
+        known, counted, total = self._known
+        if known != setup or view[: len(counted)] != counted:
+            counted, total = [], setup_size(setup)
+        sizes = [message_size(message, estimate, setup.result_limit) for message in view[len(counted) :]]
+        # The last few may yet gain results, or change places with a reply.
+        settled = max(len(sizes) - 4, 0)
+        self._known = setup, view[: len(counted) + settled], total + sum(sizes[:settled])
+        return total + sum(sizes)
+
+
 def _parts_size(parts: Iterable[Part], count: Counter, limit: int | None) -> int:
     total = 0
     for part in parts:

@@ -142,6 +142,20 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def is_well_formed(value: Any) -> bool:
+    """Whether no string in a JSON value has a lone surrogate. Encoding it is the quickest way to tell."""
+    try:
+        # In slices, as one large buffer costs more to allocate than to fill.
+        for start in range(0, len(value), 64) if isinstance(value, list) else (None,):
+            msgspec.msgpack.encode(value if start is None else value[start : start + 64])
+    except UnicodeEncodeError:
+        return False
+    except OverflowError:
+        # An integer that is too large for MessagePack.
+        return not _SURROGATE.search(json.dumps(value, ensure_ascii=False, default=repr))
+    return True
+
+
 def dumps(value: Any) -> bytes:
     """Compact UTF-8 JSON. msgspec refuses lone surrogates, so those take the slow road, as escapes."""
     try:

@@ -67,7 +67,8 @@ def _messages(slots: list[Slot], names: Names, now: int) -> list[Json]:
     renamed = {slot.message.id: slot.id for slot in slots}
     call_ids: set[str] = set()
     # What a message does not say of itself, it has in common with the one before.
-    agent, path, asker = _AGENT, {"cwd": "", "root": ""}, ""
+    agent, asker = _AGENT, ""
+    path: object = {"cwd": "", "root": ""}
     messages = []
     for slot, model in zip(slots, _models(slots), strict=True):
         message = slot.message

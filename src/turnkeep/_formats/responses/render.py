@@ -135,6 +135,9 @@ class ResponsesWriter(Writer):
 
     def _write_text(self, part: TextPart, with_ids: bool, open_item: bool) -> bool:
         """Returns whether it left an item that the next text may join."""
+        if part.wire is None:
+            self.turns.append({"type": "message", "role": "assistant", "content": part.text})
+            return False
         keys, form = dict(self.keys(part.wire, _OUTPUT_TEXT_KEYS)), self.form_of(part.wire)
         own: FrozenDict | None = keys.pop("$item", None)
         item = self.keys(Wire(RESPONSES, "", own or EMPTY), _MESSAGE_KEYS)
@@ -168,7 +171,9 @@ class ResponsesWriter(Writer):
 
     def _kind(self, call: Call) -> str:
         """A call in a shape of its own goes back so only with an output of that shape."""
-        kind = self.form_of(call.part.notes.wire) if self.native else ""
+        if not self.native:
+            return "function_call"
+        kind = self.form_of(call.part.notes.wire)
         if kind in CLIENT_CALLS:
             state = call.part.state
             cleared = state.time is not None and state.time.compacted
