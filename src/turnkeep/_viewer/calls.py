@@ -9,7 +9,7 @@ import msgspec
 
 from turnkeep._model.calls import INTERRUPTED, result_of
 from turnkeep._model.parts import FilePart, ProviderPart, Result, ResultPart, TextPart, ToolPart
-from turnkeep._model.values import to_text
+from turnkeep._model.values import EMPTY, to_text
 from turnkeep._viewer.blocks import Block, Code, Fields, Fold, Notice, Tone
 from turnkeep._viewer.display import counted, duration, one_line, uncoloured
 from turnkeep._viewer.files import file_block, suffix_of
@@ -36,8 +36,10 @@ def call_block(part: ToolPart, latest: bool) -> Fold:
     if part.answered:
         result = result_of(state)
         blocks += _result(result, "Error" if result.is_error else "Output")
-    if not state.output and isinstance(partial := (state.metadata or {}).get("output"), str) and partial:
-        blocks += _result(Result(partial), "Output so far") if state.status != "completed" else []
+    # OpenCode keeps here what a command had printed before it was stopped.
+    partial = _first_text(state.metadata or EMPTY, ("output",))
+    if partial and state.status != "completed":
+        blocks += _result(Result(partial), "Output so far")
     if remark:
         blocks.append(Notice(remark, tone))
     marks = [word]
@@ -58,7 +60,7 @@ def _standing(part: ToolPart, latest: bool) -> tuple[str, Tone, str]:
     if status == "completed":
         return "completed", "good", ""
     if status == "error":
-        if error.startswith(INTERRUPTED) or (part.state.metadata or {}).get("interrupted"):
+        if error.startswith(INTERRUPTED) or (part.state.metadata or EMPTY).get("interrupted"):
             return "interrupted", "waiting", ""
         return "denied" if error.startswith("[denied]") else "error", "bad", ""
     if status == "awaiting_approval":

@@ -26,7 +26,7 @@ def render_markdown(source: Session | Conversation, title: str | None = None) ->
             pieces.append(f"*A branch that was left parts here: {span(item.id)}, shown at the end.*")
     for item in transcript.items:
         if isinstance(item, LeftBranch):
-            pieces += [f"## Left branch {span(item.id)}", f"{item.size}. {plain(item.remark)}".strip()]
+            pieces += [f"## Other branch {span(item.id)}", f"{item.size}. {plain(item.remark)}".strip()]
             pieces += [piece for entry in item.entries for piece in _entry(entry, "###")]
     return _joined(pieces) + "\n"
 

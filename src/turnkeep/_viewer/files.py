@@ -1,7 +1,6 @@
 """Attached files as blocks. None of them is ever fetched."""
 
 import base64
-from urllib.parse import unquote_to_bytes
 
 from turnkeep._formats import media
 from turnkeep._model.parts import FilePart
@@ -43,10 +42,7 @@ def suffix_of(path: str) -> str:
 
 
 def _content(url: str) -> bytes | None:
-    head, _, body = url.partition(",")
-    if head.endswith(";base64"):
-        return media.decode(body) if body.isascii() else None
-    return unquote_to_bytes(body.encode("utf-8", "replace"))
+    return media.decode(media.payload(FilePart(media.UNKNOWN, url)))
 
 
 def _data_url(mime: str, data: bytes) -> str:

@@ -80,7 +80,7 @@ def _is_inert(text: str) -> bool:
     tokens = _LAX_VIEW.parse(text)
     if [token.type for token in tokens[-3:]] != ["paragraph_open", "inline", "paragraph_close"]:
         return False
-    for token in (*tokens, *(child for token in tokens for child in token.children or ())):
+    for token in (*tokens, *(child for block in tokens for child in block.children or ())):
         if token.type in ("html_block", "html_inline", "image", "definition"):
             return False
         url = str(token.attrs.get("href", ""))
