@@ -1,0 +1,74 @@
+"""The commands by name, and the options that come before them."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+import turnkeep
+from turnkeep._cli import browsing, chat, checking, converting, moving, stats, terminal, upkeep
+from turnkeep._cli.options import StoreOption
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "convert": converting.convert,
+    "check": checking.check,
+    "import": converting.import_history,
+    "export": converting.export,
+    "list": browsing.list_sessions,
+    "show": browsing.show,
+    "view": browsing.view,
+    "search": browsing.search,
+    "stats": stats.stats,
+    "chat": chat.chat,
+    "approve": moving.approve,
+    "deny": moving.deny,
+    "undo": moving.undo,
+    "redo": moving.redo,
+    "branches": moving.branches,
+    "switch": moving.switch,
+    "fork": moving.fork,
+    "delete": upkeep.delete,
+    "redact": upkeep.redact,
+    "copy": upkeep.copy,
+    "verify": upkeep.verify,
+}
+
+# Plain help, because importing rich would double the time that it takes.
+app = typer.Typer(rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+
+
+def _start(
+    context: typer.Context,
+    store: StoreOption = None,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Keep an agent's conversations, and turn them into valid requests for any provider.
+
+    Examples:
+      turnkeep check request.json
+      turnkeep convert request.json --to gemini
+      turnkeep show last --follow
+      turnkeep chat --model claude-sonnet-4-6
+    """
+    if version or context.invoked_subcommand is None:
+        terminal.say(f"turnkeep {turnkeep.__version__}" if version else context.get_help())
+        raise typer.Exit
+    context.default_map = {name: {"store": store} for name in COMMANDS}
+
+
+def _help_of(function: Callable[..., None]) -> tuple[str, str]:
+    """A docstring's examples go below the options, where \\b keeps them from being rewrapped."""
+    about, heading, examples = inspect.cleandoc(function.__doc__ or "").partition("Examples:")
+    return about.strip(), f"\b\n{heading}{examples}"
+
+
+def _register() -> None:
+    about, examples = _help_of(_start)
+    app.callback(invoke_without_command=True, help=about, epilog=examples)(_start)
+    for name, function in COMMANDS.items():
+        about, examples = _help_of(function)
+        app.command(name, help=about, epilog=examples)(function)
+
+
+_register()

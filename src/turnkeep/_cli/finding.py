@@ -1,0 +1,48 @@
+"""From what a user types to the session that it means."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import turnkeep
+from turnkeep import InvalidInput, NotFound, Session, SessionInfo, Store
+from turnkeep._stores.contract import is_session_id
+
+LAST = "last"
+
+
+def resolve(name: str, sessions: Sequence[SessionInfo]) -> SessionInfo:
+    """A whole id comes first, even if it is `last` or the start of others. It opens no session."""
+    if not name:
+        raise InvalidInput("the session's id is empty")
+    found = [info for info in sessions if info.id == name] or (
+        list(sessions[:1]) if name == LAST else [info for info in sessions if info.id.startswith(name)]
+    )
+    if len(found) > 1:
+        shown = ", ".join(info.id for info in found[:5]) + ", ..." * (len(found) > 5)
+        raise InvalidInput(f"{name!r} is the start of {len(found)} ids ({shown}); give more of it")
+    if found:
+        return found[0]
+    if sessions:
+        raise NotFound(f"there is no session {name!r} in this store; `turnkeep list` shows those there are")
+    raise NotFound(f"there is no session {name!r}: this store is empty; --store names another")
+
+
+def find(store: Store, name: str) -> Session:
+    # A whole id needs no listing, which is slow in a large store.
+    if is_session_id(name):
+        with contextlib.suppress(NotFound):
+            return store.session(name, create=False)
+    return store.session(resolve(name, store.sessions()).id, create=False)
+
+
+def chosen_ids(store: Store, names: Sequence[str] | None) -> list[str]:
+    """The ids of those named, or else of all."""
+    sessions = store.sessions()
+    chosen = [resolve(name, sessions) for name in names] if names else sessions
+    return list(dict.fromkeys(info.id for info in chosen))
+
+
+@contextlib.contextmanager
+def opened(target: str | None, name: str) -> Iterator[Session]:
+    with turnkeep.open(target) as store:
+        yield find(store, name)

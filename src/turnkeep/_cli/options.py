@@ -1,0 +1,94 @@
+"""The arguments and options that several commands share, and how the shell completes them."""
+
+import contextlib
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+import turnkeep
+from turnkeep._errors import InvalidInput, TurnkeepError
+from turnkeep._formats.names import FORMATS, OPENCODE
+from turnkeep._model.values import loads
+
+MARKDOWN = "markdown"
+SOURCES = (*FORMATS, OPENCODE)
+TARGETS = (*SOURCES, MARKDOWN)
+
+
+def _session_ids(context: typer.Context, incomplete: str) -> list[str]:
+    target = context.params.get("store") or context.find_root().params.get("store")
+    ids = ["last"]
+    with contextlib.suppress(TurnkeepError), turnkeep.open(target) as store:
+        ids += [info.id for info in store.sessions()]
+    # Some shells evaluate what they are offered.
+    return [name for name in ids if name.startswith(incomplete) and re.fullmatch(r"[\w.-]+", name)]
+
+
+def _among(names: tuple[str, ...]) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        return [name for name in names if name.startswith(incomplete)]
+
+    return complete
+
+
+def format_option(flag: str, about: str, names: tuple[str, ...] = FORMATS) -> Any:
+    return typer.Option(
+        flag, metavar="FORMAT", help=f"{about} One of {', '.join(names)}.", autocompletion=_among(names)
+    )
+
+
+def session_argument(about: str = "An id, the start of one, or `last`.") -> Any:
+    return typer.Argument(metavar="SESSION", help=about, autocompletion=_session_ids, show_default=False)
+
+
+SessionArgument = Annotated[str, session_argument()]
+FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="A history in JSON, or - for stdin.")]
+StoreOption = Annotated[
+    str | None,
+    typer.Option(
+        "--store",
+        metavar="STORE",
+        help="A folder, sqlite:///FILE or postgresql://... Default: TURNKEEP_STORE or ~/.turnkeep/sessions.",
+        show_default=False,
+    ),
+]
+# So that a script can pass --store to every command, even those that use none.
+IgnoredStoreOption = Annotated[str | None, typer.Option("--store", hidden=True)]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+OwnerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's sessions.")]
+FromOption = Annotated[str | None, format_option("--from", "The file's format, if not detected.", SOURCES)]
+ToOption = Annotated[str, format_option("--to", "The format to write.", TARGETS)]
+ModelOption = Annotated[
+    str | None, typer.Option("--model", "-m", metavar="NAME", help="The model that the request is for.")
+]
+ProfileOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The quirks to allow for, such as mistral or llama.cpp."),
+]
+ParamOption = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="KEY=VALUE", help="A request parameter, as JSON or text. Repeatable."),
+]
+NewIdOption = Annotated[str | None, typer.Option("--id", metavar="ID", help="The new session's id.")]
+OutputOption = Annotated[
+    str | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file, or - for stdout.")
+]
+
+
+def parse_params(pairs: list[str] | None) -> dict[str, Any]:
+    params = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not (key and equals):
+            raise InvalidInput(f"--param takes KEY=VALUE, such as max_tokens=1024, not {pair!r}")
+        if key in ("model", "modelId"):
+            raise InvalidInput("name the model with --model, not with --param")
+        try:
+            params[key] = loads(text)
+        except ValueError as error:
+            if text.startswith(("{", "[")):
+                raise InvalidInput(f"--param {key} is not JSON: {error}") from None
+            params[key] = text
+    return params

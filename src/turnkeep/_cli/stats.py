@@ -1,0 +1,88 @@
+"""stats: the tokens that were spent, and what they cost."""
+
+import importlib.util
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import typer
+
+import turnkeep
+from turnkeep import Damaged, InvalidInput, NotFound, Session, Usage
+from turnkeep._cli import finding, terminal
+from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
+
+_COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning", "total")
+
+
+def stats(
+    name: Annotated[str | None, session_argument("By default the whole store.")] = None,
+    by: Annotated[Literal["model", "session", "message"], typer.Option(help="What a row is.")] = "model",
+    owner: OwnerOption = None,
+    json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Show tokens, cache hits and cost.
+
+    Branches that were left count as spent.
+
+    Examples:
+      turnkeep stats last
+      turnkeep stats --by session --json
+    """
+    if by == "message" and name is None:
+        raise InvalidInput("--by message needs a session, such as `last`")
+    rows: dict[str, Usage] = {}
+    damaged = False
+    with turnkeep.open(store) as whole:
+        opened = whole if owner is None else whole.scoped(owner)
+        if name is not None:
+            session = finding.find(opened, name)
+            rows = _by_message(session) if by == "message" else {session.id: session.usage}
+        for info in opened.sessions() if name is None else ():
+            try:
+                rows[info.id] = opened.session(info.id, create=False).usage
+            except NotFound:
+                continue
+            except Damaged as error:
+                terminal.complain(f"{info.id} is not counted: {error}")
+                damaged = True
+    total = _sum(rows.values())
+    rows = total.by_model if by == "model" else rows
+    if json:
+        listed = [{by: key, **_figures(usage)} for key, usage in rows.items()]
+        terminal.say_json({**_figures(total), f"{by}s": listed})
+    else:
+        _print(by, rows, total)
+    raise typer.Exit(damaged)
+
+
+def _by_message(session: Session) -> dict[str, Usage]:
+    left = [message for branch in session.branches() for message in branch.messages]
+    return {one.id: one.usage for one in (*session.messages, *left) if one.info.tokens is not None}
+
+
+def _sum(usages: Iterable[Usage]) -> Usage:
+    """Adding them one by one would copy every call once per session."""
+    return Usage.of(call for usage in usages for call in usage._calls)
+
+
+def _figures(usage: Usage) -> dict[str, Any]:
+    return {name: getattr(usage, name) for name in (*_COUNTS, "cache_hit_rate", "cost")}
+
+
+def _print(by: str, rows: dict[str, Usage], total: Usage) -> None:
+    headings = [name.replace("_", " ").upper() for name in (by, *_COUNTS, "hits", "cost")]
+    lines = [_line(name, usage) for name, usage in (*rows.items(), ("total", total))]
+    terminal.columns(headings, lines, numeric=True)
+    if lines[-1][-1] == "unknown" and importlib.util.find_spec("genai_prices") is None:
+        terminal.remark("Prices need an extra: pip install 'turnkeep[prices]'", "dim")
+
+
+def _line(name: str, usage: Usage) -> list[str]:
+    rate, cost = usage.cache_hit_rate, usage.cost
+    return [
+        terminal.one_line(name),
+        *(f"{getattr(usage, count):,}" for count in _COUNTS),
+        "-" if rate is None else f"{rate:.0%}",
+        "unknown" if cost is None else f"${cost:,.4f}",
+    ]
