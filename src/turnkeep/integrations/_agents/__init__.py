@@ -1,0 +1,1 @@
+"""Between the items of the OpenAI Agents SDK and the messages of a session."""

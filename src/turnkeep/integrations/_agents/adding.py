@@ -1,0 +1,150 @@
+"""Items into a session, as ordinary messages with each result inside its call."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnkeep._errors import InvalidInput
+from turnkeep._formats.fields import Json
+from turnkeep._formats.names import RESPONSES
+from turnkeep._formats.profiles import Profile
+from turnkeep._formats.reading import Reader
+from turnkeep._formats.replies import name_calls
+from turnkeep._formats.responses.read import read_item
+from turnkeep._model import calls
+from turnkeep._model.message import Info, Message, compaction_of, with_info, with_origin, with_part
+from turnkeep._model.parts import ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart, Wire
+from turnkeep._model.values import describe, freeze
+from turnkeep._sessions.change import Change
+from turnkeep.integrations._agents.shapes import NAME, Notes, notes_of, shape_of, with_notes
+
+# The SDK gives this id to what did not come from the Responses API.
+_MADE_UP_ID = "__fake_id__"
+
+
+class Arrival(NamedTuple):
+    """An item, and the message that it would be on its own."""
+
+    item: Json
+    message: Message
+
+
+def read_items(items: object) -> list[Arrival]:
+    if not isinstance(items, list | tuple):
+        raise InvalidInput(f"add_items takes a list of items, not {describe(items)}")
+    arrivals = []
+    for index, given in enumerate(items):
+        try:
+            if not isinstance(item := freeze(given), dict):
+                raise InvalidInput(f"an item must be an object, not {describe(given)}")
+        except InvalidInput as error:
+            raise InvalidInput(f"items[{index}]: {error}") from None
+        arrivals.append(Arrival(item, _read(item)))
+    return arrivals
+
+
+def _read(item: Json) -> Message:
+    made_up, reader = item.get("id") == _MADE_UP_ID, Reader()
+    sdks_own = ("provider_data", "id") if made_up else ("provider_data",)
+    try:
+        read_item(reader, {key: value for key, value in item.items() if key not in sdks_own})
+    except InvalidInput:
+        # A wrapper such as the SDK's EncryptedSession stores items that are no part of any API.
+        return Message(Info("", "user"), (ProviderPart("item", Wire(NAME, "", freeze(item))),))
+    (message,) = reader.messages()
+    if made_up:
+        # No Responses API issued such reasoning, so none would take it back.
+        parts = [
+            replace(part, wire=replace(part.wire, format=NAME))
+            if type(part) is ReasoningPart and part.wire
+            else part
+            for part in message.parts
+        ]
+        message = replace(message, parts=tuple(parts))
+    model = data.get("model") if isinstance(data := item.get("provider_data"), dict) else None
+    if isinstance(model, str) and model and message.role == "assistant":
+        message = with_origin(with_info(message, model_id=model), issuer=Profile.of(RESPONSES, model).issuer)
+    return message
+
+
+def add_all(change: Change, arrivals: Sequence[Arrival]) -> None:
+    for item, message in arrivals:
+        first = message.parts[0] if message.parts else None
+        if type(first) is ResultPart and _answer(change, item, first):
+            continue
+        message = name_calls(message, f"{change.last_number}")
+        if _continues_reply(change, message):
+            _extend(change, item, message)
+        else:
+            note = {"parts": len(message.parts), "shape": shape_of(item, message.parts)}
+            change.append(with_notes(message, Notes([note])))
+
+
+def _continues_reply(change: Change, message: Message) -> bool:
+    """One reply is several items, and they need not come in one batch."""
+    # An earlier message may lead to a branch that was left, which must stay as it was.
+    if message.role != "assistant" or not change.head or change.head != change.last_number:
+        return False
+    last = change.get(change.head)
+    notes = notes_of(last)
+    if last.role != "assistant" or not notes.items or notes.results:
+        return False
+    if sum(note["parts"] for note in notes.items) != len(last.parts):
+        return False
+    if any(type(part) is ToolPart and part.answered for part in last.parts):
+        return False
+    only_text = all(type(part) is TextPart for part in (*last.parts[-1:], *message.parts))
+    return bool(change.added) or not only_text
+
+
+def _extend(change: Change, item: Json, message: Message) -> None:
+    last = change.get(change.head)
+    earlier = [part for part in last.parts if type(part) is ToolPart]
+    parts = [
+        change.stamped(part, last.id)
+        for part in message.parts
+        if not (type(part) is ToolPart and any(calls.is_copy(part, other) for other in earlier))
+    ]
+    notes = Notes([*notes_of(last).items, {"parts": len(parts), "shape": shape_of(item, parts)}])
+    change.update(change.head, with_notes(replace(last, parts=(*last.parts, *parts)), notes))
+
+
+def _answer(change: Change, item: Json, stray: ResultPart) -> bool:
+    """False if no call on the branch is waiting for this result."""
+    stored = reversed(change.ledger.index.calls.get(stray.call_id, ()))
+    # The last stored reply may have gained the call in this very change.
+    recent = [*change.ledger.branch[-1:]]
+    others = (number for number in stored if number not in recent and change.is_current(number))
+    back = 0
+    for number in itertools.chain(reversed(change.added), recent, others):
+        found = [
+            (index, part)
+            for index, part in enumerate(change.get(number).parts)
+            if type(part) is ToolPart and part.call_id == stray.call_id
+        ]
+        back += len(found)
+        for at, (index, part) in enumerate(found, 1):
+            if not part.answered:
+                _put_result(change, number, index, item, stray, back - at)
+                return True
+    return False
+
+
+def _put_result(change: Change, number: int, index: int, item: Json, stray: ResultPart, back: int) -> None:
+    def answer(message: Message, at: int) -> Message:
+        # It is given no times, as the SDK reports a call only once it has run.
+        order = sum(type(part) is ToolPart and part.answered for part in message.parts)
+        return with_part(message, at, calls.with_result(calls.call_at(message, at), stray.result, order))
+
+    result = calls.result_of(calls.call_at(change.edit_call(number, index, answer), index).state)
+    note = {"call": stray.call_id, "back": back, "shape": shape_of(item, [result])}
+    # A summary is seen before the messages that it was stored after.
+    host = next(
+        one
+        for one in itertools.chain(reversed(change.added), reversed(change.ledger.branch))
+        if one == number or not (change.get(one).info.summary or compaction_of(change.get(one)))
+    )
+    notes = notes_of(change.get(host))
+    change.update(host, with_notes(change.get(host), notes._replace(results=[*notes.results, note])))

@@ -1,0 +1,127 @@
+"""A session as items: the SDK's own exactly as they came, and any other in the Responses format."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from msgspec.structs import replace
+
+from turnkeep._formats.fields import Json
+from turnkeep._formats.names import RESPONSES
+from turnkeep._formats.profiles import Profile
+from turnkeep._formats.repairing import Pass
+from turnkeep._formats.responses.render import ResponsesWriter
+from turnkeep._formats.writer import Target
+from turnkeep._model.calls import call_at, result_of
+from turnkeep._model.message import Message
+from turnkeep._model.parts import Part, ToolPart
+from turnkeep._model.setup import Setup
+from turnkeep._model.values import thaw
+from turnkeep.integrations._agents.shapes import item_of, notes_of
+
+# A message's position in the view, and that of a part or a note in the message.
+Spot: TypeAlias = tuple[int, int]
+
+
+class Listed(NamedTuple):
+    """An item and its message. A result also has its `call`, and its `note` if the SDK added it."""
+
+    item: Json
+    position: int
+    call: int | None = None
+    note: Spot | None = None
+
+
+def list_items(view: Sequence[Message]) -> list[Listed]:
+    return list(_Lister(view))
+
+
+class _Lister:
+    def __init__(self, view: Sequence[Message]) -> None:
+        self._view = view
+        self._pass = Pass(ResponsesWriter(Target(RESPONSES, Profile.of(RESPONSES), Setup()), frozenset()))
+        self._notes = _result_notes(view)
+        # Results that came after a later message than their call's, by that message.
+        self._late: dict[int, list[Listed]] = {}
+
+    def __iter__(self) -> Iterator[Listed]:
+        for position, message in enumerate(self._view):
+            items, outputs = self._said(message)
+            yield from (Listed(item, position) for item in items)
+            for index in _by_arrival(message.parts):
+                if call_at(message, index).answered and (result := self._result(position, index, outputs)):
+                    after = result.note[0] if result.note else position
+                    self._late.setdefault(after, []).append(result)
+            yield from _in_order(self._late.pop(position, []))
+
+    def _said(self, message: Message) -> tuple[list[Json], dict[int, Json]]:
+        """Its items short of results, and the results that were rendered along with them."""
+        items, used = [], 0
+        for note in notes_of(message).items:
+            parts = message.parts[used : used + note["parts"]]
+            if len(parts) < note["parts"] or (item := item_of(note["shape"], parts)) is None:
+                return self._rendered(message, 0)
+            items.append(item)
+            used += len(parts)
+        if used == len(message.parts):
+            return items, {}
+        more, outputs = self._rendered(message, used)
+        return items + more, outputs
+
+    def _rendered(
+        self, message: Message, start: int, end: int | None = None
+    ) -> tuple[list[Json], dict[int, Json]]:
+        parts, turns = message.parts[start:end], self._pass.writer.turns
+        turns.clear()
+        # After a user's turn anything may follow, so the pass adds no filler.
+        self._pass.last = "user"
+        self._pass.add([replace(message, parts=parts)])
+        items = thaw(turns)
+        order = _by_arrival(parts) if items else []
+        said = len(items) - len(order)
+        return items[:said], {start + index: item for index, item in zip(order, items[said:], strict=True)}
+
+    def _result(self, position: int, index: int, outputs: dict[int, Json]) -> Listed | None:
+        message = self._view[position]
+        part, spot = call_at(message, index), self._notes.get((position, index))
+        item = outputs.get(index)
+        pruned = part.state.time is not None and part.state.time.compacted
+        if spot is not None and not pruned:
+            shape = notes_of(self._view[spot[0]]).results[spot[1]]["shape"]
+            exact = item_of(shape, [result_of(part.state)])
+            # A call that was rendered may have had to take another id.
+            renamed = item is not None and item.get("call_id", part.call_id) != part.call_id
+            item = item if exact is None or renamed else exact
+        if item is None and notes_of(message).items:
+            item = self._rendered(message, index, index + 1)[1][index] | {"call_id": part.call_id}
+        return None if item is None else Listed(item, position, index, spot)
+
+
+def _by_arrival(parts: Sequence[Part]) -> list[int]:
+    """The calls' indexes, in the order of their results. The unanswered come last."""
+    found = [
+        (not part.answered, part.state.notes.order if part.state.notes else 0, index)
+        for index, part in enumerate(parts)
+        if type(part) is ToolPart
+    ]
+    return [index for _, _, index in sorted(found)]
+
+
+def _in_order(results: list[Listed]) -> list[Listed]:
+    """Those with a note go in the order of the notes. The others keep their places among them."""
+    noted = iter(sorted((one for one in results if one.note), key=lambda one: one.note or (0, 0)))
+    return [next(noted) if one.note else one for one in results]
+
+
+def _result_notes(view: Sequence[Message]) -> dict[Spot, Spot]:
+    """For each call that the SDK answered, where the note of its result is."""
+    by_id: dict[str, list[Spot]] = {}
+    found = {}
+    for position, message in enumerate(view):
+        for index, part in enumerate(message.parts):
+            if type(part) is ToolPart:
+                by_id.setdefault(part.call_id, []).append((position, index))
+        for index, note in enumerate(notes_of(message).results):
+            # The call may be in a summary by now.
+            if note["back"] < len(spots := by_id.get(note["call"], [])):
+                found[spots[-1 - note["back"]]] = position, index
+    return found

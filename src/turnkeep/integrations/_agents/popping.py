@@ -1,0 +1,71 @@
+"""Taking back one item. The message that held it stays on a branch, and a copy without it takes its place."""
+
+from msgspec.structs import replace
+
+from turnkeep._formats.fields import Json
+from turnkeep._model.calls import call_at
+from turnkeep._model.message import Message, compaction_of, with_info, with_part
+from turnkeep._model.parts import ToolState
+from turnkeep._model.view import model_view
+from turnkeep._sessions import editing
+from turnkeep._sessions.change import Change
+from turnkeep.integrations._agents.listing import Listed, list_items
+from turnkeep.integrations._agents.shapes import Notes, notes_of, with_notes
+
+
+def pop(change: Change) -> Json | None:
+    history = change.ledger.history
+    view = model_view(history)
+    if not (listed := list_items(view)):
+        return None
+    edits = _without(view, listed[-1])
+    ids = {view[position].id for position in edits}
+    start = next(at for at, message in enumerate(history) if message.id in ids)
+    if any(message.info.summary or compaction_of(message) for message in history[start:]):
+        # The compaction rests on what is being taken back, so its view is written out as plain messages.
+        start = 0
+        edited = [edits.get(at, _copy(one) if one.info.summary else one) for at, one in enumerate(view)]
+    else:
+        by_id = {view[position].id: message for position, message in edits.items()}
+        edited = [by_id.get(message.id, message) for message in history[start:]]
+    change.kept = start
+    editing.append_all(change, [message for message in edited if message is not None], set())
+    change.allow_redo()
+    return listed[-1].item
+
+
+def _without(view: list[Message], last: Listed) -> dict[int, Message | None]:
+    """What becomes of the messages that change, by their position. None takes one out."""
+    message = view[last.position]
+    if last.call is None:
+        return {last.position: _shortened(_copy(message))}
+    call = call_at(message, last.call)
+    reopened = replace(
+        call, state=ToolState("running", call.state.input), notes=replace(call.notes, interim=())
+    )
+    edits = {last.position: _copy(with_part(message, last.call, reopened))}
+    if last.note is not None:
+        position, index = last.note
+        host = edits.get(position) or _copy(view[position])
+        notes = notes_of(host)
+        edits[position] = with_notes(host, notes._replace(results=notes.results[:index]))
+    return dict(edits)
+
+
+def _copy(message: Message) -> Message:
+    """What it cost is counted once, with the original."""
+    return with_info(message, tokens=None, cost=None, summary=None)
+
+
+def _shortened(message: Message) -> Message | None:
+    def count(message: Message) -> int:
+        return sum(one.call is None for one in list_items([message]))
+
+    before, items = count(message), list(notes_of(message).items)
+    while message.role == "assistant" and (message.parts or items):
+        noted = sum(note["parts"] for note in items)
+        end = noted - items.pop()["parts"] if items and noted >= len(message.parts) else -1
+        message = with_notes(replace(message, parts=message.parts[:end]), Notes(items))
+        if (left := count(message)) < before:
+            return message if left else None
+    return None

@@ -1,0 +1,131 @@
+"""A session for the `Runner` of the OpenAI Agents SDK, on any Turnkeep store."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+try:
+    from agents import SessionSettings, TResponseInputItem
+    from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f'{error}; install the Agents SDK with: pip install "turnkeep[openai-agents]"', name=error.name
+    ) from None
+
+from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._model.values import describe
+from turnkeep._model.view import model_view
+from turnkeep._sessions import session as core
+from turnkeep._sessions.aio import AsyncSession, AsyncStore
+from turnkeep._sessions.store import Store
+from turnkeep._sessions.store import open as open_store
+from turnkeep._sessions.threads import in_thread
+from turnkeep._stores.contract import expect_session_id
+from turnkeep.integrations._agents import adding, listing, popping
+
+__all__ = ["Session", "TurnkeepSession"]
+
+_T = TypeVar("_T")
+
+
+class Session:
+    """Pass it as `Runner.run(agent, text, session=...)`. What it stores is an ordinary Turnkeep session.
+
+    `session_id` is an id, or a Turnkeep session that is already open. `store` is a store, or anything that
+    `turnkeep.open` takes. Nothing is opened before the first call, or created before the first item.
+    """
+
+    session_id: str
+    session_settings: SessionSettings | None
+
+    def __init__(
+        self,
+        session_id: str | core.Session | AsyncSession,
+        store: Store | AsyncStore | str | os.PathLike[str] | None = None,
+        *,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
+    ) -> None:
+        given = session_id._sync if isinstance(session_id, AsyncSession) else session_id
+        self._given = given if isinstance(given, core.Session) else None
+        if self._given is not None and store is not None:
+            raise InvalidInput("a session that is open already has its store; leave `store` out")
+        if not isinstance(store, Store | AsyncStore | str | os.PathLike | None):
+            raise InvalidInput(f"store must be a store or a target for turnkeep.open, not {describe(store)}")
+        self.session_id = given.id if isinstance(given, core.Session) else expect_session_id(given)
+        self.session_settings = coerce_session_settings(session_settings or SessionSettings())
+        self._store = store
+        self._session: core.Session | None = None
+        self._opened: Store | None = None
+        self._lock = threading.Lock()
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The last `limit` items, oldest first. After a compaction, its summary stands for older ones."""
+        limit = resolve_session_limit(limit, self.session_settings)
+        if limit is not None and not isinstance(limit, int):
+            raise InvalidInput(f"limit must be a whole number or None, not {describe(limit)}")
+
+        def get(session: core.Session) -> list[Any]:
+            view = model_view(session._engine.read(lambda ledger: ledger.history))
+            items = [one.item for one in listing.list_items(view)]
+            return items if limit is None else items[max(len(items) - limit, 0) :]
+
+        return await in_thread(self._use, get) or []
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Stores all of them in one commit, or none."""
+        # They are copied at once, as the caller may go on to change them.
+        arrivals = adding.read_items(items)
+
+        def add(session: core.Session) -> None:
+            session._engine.write(lambda change: adding.add_all(change, arrivals))
+
+        if arrivals:
+            await in_thread(self._use, add, create=True)
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Takes back the last item and returns it. It remains on a branch."""
+        item = await in_thread(self._use, lambda session: session._move(popping.pop))
+        return cast("TResponseInputItem | None", item)
+
+    async def clear_session(self) -> None:
+        """Starts afresh. The items remain on a branch; `store.delete` erases them."""
+        await in_thread(self._use, core.Session.clear)
+
+    def close(self) -> None:
+        """Closes the store, if it was opened from a target. One that was passed in stays open."""
+        with self._lock:
+            opened, self._opened, self._session = self._opened, None, None
+        if opened is not None:
+            opened.close()
+
+    def _use(self, action: Callable[[core.Session], _T], create: bool = False) -> _T | None:
+        """None if there is no such session, which to the SDK is an empty one."""
+        if self._given is not None:
+            return action(self._given)
+        if (session := self._session) is not None:
+            try:
+                return action(session)
+            except NotFound:
+                # It was deleted, and its id is free again.
+                self._session = None
+        try:
+            session = self._session = self._open_store().session(self.session_id, create=create)
+        except NotFound:
+            if create:
+                raise
+            return None
+        return action(session)
+
+    def _open_store(self) -> Store:
+        if isinstance(self._store, Store | AsyncStore):
+            return self._store if isinstance(self._store, Store) else self._store._sync
+        with self._lock:
+            self._opened = self._opened or open_store(self._store)
+            return self._opened
+
+    def __repr__(self) -> str:
+        return f"<TurnkeepSession {self.session_id!r}>"
+
+
+TurnkeepSession = Session

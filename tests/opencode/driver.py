@@ -1,0 +1,94 @@
+"""Drives OpenCode from inside the network namespace: driver.py BINARY PLAN REPORT.
+
+The plan lists jobs, each with a `file`, a `model` and a `prompt`, and perhaps `export`. All go into one
+database. For each, the report has what OpenCode stored, what it sent to the model, and what it held then.
+"""
+
+import fcntl
+import json
+import os
+import re
+import socket
+import struct
+import subprocess
+import sys
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import mock_model
+
+_SET_FLAGS, _UP = 0x8914, 0x1
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def enter_loopback():
+    """A new namespace has no route, and its loopback is down. Anything else is not ours to run in."""
+    routes = Path("/proc/self/net/route").read_text().splitlines()[1:]
+    if routes or Path("/proc/self/net/fib_trie").read_text().count("127.0.0.1"):
+        sys.exit("refusing to run OpenCode outside a network namespace of its own")
+    with socket.socket() as control:
+        fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+
+
+def call(address, path, body=None):
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(address + path, data, {"content-type": "application/json"})
+    with _OPENER.open(request, timeout=120) as response:
+        return json.load(response)
+
+
+def import_file(opencode, job):
+    done = subprocess.run([*opencode, "import", job["file"]], capture_output=True, text=True, timeout=120)
+    return {"status": done.returncode, "output": done.stdout + done.stderr}
+
+
+def export_session(opencode, session_id):
+    # Into a pipe, the output may be cut.
+    with open("exported.json", "w+") as file:
+        subprocess.run([*opencode, "export", session_id], stdout=file, check=True, timeout=120)
+        file.seek(0)
+        return json.load(file)
+
+
+def carry_on(opencode, address, model, job):
+    session_id = json.loads(Path(job["file"]).read_text())["info"]["id"]
+    path = f"/session/{session_id}"
+    stored = call(address, f"{path}/message")
+    provider, name = job["model"].split("/")
+    model.seen.clear()
+    prompt = {"model": {"providerID": provider, "modelID": name}}
+    call(address, f"{path}/message", prompt | {"parts": [{"type": "text", "text": job["prompt"]}]})
+    # Those without tools ask for a title.
+    requests = [body for body in model.seen if body.get("tools")]
+    if job.get("export"):
+        after = export_session(opencode, session_id)
+    else:
+        after = {"info": call(address, path), "messages": call(address, f"{path}/message")}
+    return {"stored": stored, "requests": requests, "after": after}
+
+
+def main(binary, plan, report):
+    enter_loopback()
+    model = mock_model.start()
+    os.environ["OPENCODE_CONFIG_CONTENT"] = json.dumps(mock_model.opencode_config(model))
+    opencode, jobs = [binary, "--pure"], json.loads(Path(plan).read_text())
+    # The first import makes the database.
+    results = [import_file(opencode, jobs[0])]
+    with ThreadPoolExecutor(2) as pool:
+        results += pool.map(lambda job: import_file(opencode, job), jobs[1:])
+    command = [*opencode, "serve", "--hostname", "127.0.0.1", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            found = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in server.stdout)
+            address = next(filter(None, found))[0]
+            for job, result in zip(jobs, results, strict=True):
+                if result["status"] == 0:
+                    result |= carry_on(opencode, address, model, job)
+        finally:
+            server.kill()
+    Path(report).write_text(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
