@@ -1,0 +1,97 @@
+"""The command. The report goes to standard output as Markdown, and progress to standard error."""
+
+import argparse
+import contextlib
+import sys
+import tempfile
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from time import perf_counter
+
+if sys.platform != "linux":
+    sys.exit("the benchmarks need Linux: they read /proc, and elsewhere the peers do not flush alike")
+
+from benchmarks import machine, report
+from benchmarks.bench import Bench
+from benchmarks.measures import conversion, importing, listing, long_run, stores, writers
+from tests.postgres import Cluster, find_binaries
+
+MEASURES = {
+    "step": stores.step,
+    "append": stores.append,
+    "resume": stores.resume,
+    "disk": stores.disk,
+    "convert": conversion.convert,
+    "list": listing.listing,
+    "import": importing.importing,
+    "writers": writers.writers,
+    "long-run": long_run.long_run,
+}
+_WITHOUT_POSTGRES = {"convert", "import", "long-run"}
+_WITHOUT_PEERS = {"list", "writers", "long-run"}
+_PEER_MODULES = ("agents", "langgraph", "pydantic_ai_harness", "litellm")
+
+
+def _count(least: int, step: int = 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least or int(text) % step:
+            kind = "a whole number" if step == 1 else f"a multiple of {step}"
+            raise argparse.ArgumentTypeError(f"{text!r} is not {kind} from {least} up")
+        return int(text)
+
+    return parse
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description="Measures Turnkeep beside its peers, and prints Markdown.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    names = f"any of {', '.join(MEASURES)}; resume also gives the peak memory"
+    add("measures", nargs="*", default=list(MEASURES), help=names)
+    add("--sizes", nargs="+", type=_count(20, 10), default=[100, 1000, 10_000], metavar="N", help="rounds")
+    add("--sessions", nargs=2, type=_count(100), default=[1000, 100_000], metavar="N", help="for list")
+    add("--long-run", type=_count(100, 100), default=10_000, metavar="N", help="rounds in long-run")
+    add(
+        "--samples", type=_count(1), metavar="N", help="for each median, in place of the measure's own number"
+    )
+    add("--no-postgres", action="store_true", help="leave PostgreSQL out")
+    parser.epilog = "The stores are made in TMPDIR. Point that at a real disk, as tmpfs ignores flushes."
+    options = parser.parse_args()
+    chosen = set(options.measures)
+    if unknown := sorted(chosen - MEASURES.keys()):
+        parser.error(f"there is no measure {unknown[0]!r}; there are: {', '.join(MEASURES)}")
+    if chosen - _WITHOUT_PEERS and (missing := [name for name in _PEER_MODULES if not find_spec(name)]):
+        parser.error(f"cannot import {', '.join(missing)}; install the dependency group `bench`")
+    if chosen == {"writers"} and options.no_postgres:
+        parser.error("writers measures PostgreSQL alone, so it cannot go with --no-postgres")
+    options.postgres = bool(chosen - _WITHOUT_POSTGRES) and not options.no_postgres
+    if options.postgres and not (find_binaries() and find_spec("psycopg")):
+        parser.error("install PostgreSQL's initdb and turnkeep[postgres], or pass --no-postgres")
+    return options
+
+
+def main() -> None:
+    options, targets = _options(), []
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="turnkeep-bench-")))
+        if cluster := Cluster() if options.postgres else None:
+            stack.callback(cluster.remove)
+        sizes, sessions = sorted(set(options.sizes)), sorted(options.sessions)
+        bench = Bench(sizes, sessions, options.long_run, options.samples, folder, cluster)
+        print(machine.describe(bench), flush=True)
+        for name in dict.fromkeys(options.measures):
+            start = perf_counter()
+            for section in MEASURES[name](bench):
+                print(section, flush=True)
+                targets += section.targets
+            print(f"{name} took {perf_counter() - start:.0f} s", file=sys.stderr)
+    if targets:
+        print(report.summary(targets))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""What the measures share: the chosen sizes, scratch space and a private PostgreSQL cluster."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.postgres import Cluster
+
+FILES, SQLITE, POSTGRES, MEMORY = (
+    f"Turnkeep, {kind}" for kind in ("files", "SQLite", "PostgreSQL", "memory")
+)
+
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Bench:
+    sizes: list[int]
+    sessions: list[int]
+    long_run: int
+    samples: int | None
+    folder: Path
+    cluster: Cluster | None
+
+    def available(self, *names: str) -> list[str]:
+        return [name for name in names if name != POSTGRES or self.cluster]
+
+    def place(self, name: str) -> str:
+        """An empty database for the PostgreSQL store, and an empty folder for any other."""
+        unique = f"bench_{next(_numbers)}"
+        if name != POSTGRES:
+            (self.folder / unique).mkdir()
+            return str(self.folder / unique)
+        import psycopg
+
+        assert self.cluster is not None
+        with psycopg.connect(self.cluster.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {unique}")
+        return str(self.cluster.url(unique))
+
+
+def target_at(name: str, place: str) -> str:
+    """What `turnkeep.open` takes."""
+    return {SQLITE: f"sqlite:///{place}/store.db", MEMORY: "memory:"}.get(name, place)

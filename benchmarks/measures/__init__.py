@@ -1,0 +1,1 @@
+"""Each measure takes a `Bench` and yields sections of the report."""

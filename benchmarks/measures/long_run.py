@@ -1,0 +1,127 @@
+"""Thousands of rounds through `turnkeep.run` in a small context window."""
+
+import gc
+import json
+import statistics
+from collections.abc import Iterator
+from time import perf_counter
+from typing import Any
+
+import msgspec
+
+import turnkeep
+from benchmarks import workload
+from benchmarks.bench import FILES, SQLITE, Bench, target_at
+from benchmarks.machine import resident_bytes
+from benchmarks.report import Section, Target, mb, ms
+from benchmarks.workers import started
+from benchmarks.workload import MODEL, ROUNDS_PER_TURN, TOOL, Json
+
+WINDOW = 20_000
+_BYTES_PER_TOKEN = 4
+_SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+_TOOLS = [{"name": TOOL, "description": "Reads a file.", "input_schema": _SCHEMA}]
+
+
+class ScriptedModel:
+    """It counts tokens in its own way, as a provider does, and never refuses a request."""
+
+    def __init__(self) -> None:
+        self.rounds = self.summaries = self.largest = 0
+        self.seconds = 0.0
+
+    def __call__(self, **request: Any) -> Json:
+        start = perf_counter()
+        tokens = len(msgspec.json.encode(request)) // _BYTES_PER_TOKEN
+        self.largest = max(self.largest, tokens)
+        # Only the request for a summary has no tools.
+        if "tools" in request:
+            self.current = workload.round_at(self.rounds)
+            output = workload.reply_items(self.current)
+            self.rounds += 1
+        else:
+            summary = workload.text("summary", self.summaries, 2000)
+            output = workload.reply_items(self.current._replace(text=summary))[:1]
+            self.summaries += 1
+        reply = workload.response(self.rounds + self.summaries, output, tokens)
+        self.seconds += perf_counter() - start
+        return reply
+
+
+class LongRun:
+    def __init__(self, target: str) -> None:
+        self.store = turnkeep.open(target)
+        self.session = self.store.session(tools=_TOOLS, max_rounds=ROUNDS_PER_TURN)
+        self.model = ScriptedModel()
+
+    def _time_round(self) -> float:
+        model, tools = self.model, {TOOL: lambda path: self.model.current.result}
+        question, model.seconds = workload.text("question", model.rounds, 100), 0
+        start = perf_counter()
+        self.session.add_user_message(question)
+        turnkeep.run(
+            self.session, model, tools, format="openai-responses", model=MODEL, context_window=WINDOW
+        )
+        return (perf_counter() - start - model.seconds) / ROUNDS_PER_TURN
+
+    def play(self, rounds: int) -> tuple[float, int]:
+        """The median time of a round, and the resident memory afterwards."""
+        seconds = statistics.median(self._time_round() for _ in range(rounds // ROUNDS_PER_TURN))
+        gc.collect()
+        return seconds, resident_bytes()
+
+    def check(self, rounds: int) -> tuple[int, int]:
+        """Returns the tokens in the largest request, and the number of summaries."""
+        workload.expect_complete(self._recorded(), rounds)
+        return self.model.largest, self.model.summaries
+
+    def _recorded(self) -> Iterator[str]:
+        for message in self.store.session(self.session.id).messages:
+            for part in () if message.info.summary else message.parts:
+                if isinstance(part, turnkeep.TextPart):
+                    yield part.text
+                elif isinstance(part, turnkeep.ToolPart):
+                    yield from (part.call_id, json.dumps(part.state.input), part.state.output or "")
+
+    def close(self) -> None:
+        self.store.close()
+
+
+def long_run(bench: Bench) -> Iterator[Section]:
+    tenth, names = bench.long_run // 10, (SQLITE, FILES)
+    rows = [["Store", "Largest request", "Summaries", "Time a round", "Memory added a round", "Resident"]]
+    targets = []
+    with started(
+        {name: (f"{__name__}:LongRun", target_at(name, bench.place(name))) for name in names}
+    ) as runs:
+        laps = [{name: runs.call(name, "play", tenth) for name in names} for _ in range(10)]
+        totals = runs.together("check", bench.long_run)
+    for name in names:
+        seconds, resident = zip(*(lap[name] for lap in laps), strict=True)
+        early, late = statistics.mean(seconds[1:3]), statistics.mean(seconds[8:])
+        added = [(resident[last] - resident[last - 2]) / (2 * tenth) for last in (2, 9)]
+        largest, summaries = totals[name]
+        rows.append(
+            [
+                name,
+                f"{largest:,} tokens",
+                f"{summaries:,}",
+                f"{ms(early)}, then {ms(late)}",
+                ", then ".join(f"{one / 1000:.1f} kB" for one in added),
+                f"{mb(resident[2])}, then {mb(resident[9])}",
+            ]
+        )
+        run = f"Run of {bench.long_run:,} rounds, {name}"
+        targets.append(Target(f"{run}: largest request over the window", largest / WINDOW, at_most=1))
+        targets.append(Target(f"{run}: time a round, late over early", late / early, at_most=1.3))
+        # A short run may fit in memory that the process had already.
+        if bench.long_run >= 1000 and added[0] > 0:
+            what = f"{run}: memory added a round, late over early"
+            targets.append(Target(what, added[1] / added[0], at_most=1.3))
+    method = (
+        f"{bench.long_run:,} rounds through `turnkeep.run` with `context_window={WINDOW}`. The model is a "
+        f"script, whose time is left out, and it counts a token for every {_BYTES_PER_TOKEN} bytes of a "
+        f"request's JSON. Each pair is for rounds {tenth:,} to {3 * tenth:,}, then {8 * tenth:,} to "
+        f"{10 * tenth:,}. An open session holds its whole record, so memory grows with the content."
+    )
+    yield Section("A long run", method, rows, targets)
