@@ -1,18 +1,26 @@
-"""A private PostgreSQL cluster, listening on a socket in a temporary folder."""
+"""A private PostgreSQL cluster, and a pooler for it. Each listens on a socket in a temporary folder."""
 
+import contextlib
 import glob
 import os
 import pwd
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from urllib.parse import quote
+
+import psycopg
 
 
 def find_binaries():
     found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
     return Path(found).resolve().parent if found else None
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 def unprivileged():
@@ -23,12 +31,16 @@ def unprivileged():
     return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
 
 
+def hand_over(folder):
+    if account := unprivileged():
+        os.chown(folder, account["user"], account["group"])
+
+
 class Cluster:
     def __init__(self, *settings):
         self.folder = Path(tempfile.mkdtemp(prefix="turnkeep-pg-"))
         self.settings = settings
-        if account := unprivileged():
-            os.chown(self.folder, account["user"], account["group"])
+        hand_over(self.folder)
         self._run(
             "initdb", "--username=turnkeep", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"
         )
@@ -38,12 +50,12 @@ class Cluster:
         command = [find_binaries() / program, "--pgdata", self.folder / "data", *arguments]
         subprocess.run(command, check=True, capture_output=True, cwd=self.folder, **unprivileged())
 
-    def url(self, database="postgres"):
-        return f"postgresql://turnkeep@/{database}?host={quote(str(self.folder))}"
+    def url(self, database="postgres", port=5432):
+        return f"postgresql://turnkeep@/{database}?host={quote(str(self.folder))}&port={port}"
 
     def start(self):
-        settings = ["listen_addresses=''", f"unix_socket_directories={self.folder}", *self.settings]
-        options = " ".join(f"-c {setting}" for setting in settings)
+        settings = ["listen_addresses=''", "port=5432", f"unix_socket_directories={self.folder}"]
+        options = " ".join(f"-c {setting}" for setting in [*settings, *self.settings])
         self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "--options", options)
 
     def stop(self, mode="immediate"):
@@ -53,3 +65,37 @@ class Cluster:
         if (self.folder / "data" / "postmaster.pid").exists():
             self.stop()
         shutil.rmtree(self.folder)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.remove()
+
+    @contextlib.contextmanager
+    def pooled(self, database):
+        """A URL that leads through PgBouncer. Its two connections are wiped after every transaction."""
+        (self.folder / "users.txt").write_text('"turnkeep" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n{database} = host={self.folder} port=5432\n"
+            f"[pgbouncer]\nunix_socket_dir = {self.folder}\nlisten_port = 6432\n"
+            "auth_type = trust\nauth_file = users.txt\npool_mode = transaction\ndefault_pool_size = 2\n"
+            "server_reset_query = DISCARD ALL\nserver_reset_query_always = 1\nlogfile = pgbouncer.log\n"
+        )
+        for name in ("users.txt", "pgbouncer.ini"):
+            hand_over(self.folder / name)
+        command, url = [find_pgbouncer(), "--quiet", "pgbouncer.ini"], self.url(database, 6432)
+        with subprocess.Popen(command, cwd=self.folder, **unprivileged()) as pooler:
+            try:
+                while not _answers(url):
+                    assert pooler.poll() is None, "PgBouncer did not start"
+                    time.sleep(0.02)
+                yield url
+            finally:
+                pooler.kill()
+
+
+def _answers(url):
+    with contextlib.suppress(psycopg.OperationalError), psycopg.connect(url):
+        return True
+    return False

@@ -1,0 +1,126 @@
+"""What the tests of the stores share: a varied session, its fingerprint, child processes and raw access."""
+
+import contextlib
+import multiprocessing
+import sqlite3
+import traceback
+from pathlib import Path
+
+import psycopg
+
+import turnkeep
+from tests.support import call
+
+
+def fill(session):
+    """Six messages: four on the current branch, with one call open, and two that were undone."""
+    session.add_user_message("How many bolts?")
+    session.add_assistant_message("Looking.", [call("call_1")])
+    session.add_tool_result("call_1", "stock", "forty in the bin")
+    session.add_user_message("And washers?")
+    session.add_assistant_message("None left.")
+    session.undo_last()
+    session.add_user_message("And nuts?")
+    session.add_assistant_message("Checking.", [call("call_2", "nuts")])
+    return session
+
+
+def texts(session):
+    return [message.text for message in session.messages]
+
+
+def fingerprint(session):
+    """All that a session says on every branch, without the times at which it said it."""
+
+    def of(message):
+        calls = [
+            (part.call_id, part.state.status, part.state.input, part.state.output, part.state.error)
+            for part in message.parts
+            if isinstance(part, turnkeep.ToolPart)
+        ]
+        return message.id, message.role, message.text, message.status, calls
+
+    conversation, info = session.conversation, session.info
+    return {
+        "messages": [of(message) for message in conversation.messages],
+        "branches": [
+            (one.id, one.after, [of(message) for message in one.messages]) for one in session.branches()
+        ],
+        "settings": (info.title, info.owner, info.metadata, conversation.system_prompt, conversation.rounds),
+    }
+
+
+def reopened(target, session_id="s"):
+    with turnkeep.open(target) as store:
+        return fingerprint(store.session(session_id, create=False))
+
+
+def reply_events(*pieces):
+    """An OpenAI Chat stream."""
+    deltas = [({"role": "assistant", "content": piece}, None) for piece in pieces] + [({}, "stop")]
+    for delta, reason in deltas:
+        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        yield {"id": "c", "object": "chat.completion.chunk", "model": "gpt-4.1", "choices": [choice]}
+
+
+def files_under(folder):
+    return {path: path.read_bytes() for path in sorted(Path(folder).rglob("*")) if path.is_file()}
+
+
+def is_sql(target):
+    return target.startswith(("sqlite:", "postgres"))
+
+
+def sql(target, statement, *parameters):
+    """Runs one statement as another program would."""
+    if target.startswith("sqlite:"):
+        connection = sqlite3.connect(target.removeprefix("sqlite:///"), isolation_level=None)
+    else:
+        connection, statement = psycopg.connect(target, autocommit=True), statement.replace("?", "%s")
+    with contextlib.closing(connection):
+        cursor = connection.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else []
+
+
+def spoil(target, number, data, session_id="s"):
+    """Puts other text in place of a stored message, or with None removes it."""
+    where = "WHERE number = ? AND session = (SELECT key FROM turnkeep_sessions WHERE id = ?)"
+    if not is_sql(target):
+        (path,) = Path(target, session_id).rglob(f"msg_{number:04d}.json")
+        path.unlink() if data is None else path.write_text(data)
+    elif data is None:
+        sql(target, f"DELETE FROM turnkeep_messages {where}", number, session_id)
+    else:
+        column = "data" if target.startswith("sqlite:") else "exact"
+        sql(target, f"UPDATE turnkeep_messages SET {column} = ? {where}", data, number, session_id)
+
+
+def in_processes(count, work):
+    """Runs `work(index, barrier)` in so many processes at once, and returns what each returned."""
+    context = multiprocessing.get_context("fork")
+    barrier, outcomes = context.Barrier(count, timeout=120), context.Queue()
+
+    def main(index):
+        try:
+            barrier.wait()
+            outcomes.put((index, work(index, barrier), None))
+        except BaseException:
+            outcomes.put((index, None, traceback.format_exc()))
+            barrier.abort()
+
+    processes = [context.Process(target=main, args=(index,)) for index in range(count)]
+    for process in processes:
+        process.start()
+    try:
+        found = sorted(outcomes.get(timeout=180) for _ in processes)
+    finally:
+        for process in processes:
+            process.join(5)
+            process.kill()
+    failures = [failure for _, _, failure in found if failure]
+    assert not failures, "\n".join(failures)
+    return [result for _, result, _ in found]
+
+
+def in_another_process(work):
+    return in_processes(1, lambda index, barrier: work())[0]
