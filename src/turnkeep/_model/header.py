@@ -33,6 +33,8 @@ class Header(Struct, frozen=True, omit_defaults=True):
     redo: tuple[tuple[int, int], ...] = ()
     # The session and message that this one was forked from.
     forked_from: tuple[str, str | None] | None = None
+    # Of a copy: when its source had last changed. A copy that has changed since has something of its own.
+    copied: int = 0
     # Of an imported session: a digest of its source, and OpenCode's own header if it had one.
     source: str | None = None
     opencode: FrozenDict | None = None
@@ -71,6 +73,15 @@ def decode(data: bytes, place: str) -> Header:
         return msgspec.convert(ours | fields, Header, dec_hook=frozen_hook)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
+
+
+def owner_in(data: bytes) -> str | None:
+    """The owner alone, even of a header that `decode` refuses."""
+    try:
+        owner = loads(data)["turnkeep"]["owner"]
+    except (ValueError, LookupError, TypeError):
+        return None
+    return owner if isinstance(owner, str) else None
 
 
 def moment(microseconds: int) -> datetime:

@@ -9,8 +9,11 @@ from turnkeep._model.values import well_formed
 
 # Scripts that are written without spaces are split into single characters.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+# In India's scripts a vowel is a mark, which `\w` would take for the end of the word.
+_INDIC = "\u0900-\u0963\u0971-\u0dff"
+_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]+|[{_INDIC}]+)+")
+# Accents, and the vowel points that Hebrew and Arabic mostly leave out.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]")
 _LONGEST = 100
 _AROUND = 60
 

@@ -148,6 +148,8 @@ class AsyncStore:
         self._opener = _opener
         self._opened: Store | None = None
         self._opening = threading.Lock()
+        # Of a scoped store: the one that it is a part of.
+        self._whole: AsyncStore | None = None
 
     @property
     def _sync(self) -> Store:
@@ -186,13 +188,23 @@ class AsyncStore:
     def scoped(self, owner: str) -> "AsyncStore":
         """As `Store.scoped`. It needs no `await`."""
         expect_owner(owner)
-        return AsyncStore(lambda: self._sync.scoped(owner))
+        scoped = AsyncStore(lambda: self._sync.scoped(owner))
+        scoped._whole = self._whole or self
+        return scoped
 
     sessions = _threaded(Store.sessions)
     search = _threaded(Store.search)
     delete = _threaded(Store.delete)
     expire = _threaded(Store.expire)
-    close = _threaded(Store.close)
+
+    async def close(self) -> None:
+        await in_thread((self._whole or self)._close)
+
+    def _close(self) -> None:
+        """A store that never opened has nothing to close, and must not be opened for it."""
+        with self._opening:
+            if self._opened is not None:
+                self._opened.close()
 
 
 def open_async(target: str | os.PathLike[str] | None = None, *, sync: bool = True) -> AsyncStore:

@@ -99,8 +99,7 @@ def _contents(ledger: Ledger) -> _Contents:
     cut = {
         n: with_origin(with_info(ledger.records[n], error=ABORTED), recorder=None) for n in ledger.streaming
     }
-    versioned = replace(ledger.header, version=FORMAT_VERSION)
-    return _Contents(versioned, ledger.records | cut, list(ledger.branch), ledger.last_number, ledger.at)
+    return _Contents(ledger.header, ledger.records | cut, list(ledger.branch), ledger.last_number, ledger.at)
 
 
 def copy(source: Store, target: Store, session_id: str) -> Literal["copied", "updated", "unchanged"]:
@@ -114,20 +113,18 @@ def copy(source: Store, target: Store, session_id: str) -> Literal["copied", "up
 
     def fill(change: Change) -> None:
         have = change.ledger
-        change.header = have.header if wanted.header == have.header else wanted.header
         change.last_number = wanted.last_number
         for number, message in sorted(wanted.records.items()):
-            if have.records.get(number) != message or have.records[number].place != message.place:
+            if (old := have.records.get(number)) is None or (old, old.place) != (message, message.place):
                 change.puts[number] = message
         shared = sum(ours == theirs for ours, theirs in zip(have.branch, wanted.branch, strict=False))
         change.kept, change.added = shared, wanted.branch[shared:]
-        change.at = wanted.at
+        if change or not have.cursor or _settings(wanted.header) != _settings(have.header):
+            change.header, change.at = replace(wanted.header, copied=wanted.at), wanted.at
 
     def refresh(change: Change) -> bool:
         fill(change)
-        if change and (
-            change.ledger.header.created != wanted.header.created or not _is_behind(change.ledger, wanted)
-        ):
+        if change and not _is_behind(change.ledger, wanted):
             raise Conflict(
                 f"session {session_id!r} is in both stores and differs; delete the one that you do not want"
             )
@@ -138,9 +135,17 @@ def copy(source: Store, target: Store, session_id: str) -> Literal["copied", "up
     return "updated" if engine.write(refresh) else "unchanged"
 
 
+def _settings(head: Header) -> Header:
+    return replace(head, version=FORMAT_VERSION, copied=0)
+
+
 def _is_behind(copied: Ledger, wanted: _Contents) -> bool:
     """Whether the copy has nothing of its own: each message is the source's, or lacks only results."""
-    return copied.at < wanted.at and all(
+    # Either it is untouched since it was copied, or the source began as a copy of it as it is now.
+    untouched = copied.at in (copied.header.copied, wanted.header.copied)
+    if not untouched or copied.header.created != wanted.header.created or copied.at >= wanted.at:
+        return False
+    return all(
         (original := wanted.records.get(number)) is not None
         and original.info.time.created == message.info.time.created
         and all(

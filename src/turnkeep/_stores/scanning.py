@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._model import codec
+from turnkeep._model.header import owner_in
 from turnkeep._model.words import searchable_text, words_in
 from turnkeep._stores.contract import Backend, Entry, Log, Row
 
@@ -41,6 +42,9 @@ def _matches(backend: Backend, words: set[str], owner: str | None) -> Iterator[t
         except (Damaged, StoreUnavailable) as error:
             warnings.warn(f"session {entry.id!r} was not searched: {error}", stacklevel=2)
             continue
-        for row in reversed(changes.rows if changes else ()):
+        # The id may have passed to another owner since it was listed.
+        if changes is None or (owner is not None and owner_in(changes.header or b"") != owner):
+            continue
+        for row in reversed(changes.rows):
             if words.issubset(words_of(row[2], log, row[0])):
                 yield entry.id, row

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 
 from turnkeep._errors import Damaged, StoreUnavailable
-from turnkeep._model.values import loads
+from turnkeep._model.header import owner_in
 from turnkeep._stores import scanning
 from turnkeep._stores.contract import Backend, Entry, Log, Row, is_session_id
 from turnkeep._stores.files import disk
@@ -68,7 +68,7 @@ class FileBackend(Backend):
         except (NotADirectoryError, FileNotFoundError):
             return None
         header = NO_HEADER if header is None else header
-        return Entry(session_id, header, at, length, _owner_in(header), problem)
+        return Entry(session_id, header, at, length, owner_in(header), problem)
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         return scanning.scan(self, words, owner, limit)
@@ -109,14 +109,6 @@ class FileBackend(Backend):
             os.rename(path, gone)
             return True
         return False
-
-
-def _owner_in(header: bytes) -> str | None:
-    try:
-        owner = loads(header)["turnkeep"]["owner"]
-    except (ValueError, LookupError, TypeError):
-        return None
-    return owner if isinstance(owner, str) else None
 
 
 def _remove_tree(path: str) -> None:

@@ -14,8 +14,9 @@ from turnkeep._stores.sql.backend import SqlBackend
 from turnkeep._stores.sql.database import Run, column_text
 
 _MIGRATION_LOCK = int.from_bytes(b"turnkeep")
-# A tsvector holds a little under a megabyte.
+# A tsvector holds a little under a megabyte. A message with more is a candidate in every search.
 _MAX_WORD_BYTES = 900_000
+_TOO_MANY_WORDS = "_"
 
 _PUT = """INSERT INTO turnkeep_messages (session, version, number, current, id, role, data, exact)
     VALUES ({}) ON CONFLICT (session, number) DO UPDATE
@@ -121,18 +122,17 @@ class PostgresBackend(SqlBackend):
         return dumps(map_strings(loads(data), column_text)).decode(), data.decode()
 
     def index(self, run: Run, message_key: int, words: list[str]) -> None:
-        text = " ".join(words).encode()[:_MAX_WORD_BYTES].decode("utf-8", "ignore").strip()
+        text = " ".join(words)
         run(
             "INSERT INTO turnkeep_words VALUES (?, array_to_tsvector(string_to_array(?, ' '))) "
             "ON CONFLICT (message) DO UPDATE SET words = excluded.words",
-            [message_key, text],
+            [message_key, text if len(text.encode()) <= _MAX_WORD_BYTES else _TOO_MANY_WORDS],
         )
 
     def matching(self, words: list[str]) -> tuple[str, str]:
         # Words hold letters and digits alone, so in quotes none can be read as an operator.
-        return "SELECT message FROM turnkeep_words WHERE words @@ ?::tsquery", " & ".join(
-            f"'{w}'" for w in words
-        )
+        query = " & ".join(f"'{word}'" for word in words) + f" | '{_TOO_MANY_WORDS}'"
+        return "SELECT message FROM turnkeep_words WHERE words @@ ?::tsquery", query
 
     def forget_words(self, run: Run, session_key: int) -> None:
         run(

@@ -51,18 +51,23 @@ class SqlBackend(Database, Backend):
             # A replica or a full disk cannot bring the index up to date, but can still be read.
             return scan(self, words, owner, limit)
         keys, wanted = self.matching(words)
-        rows = self.query(
+        candidates = (
             f"SELECT s.id, number, current, {self.data_column} FROM turnkeep_messages m "
             f"JOIN turnkeep_sessions s ON s.key = m.session WHERE m.key IN ({keys}) {mine} "
-            "ORDER BY s.updated DESC, s.id DESC, number DESC LIMIT ?",
-            [wanted, *parameters, limit],
+            "ORDER BY s.updated DESC, s.id DESC, number DESC LIMIT ?"
         )
-        # A message may have been redacted or damaged since it was indexed.
-        return (
-            (session_id, (number, bool(current), data))
-            for session_id, number, current, data in rows
-            if set(words).issubset(words_of(data, self.log(session_id), number))
-        )
+        reach = limit
+        while True:
+            rows = self.query(candidates, [wanted, *parameters, reach])
+            # A message may have been too large to index, or redacted or damaged since.
+            found = [
+                (session_id, (number, bool(current), data))
+                for session_id, number, current, data in rows
+                if set(words).issubset(words_of(data, self.log(session_id), number))
+            ]
+            if len(found) >= limit or len(rows) < reach:
+                return iter(found[:limit])
+            reach *= 2
 
     def _index_more(self, session_id: str) -> bool:
         """The index catches up when it is searched, so that appending never pays for it."""
