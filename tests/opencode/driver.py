@@ -1,7 +1,8 @@
 """Drives OpenCode from inside the network namespace: driver.py BINARY PLAN REPORT.
 
-The plan lists jobs, each with a `file`, a `model` and a `prompt`, and perhaps `export`. All go into one
-database. For each, the report has what OpenCode stored, what it sent to the model, and what it held then.
+The plan lists jobs, each with a `file`, `models` and a `prompt`, and perhaps `export`. All go into one
+database. For each, the report has what OpenCode stored, what it sent to each model in turn, and what it held
+then. It also has the schemas that OpenCode publishes.
 """
 
 import fcntl
@@ -13,7 +14,6 @@ import struct
 import subprocess
 import sys
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import mock_model
@@ -51,16 +51,20 @@ def export_session(opencode, session_id):
         return json.load(file)
 
 
+def prompt(address, path, model, name, text):
+    """Returns the requests that it led to. Those without tools only ask for a title."""
+    provider, model_id = name.split("/")
+    model.seen.clear()
+    chosen = {"providerID": provider, "modelID": model_id}
+    call(address, f"{path}/message", {"model": chosen, "parts": [{"type": "text", "text": text}]})
+    return [body for body in model.seen if body.get("tools")]
+
+
 def carry_on(opencode, address, model, job):
     session_id = json.loads(Path(job["file"]).read_text())["info"]["id"]
     path = f"/session/{session_id}"
     stored = call(address, f"{path}/message")
-    provider, name = job["model"].split("/")
-    model.seen.clear()
-    prompt = {"model": {"providerID": provider, "modelID": name}}
-    call(address, f"{path}/message", prompt | {"parts": [{"type": "text", "text": job["prompt"]}]})
-    # Those without tools ask for a title.
-    requests = [body for body in model.seen if body.get("tools")]
+    requests = [prompt(address, path, model, name, job["prompt"]) for name in job["models"]]
     if job.get("export"):
         after = export_session(opencode, session_id)
     else:
@@ -73,21 +77,19 @@ def main(binary, plan, report):
     model = mock_model.start()
     os.environ["OPENCODE_CONFIG_CONTENT"] = json.dumps(mock_model.opencode_config(model))
     opencode, jobs = [binary, "--pure"], json.loads(Path(plan).read_text())
-    # The first import makes the database.
-    results = [import_file(opencode, jobs[0])]
-    with ThreadPoolExecutor(2) as pool:
-        results += pool.map(lambda job: import_file(opencode, job), jobs[1:])
+    results = [import_file(opencode, job) for job in jobs]
     command = [*opencode, "serve", "--hostname", "127.0.0.1", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             found = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in server.stdout)
             address = next(filter(None, found))[0]
+            components = call(address, "/doc")["components"]
             for job, result in zip(jobs, results, strict=True):
                 if result["status"] == 0:
                     result |= carry_on(opencode, address, model, job)
         finally:
             server.kill()
-    Path(report).write_text(json.dumps(results))
+    Path(report).write_text(json.dumps({"jobs": results, "components": components}))
 
 
 if __name__ == "__main__":

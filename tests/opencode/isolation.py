@@ -35,7 +35,7 @@ def namespace_command():
     return None if subprocess.run([*command, "true"], capture_output=True).returncode else command
 
 
-def continue_sessions(binary, namespace, folder, jobs, timeout=400):
+def continue_sessions(binary, namespace, folder, jobs):
     """Imports each job's `file`, then sends a prompt for each of its `models`. See driver.py."""
     home, project = folder / "home", folder / "project"
     for made in (home / "tmp", project):
@@ -57,7 +57,7 @@ def continue_sessions(binary, namespace, folder, jobs, timeout=400):
         command, env=environment, cwd=project, stdin=subprocess.DEVNULL, start_new_session=True
     ) as driver:
         try:
-            assert driver.wait(timeout) == 0, "the driver failed; its output says why"
+            assert driver.wait(120 + 30 * len(jobs)) == 0, "the driver failed; its output says why"
         finally:
             if driver.poll() is None:
                 os.killpg(driver.pid, signal.SIGKILL)

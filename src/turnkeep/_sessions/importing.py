@@ -12,12 +12,12 @@ from turnkeep._formats.histories import Source, adopted
 from turnkeep._formats.names import OPENCODE
 from turnkeep._formats.opencode.export import names_of
 from turnkeep._formats.opencode.layout import lay_out
-from turnkeep._formats.opencode.read import OURS, Export, our_notes, read_all
+from turnkeep._formats.opencode.read import OURS, Export, at, our_notes, read_all
 from turnkeep._model import calls, codec
 from turnkeep._model.message import Message, content_of, with_info
 from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Span, TextPart, ToolPart
 from turnkeep._model.redaction import MARK
-from turnkeep._model.values import EMPTY, dumps, freeze
+from turnkeep._model.values import EMPTY, dumps, freeze, well_formed
 from turnkeep._sessions import editing
 from turnkeep._sessions.change import Change, expect_message_id
 from turnkeep._sessions.engine import Engine
@@ -115,11 +115,9 @@ def _import_export(
 def _expect_ids(messages: list[Message]) -> None:
     seen: set[str] = set()
     for index, message in enumerate(messages):
-        try:
+        with at(f"messages[{index}]"):
             if expect_message_id(message.id) in seen:
                 raise InvalidInput(f"the id {message.id!r} is used twice")
-        except InvalidInput as error:
-            raise InvalidInput(f"messages[{index}]: {error}") from None
         seen.add(message.id)
 
 
@@ -251,12 +249,12 @@ def _later_part(ours: Part, theirs: Part) -> Part | None:
     if type(ours) is not type(theirs):
         return None
     if isinstance(ours, TextPart | ReasoningPart) and isinstance(theirs, TextPart | ReasoningPart):
-        # OpenCode trims a text once it is complete.
-        return theirs if theirs.text.startswith(ours.text.rstrip()) else None
+        # OpenCode trims a text once it is complete, and our export mends a lone surrogate.
+        return theirs if well_formed(theirs.text).startswith(well_formed(ours.text).rstrip()) else None
     if not (type(ours) is ToolPart and type(theirs) is ToolPart and ours.answered):
         return theirs
     if not theirs.answered:
         return ours
-    if calls.result_of(ours.state).text != calls.result_of(theirs.state).text:
+    if well_formed(calls.result_of(ours.state).text) != well_formed(calls.result_of(theirs.state).text):
         return None
     return theirs if (theirs.state.time or Span()).compacted else ours

@@ -151,9 +151,8 @@ def _session(record: Record, names: Names, slots: list[Slot], messages: list[Jso
     if not header.opencode or any(slot.message.info.origin.format != OPENCODE for slot in slots):
         info |= _totals([one["info"] for one in messages if one["info"]["role"] == "assistant"])
     time["updated"] = max(time["created"], time["updated"], *(slot.time for slot in slots[-1:]))
-    if not header.opencode:
-        # OpenCode's schema wants these, though its import puts others in their place.
-        info |= {"projectID": "global", "directory": ""}
+    # OpenCode's schema wants these, though its import puts others in their place.
+    info = {"projectID": "global", "directory": ""} | info
     if metadata := thaw(header.metadata) | _our_notes(record, names):
         info["metadata"] = metadata
     slug = re.sub(r"[^a-z0-9]+", "-", record.id.lower()).strip("-") or "session"

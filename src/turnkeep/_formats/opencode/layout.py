@@ -75,7 +75,7 @@ class Names:
 
 def lay_out(messages: Sequence[Message], names: Names, now: int) -> list[Slot]:
     """Orders the messages so that OpenCode derives from them the view that Turnkeep does."""
-    slots = _in_order_seen(_slots(messages, names))
+    slots = _in_order_seen(_without_open_markers(_slots(messages, names), names))
     _spell_out_compaction(slots, names)
     if slots and slots[0].message.role == "assistant" and not _is_opencodes(slots[0]):
         slots.insert(0, _added("(The conversation begins.)", slots[0], -1, names))
@@ -109,6 +109,17 @@ def _slots(messages: Sequence[Message], names: Names) -> list[Slot]:
             slot.tail = by_id.get(marker.tail_start_id, slots[0] if slots else slot)
         slots.append(slot)
     return slots
+
+
+def _without_open_markers(slots: list[Slot], names: Names) -> list[Slot]:
+    """OpenCode takes a marker with no summary as an order to compact, and then ignores the next prompt."""
+    return [
+        slot
+        for slot, following in itertools.zip_longest(slots, slots[1:])
+        if compaction_of(slot.message) is None
+        or (following is not None and following.message.info.summary)
+        or (names.at_home and _is_opencodes(slot))
+    ]
 
 
 def _in_order_seen(slots: list[Slot]) -> list[Slot]:

@@ -61,10 +61,10 @@ def _note(text: str) -> TextPart:
     return TextPart(text, synthetic=True)
 
 
-def _content(blocks: Iterable[Content], inline_only: bool = False) -> Iterator[TextPart | FilePart]:
+def _content(blocks: Iterable[Content]) -> Iterator[TextPart | FilePart]:
     for block in blocks:
         if isinstance(block, FilePart):
-            yield _file(block, inline_only)
+            yield _file(block)
         elif isinstance(block, TextPart):
             yield from [block] if block.text.strip() else []
         elif block.text.strip():
@@ -75,15 +75,13 @@ def _content(blocks: Iterable[Content], inline_only: bool = False) -> Iterator[T
             yield _note(f"[Left out, as OpenCode cannot hold it: {block.kind}]")
 
 
-def _file(part: FilePart, inline_only: bool) -> TextPart | FilePart:
+def _file(part: FilePart) -> TextPart | FilePart:
     if text := media.text_of(part):
         return _note(f"[File{': ' + part.filename if part.filename else ''}]\n{text}")
-    if media.kind_of(part) != "document" or part.mime == media.PDF:
-        if media.is_inline(part):
-            mime = seen[0] if (seen := media.inspect(part)) else part.mime
-            return replace(part, mime=mime, url=f"data:{mime};base64,{media.payload(part)}")
-        if media.is_on_web(part) and not inline_only:
-            return part
+    # OpenCode would fetch an address before every prompt, and fail the prompt once the link is dead.
+    if media.is_inline(part) and (media.kind_of(part) != "document" or part.mime == media.PDF):
+        mime = seen[0] if (seen := media.inspect(part)) else part.mime
+        return replace(part, mime=mime, url=f"data:{mime};base64,{media.payload(part)}")
     return _left_out(part)
 
 
@@ -112,7 +110,10 @@ def _call(part: ToolPart, own: bool, taken: set[str]) -> ToolPart:
     state = part.state
     # Only a completed call can be marked as cleared, or have attachments.
     cleared = state.time is not None and state.time.compacted
-    plain = state.notes is None and (own or not state.attachments) and not (cleared and state.error)
+    failed = state.status == "error"
+    plain = state.notes is None and (own or not state.attachments) and not (cleared and failed)
+    # Anthropic refuses an error with no text.
+    plain = plain and (own or not failed or bool((state.error or "").strip()))
     if not part.notes.interim and (plain or not part.answered):
         return part
     result = result_of(state) if part.answered else interruption(part)
@@ -122,13 +123,14 @@ def _call(part: ToolPart, own: bool, taken: set[str]) -> ToolPart:
         if isinstance(one.content, str):
             texts.append(one.content)
             continue
-        for block in _content(one.content, inline_only=True):
+        for block in _content(one.content):
             if isinstance(block, FilePart) and not failed:
                 files.append(block)
             else:
                 texts.append((_left_out(block) if isinstance(block, FilePart) else block).text)
     text = "\n".join(texts)
     if failed:
+        text = text if text.strip() else "(no output)"
         return replace(part, state=replace(state, status="error", output=None, error=text, attachments=None))
     state = replace(state, status="completed", output=text, error=None, attachments=tuple(files) or None)
     return replace(part, state=state)

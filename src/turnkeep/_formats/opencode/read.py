@@ -1,21 +1,23 @@
 """An OpenCode export, into the model."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
 from turnkeep._formats.binding import BINDING_FORMATS, seal_of
-from turnkeep._formats.fields import Json, as_list, as_object, object_at
+from turnkeep._formats.fields import Json, as_list, as_object, object_at, text_at
 from turnkeep._formats.names import ANTHROPIC, CHAT, OPENCODE
 from turnkeep._formats.profiles import Profile
 from turnkeep._formats.tools import take_tools
 from turnkeep._model import codec
 from turnkeep._model.calls import with_open_calls
 from turnkeep._model.message import NO_ORIGIN, Message, Origin, with_info
-from turnkeep._model.parts import ReasoningPart
+from turnkeep._model.parts import ReasoningPart, UnknownPart
 from turnkeep._model.setup import Setup, system_messages
-from turnkeep._model.values import freeze
+from turnkeep._model.values import EMPTY, freeze
 
 # The key in a session's `metadata` that holds what OpenCode has no place for.
 OURS = "turnkeep"
@@ -29,11 +31,24 @@ class Export(NamedTuple):
     stub: Message | None
 
 
+@contextlib.contextmanager
+def at(place: str) -> Iterator[None]:
+    """Says where in the file bad input is."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{place}: {error}") from None
+
+
 def read_message(data: Json) -> Message:
     try:
         message = codec.from_json(freeze(data))
     except ValueError as error:
         raise InvalidInput(str(error)) from None
+    for index, part in enumerate(message.parts):
+        # The codec takes any part of a type that it does not know.
+        if type(part) is UnknownPart and "id" in (part.extra or EMPTY):
+            raise InvalidInput(f'parts[{index}]: "id" must be a string')
     if message.info.origin is NO_ORIGIN:
         issuer = Profile.of(CHAT, message.model).issuer if message.model else ""
         message = with_info(message, origin=Origin(OPENCODE, issuer or "", _spoken_format(message)))
@@ -52,17 +67,29 @@ def _spoken_format(message: Message) -> str:
     return ANTHROPIC if provider == ANTHROPIC else "" if provider in ("google", "openai") else CHAT
 
 
+def read_header(export: Json) -> Json:
+    info = object_at(export, "info")
+    with at("info"):
+        header: Json = freeze(info)
+        for key in ("time", "revert", "metadata"):
+            object_at(header, key)
+        for key in ("id", "title"):
+            text_at(header, key)
+    return header
+
+
 def read_all(export: Json) -> Export:
+    revert = object_at(read_header(export), "revert")
+    if export.get("messages") is None:
+        raise InvalidInput('an export from OpenCode has "info" and "messages", but this has no "messages"')
     messages = []
-    for index, item in enumerate(as_list(export.get("messages"), '"messages"')):
-        try:
+    for index, item in enumerate(as_list(export["messages"], '"messages"')):
+        with at(f"messages[{index}]"):
             messages.append(read_message(as_object(item, "a message")))
-        except InvalidInput as error:
-            raise InvalidInput(f"messages[{index}]: {error}") from None
-    revert = object_at(object_at(export, "info"), "revert")
     for standing, message in enumerate(messages):
         if message.id == revert.get("messageID"):
-            kept = next((at for at, part in enumerate(message.parts) if part.id == revert.get("partID")), 0)
+            ids = [part.id for part in message.parts]
+            kept = ids.index(revert["partID"]) if revert.get("partID") in ids else 0
             return Export(messages, standing, replace(message, parts=message.parts[:kept]) if kept else None)
     return Export(messages, len(messages), None)
 
@@ -74,6 +101,7 @@ def our_notes(export: Json) -> Json:
 def read_export(export: Json) -> tuple[list[Message], Setup]:
     """The messages in force, and the system prompt and tools of a session that began in Turnkeep."""
     messages, standing, stub = read_all(export)
-    notes = our_notes(export)
-    setup = Setup(system_messages(notes.get("system_prompt")), take_tools(notes.get("tools")))
+    with at("info.metadata"):
+        notes = our_notes(export)
+        setup = Setup(system_messages(notes.get("system_prompt")), take_tools(notes.get("tools")))
     return messages[:standing] + ([stub] if stub else []), setup
