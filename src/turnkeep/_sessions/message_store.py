@@ -34,6 +34,8 @@ from turnkeep._stores.files.backend import FileBackend
 from turnkeep._stores.files.log import FileLog
 from turnkeep._stores.targets import folder_path
 
+_COUNTS = ("input", "output", "reasoning", "cache_read", "cache_write")
+
 
 class MessageStore:
     """Records messages part by part, and hands them out as `{"info": ..., "parts": [...]}` dicts.
@@ -192,9 +194,13 @@ class MessageStore:
 
 def _tokens(given: Mapping[str, Any] | Usage | None) -> Tokens:
     counts = as_object({} if given is None else given, "tokens")
+    if counts and not any(str(key).removeprefix("total_") in (*_COUNTS, "cache") for key in counts):
+        raise InvalidInput(
+            f"tokens has none of the keys {', '.join(_COUNTS)}; providers count in different ways, "
+            "so convert their usage, or let Session.add_response() read it"
+        )
     fresh, output, reasoning, read, write = (
-        count_at(counts, key) or count_at(counts, f"total_{key}")
-        for key in ("input", "output", "reasoning", "cache_read", "cache_write")
+        count_at(counts, key) or count_at(counts, f"total_{key}") for key in _COUNTS
     )
     cache = object_at(counts, "cache")
     return Tokens(

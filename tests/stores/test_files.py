@@ -1,0 +1,295 @@
+"""The file store: its layout, the Ruby original's folders, and damage."""
+
+import json
+import os
+import re
+import shutil
+import stat
+
+import pytest
+
+import turnkeep
+from tests.stores.support import files_under, fill, fingerprint, in_processes, reopened, texts
+from tests.support import DATA, assert_valid
+from turnkeep import Damaged, InvalidInput, MessageStore, StoreUnavailable
+from turnkeep._sessions import maintenance
+from turnkeep._stores.files import disk
+
+RUBY_ORDER = {
+    "3f2b8c1e-5a47-4d09-9b6e-0c1d2e3f4a5b": ["msg_0001", "msg_0002", "msg_0003"],
+    "custom-ids-unicode": ["msg_zeta", "msg_alpha", "turn-2", "msg_0001"],
+    "running-tool": ["msg_0001", "msg_0002"],
+}
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def store(root):
+    return turnkeep.open(root, sync=False)
+
+
+@pytest.fixture
+def ruby(root, store):
+    shutil.copytree(DATA / "brute", root)
+    return store
+
+
+def test_the_top_of_a_folder_holds_the_current_branch_in_the_seeds_layout(root, store):
+    session = fill(store.session("s", title="Parts", metadata={"shop": 1}))
+    assert [str(path.relative_to(root / "s")) for path in files_under(root)] == [
+        "branches/msg_0003.json",
+        "branches/msg_0004.json",
+        "journal.jsonl",
+        "msg_0001.json",
+        "msg_0002.json",
+        "msg_0005.json",
+        "msg_0006.json",
+        "session.meta.json",
+    ]
+    stored = [json.loads(path.read_text()) for path in sorted(root.glob("s/msg_*.json"))]
+    assert [(one["info"]["id"], one["parts"][0]["text"]) for one in stored] == [
+        (message.id, message.text) for message in session.messages
+    ]
+    meta = json.loads((root / "s/session.meta.json").read_text())
+    assert (meta["id"], meta["title"], meta["metadata"]) == ("s", "Parts", {"shop": 1})
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00", meta["saved_at"])
+    assert "bolts" not in (root / "s/journal.jsonl").read_text()
+
+
+def test_the_default_store_is_in_the_home_folder_or_the_environment(scratch_home, root, monkeypatch):
+    assert turnkeep.open().sessions() == [] == list(scratch_home.iterdir())
+    turnkeep.open().session("a")
+    monkeypatch.setenv("TURNKEEP_STORE", str(root))
+    turnkeep.open().session("b")
+    assert os.listdir(scratch_home / ".turnkeep/sessions") + os.listdir(root) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("target", "advice"),
+    [
+        ("agent.db", '"sqlite:///agent.db"'),
+        ("sqlite://agent.db", "sqlite:///relative.db"),
+        ("sqlite:///:memory:", "memory:"),
+        ("sqlite:///agent.db?mode=ro", "no options"),
+        (":memory:", '"memory:"'),
+        ("mysql://me:hunter2@127.0.0.1/db", "postgresql://"),
+        ("host=127.0.0.1 password=hunter2", "postgresql://"),
+        ("", "use a folder"),
+        (7, "use a folder"),
+    ],
+)
+def test_a_misspelt_target_is_refused_with_the_right_spelling(target, advice, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InvalidInput, match=re.escape(advice)) as caught:
+        turnkeep.open(target)
+    assert "hunter2" not in str(caught.value) and os.listdir() == []
+
+
+@pytest.mark.parametrize("name", RUBY_ORDER)
+def test_a_ruby_folder_opens_whole_and_in_order_and_reading_writes_nothing(root, ruby, name):
+    def state():
+        return files_under(root), [(path, path.stat().st_mtime_ns) for path in sorted(root.rglob("*"))]
+
+    before = state()
+    written = [json.loads((root / name / f"{one}.json").read_text()) for one in RUBY_ORDER[name]]
+    assert MessageStore(name, root / name).messages == written
+    assert_valid(ruby.session(name))
+    title = json.loads((root / name / "session.meta.json").read_text())["title"]
+    assert (title, len(written)) in [(info.title, info.length) for info in ruby.sessions() if info.id == name]
+    assert ruby.search("nowhere") == maintenance.verify(ruby, name, True) == []
+    assert state() == before
+
+
+@pytest.mark.parametrize("name", RUBY_ORDER)
+def test_a_ruby_folder_is_continued_in_place(root, ruby, name):
+    (root / name / "context.json").write_text('{"messages": []}')
+    before = {path: data for path, data in files_under(root).items() if path.name != "session.meta.json"}
+    session, watcher = ruby.session(name), ruby.session(name)
+    title, added = session.info.title, session.add_user_message("And now?")
+    for handle in (session, watcher, ruby.session(name)):
+        assert [message.id for message in handle.messages] == [*RUBY_ORDER[name], added.id]
+        assert handle.info.title == title
+    parts = [part.id for message in session.messages for part in message.parts]
+    assert len(set(parts)) == len(parts) and added.id not in RUBY_ORDER[name]
+    session.clear()
+    assert len(ruby.session(name)) == 0
+    ruby.session(name).redo()
+    assert [message.id for message in watcher.messages] == [*RUBY_ORDER[name], added.id]
+    assert before.items() <= files_under(root).items()
+    assert maintenance.verify(ruby, name, False) == []
+
+
+def test_a_call_that_ruby_left_running_can_be_answered(ruby):
+    (due,) = ruby.session("running-tool").pending_tool_calls
+    assert due.status == "running"
+    ruby.session("running-tool").add_tool_result(due.id, due.name, "slept")
+    assert ruby.session("running-tool").to_api_format()[-1]["content"][0]["content"] == "slept"
+
+
+def test_several_processes_adopt_one_ruby_folder(root, ruby):
+    name = "custom-ids-unicode"
+    added = in_processes(4, lambda index, _: MessageStore(name, root / name).append_user(f"from {index}"))
+    ids = [message.id for message in ruby.session(name).messages]
+    assert ids == RUBY_ORDER[name] + sorted(added) and len(set(ids)) == 8
+
+
+def test_a_message_that_ruby_adds_later_is_not_overwritten(root, store):
+    session = store.session("s")
+    session.add_user_message("ours")
+    theirs = {"info": {"id": "msg_0002", "role": "user"}, "parts": [{"type": "text", "text": "theirs"}]}
+    (root / "s/msg_0002.json").write_text(json.dumps(theirs))
+    session.add_user_message("ours again")
+    assert texts(session) == texts(store.session("s")) == ["ours", "theirs", "ours again"]
+
+
+def test_keys_and_parts_of_other_programs_survive_a_rewrite(root, ruby):
+    folder = root / "running-tool"
+    message, meta = (
+        json.loads((folder / name).read_text()) for name in ("msg_0002.json", "session.meta.json")
+    )
+    message["info"]["mood"] = "calm"
+    message["parts"].append({"type": "hologram", "id": "prt_0009", "depth": [1, 2]})
+    (folder / "msg_0002.json").write_text(json.dumps(message))
+    (folder / "session.meta.json").write_text(json.dumps(meta | {"pinned": True}))
+    ruby.session("running-tool", title="New").add_tool_result("call_001", "shell", "done")
+    after = json.loads((folder / "msg_0002.json").read_text())
+    assert (after["info"]["mood"], after["parts"][1]) == ("calm", message["parts"][1])
+    assert json.loads((folder / "session.meta.json").read_text())["pinned"] is True
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_that_an_editor_saved_again_still_open(root, store, encoding):
+    before = fingerprint(fill(store.session("s", title="Größe")))
+    for path in root.rglob("*.json"):
+        path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
+    assert reopened(root) == before
+
+
+@pytest.mark.parametrize(
+    "name", ["../out", "..", ".", "", "a/b", "a\\b", ".hidden", "a\x00", "\ud800", "é" * 101, 7]
+)
+def test_a_session_id_never_becomes_a_path(tmp_path, store, name):
+    session = store.session("s")
+    before = sorted(tmp_path.rglob("*"))
+    for use in (store.session, store.delete, session.fork, lambda one: MessageStore(one, store=store)):
+        with pytest.raises(InvalidInput, match="session id"):
+            use(name)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("kind", ["files", "sqlite"])
+def test_everything_is_private_to_the_user_whatever_the_umask(tmp_path, kind):
+    umask, folder = os.umask(0), tmp_path / "new" / "store"
+    try:
+        with turnkeep.open(folder if kind == "files" else f"sqlite:///{folder}/agent.db") as store:
+            fill(store.session("s"))
+            if kind == "files":
+                (folder / "s/msg_0001.json").write_text("{")
+                maintenance.verify(store, "s", True)
+            modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in tmp_path.rglob("*")}
+    finally:
+        os.umask(umask)
+    assert modes == {(True, 0o700), (False, 0o600)}
+
+
+@pytest.mark.parametrize("name", ["msg_0002.json", "branches/msg_0003.json", "session.meta.json"])
+@pytest.mark.parametrize("tear", ["half", "empty", "zeros", "a list", "gone"])
+def test_a_torn_file_is_named_and_never_overwritten(root, store, name, tear):
+    fill(store.session("s"))
+    data = (path := root / "s" / name).read_bytes()
+    torn = {"half": data[: len(data) // 2], "empty": b"", "zeros": bytes(len(data)), "a list": b"[]"}
+    path.unlink() if tear == "gone" else path.write_bytes(torn[tear])
+    before = files_under(root)
+    for use in (lambda: store.session("s", title="New"), lambda: MessageStore("s", store=store)):
+        with pytest.raises(Damaged, match=f"{re.escape(str(path))}.*verify --repair") as caught:
+            use()
+        assert tear != "half" or re.search(r"line \d+ column \d+", str(caught.value))
+    assert files_under(root) == before
+
+
+@pytest.mark.parametrize("line", [1, 11])
+def test_a_garbled_journal_is_named_with_its_line_and_never_overwritten(root, store, line):
+    session = fill(store.session("s"))
+    session.configure(title="Parts")
+    whole, lines = fingerprint(session), (path := root / "s/journal.jsonl").read_bytes().splitlines(True)
+    assert len(lines) == 11
+    lines[line - 1] = b"\x00\xff" + lines[line - 1][9:]
+    path.write_bytes(b"".join(lines))
+    before = files_under(root)
+    for use in (lambda: store.session("s"), lambda: session.add_user_message("more")):
+        with pytest.raises(Damaged, match=f"journal.jsonl, line {line},"):
+            use()
+    assert files_under(root) == before
+    assert maintenance.verify(store, "s", True)
+    assert reopened(root) == fingerprint(session) == whole
+    assert (root / "s/damaged/journal.jsonl.1").read_bytes() == b"".join(lines)
+
+
+@pytest.mark.parametrize("keep", [0.3, 0.6, 0.99, None])
+def test_the_messages_outlive_a_journal_that_is_cut_short_or_gone(root, store, keep):
+    whole = fingerprint(fill(store.session("s")))
+    data = (path := root / "s/journal.jsonl").read_bytes()
+    path.unlink() if keep is None else path.write_bytes(data[: int(len(data) * keep)])
+    assert reopened(root) == whole
+    assert store.session("s").add_user_message("more").id == "msg_0007"
+    assert maintenance.verify(store, "s", False) == []
+
+
+@pytest.mark.parametrize("name", ["journal.jsonl", "session.meta.json"])
+def test_a_newer_format_is_refused_by_name(root, store, name):
+    fill(store.session("s"))
+    (path := root / "s" / name).write_text(re.sub(r'("version": ?)1', r"\g<1>2", path.read_text()))
+    before = files_under(root)
+    for use in (lambda: store.session("s"), lambda: maintenance.verify(store, "s", True)):
+        with pytest.raises(StoreUnavailable, match=f"{name} has format version 2.*upgrade"):
+            use()
+    assert files_under(root) == before
+
+
+def test_other_things_in_the_store_are_left_alone(root, store):
+    store.session("s")
+    (root / "notes.txt").write_text("mine")
+    (root / "project").mkdir()
+    (root / "project/package.json").write_text("{}")
+    assert [info.id for info in store.sessions()] == ["s"]
+    for name in ("notes.txt", "project"):
+        with pytest.raises(turnkeep.NotFound):
+            store.delete(name)
+    assert (root / "notes.txt").exists() and (root / "project/package.json").exists()
+
+
+def test_appending_catching_up_and_listing_read_no_old_message(store, monkeypatch):
+    writer, watcher = fill(store.session("s")), store.session("s")
+    read, names = disk.read, []
+    monkeypatch.setattr(disk, "read", lambda path: names.append(os.path.basename(path)) or read(path))
+    store.sessions()
+    monkeypatch.setattr(os, "listdir", None)
+    writer.add_user_message("new")
+    assert texts(watcher)[-1] == "new"
+    assert names == ["session.meta.json", "msg_0007.json"]
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_sync_flushes_a_message_before_it_is_in_place_and_its_folder_after(root, monkeypatch, sync):
+    session, flushes = turnkeep.open(root, sync=sync).session("s"), []
+    placed = root / "s/msg_0001.json"
+    monkeypatch.setattr(disk, "flush", lambda file: flushes.append((os.fstat(file).st_ino, placed.exists())))
+    session.add_user_message("Hello")
+    assert flushes == [(placed.stat().st_ino, False), (placed.parent.stat().st_ino, True)] * sync
+
+
+def test_the_lock_file_that_windows_needs_keeps_writers_apart(root, store, monkeypatch):
+    monkeypatch.setattr(disk, "OPENS_FOLDERS", False)
+
+    def write(index, barrier):
+        session = turnkeep.open(root).session("s")
+        return [session.add_user_message(f"{index} {count}").id for count in range(5)]
+
+    ids = sorted(one for added in in_processes(3, write) for one in added)
+    assert [message.id for message in store.session("s").messages] == ids and len(ids) == 15
+    store.delete("s")
+    assert os.listdir(root) == []
