@@ -152,7 +152,12 @@ class Engine:
 
     def _catch_up(self) -> Ledger | None:
         ledger = self._ledger
-        changes = self.log.read(ledger and ledger.cursor)
+        try:
+            changes = self.log.read(ledger and ledger.cursor)
+        except Damaged:
+            if self.scope is None or self._is_in_scope(self.log.survey()[0]):
+                raise
+            changes = None
         if (
             ledger is not None
             and changes is not None
@@ -178,6 +183,9 @@ class Engine:
         self._take(ledger, changes)
         self._ledger, self._created = ledger, ledger.header.created
         return ledger
+
+    def _is_in_scope(self, found: Changes | None) -> bool:
+        return found is not None and header.owner_in(found.header or b"") == self.scope
 
     def _take(self, ledger: Ledger, changes: Changes) -> None:
         number, streamed = 0, False

@@ -80,7 +80,7 @@ class FileLog(Log):
             if not there:
                 return None
             if since is None:
-                if self._read(None) is not None:
+                if upkeep.survey(folder) != (None, []):
                     return None
                 folder.names = {}
                 since = commits.begin_journal(folder)
