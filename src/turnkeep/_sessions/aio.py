@@ -19,7 +19,7 @@ from turnkeep._sessions.catalogue import SessionInfo
 from turnkeep._sessions.session import Session
 from turnkeep._sessions.settings import expect_owner
 from turnkeep._sessions.store import Store, open
-from turnkeep._sessions.threads import in_thread
+from turnkeep._sessions.threads import InOrder, in_thread
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -31,7 +31,8 @@ def _threaded(
 ) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
     @functools.wraps(method)
     async def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await in_thread(lambda: method(self._sync, *args, **kwargs))
+        result: T = await self._run(lambda: method(self._sync, *args, **kwargs))
+        return result
 
     return call
 
@@ -46,6 +47,7 @@ class AsyncSession:
         if session is not None and not isinstance(session, Session):
             raise InvalidInput("AsyncSession takes a Session or nothing; AsyncStore.session() takes an id")
         self._sync = Session() if session is None else session
+        self._run = InOrder()
 
     @property
     def id(self) -> str:
@@ -53,27 +55,27 @@ class AsyncSession:
 
     @property
     def conversation(self) -> Awaitable[Conversation]:
-        return in_thread(lambda: self._sync.conversation)
+        return self._run(lambda: self._sync.conversation)
 
     @property
     def messages(self) -> Awaitable[Sequence[Message]]:
-        return in_thread(lambda: self._sync.messages)
+        return self._run(lambda: self._sync.messages)
 
     @property
     def last_assistant_text(self) -> Awaitable[str | None]:
-        return in_thread(lambda: self._sync.last_assistant_text)
+        return self._run(lambda: self._sync.last_assistant_text)
 
     @property
     def pending_tool_calls(self) -> Awaitable[list[ToolCall]]:
-        return in_thread(lambda: self._sync.pending_tool_calls)
+        return self._run(lambda: self._sync.pending_tool_calls)
 
     @property
     def usage(self) -> Awaitable[Usage]:
-        return in_thread(lambda: self._sync.usage)
+        return self._run(lambda: self._sync.usage)
 
     @property
     def info(self) -> Awaitable[SessionInfo]:
-        return in_thread(lambda: self._sync.info)
+        return self._run(lambda: self._sync.info)
 
     request = _threaded(Session.request)
     to_api_format = _threaded(Session.to_api_format)
@@ -100,7 +102,7 @@ class AsyncSession:
     redact = _threaded(Session.redact)
 
     async def fork(self, id: str | None = None, *, at: str | Message | None = None) -> "AsyncSession":
-        return AsyncSession(await in_thread(self._sync.fork, id, at=at))
+        return AsyncSession(await self._run(lambda: self._sync.fork(id, at=at)))
 
     def record(
         self, stream: Any, format: str | None = None, *, request: Request | None = None
@@ -145,7 +147,7 @@ class AsyncStore:
     def __init__(self, _opener: Callable[[], Store]) -> None:
         if not callable(_opener):
             raise InvalidInput("an AsyncStore is made by turnkeep.open_async(target)")
-        self._opener = _opener
+        self._opener, self._run = _opener, in_thread
         self._opened: Store | None = None
         self._opening = threading.Lock()
         # Of a scoped store: the one that it is a part of.

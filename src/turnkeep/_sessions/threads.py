@@ -3,11 +3,28 @@
 import contextlib
 import contextvars
 import functools
+import weakref
 from collections.abc import Awaitable, Callable
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop, Lock
+    from concurrent.futures import Executor
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_MOST_THREADS = 64
+_workers: "weakref.WeakKeyDictionary[AbstractEventLoop, Executor]" = weakref.WeakKeyDictionary()
+
+
+def _workers_of(loop: "AbstractEventLoop") -> "Executor":
+    """The loop's own few threads also look up host names, so a slow store must not use them up."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    if (workers := _workers.get(loop)) is None:
+        workers = _workers[loop] = ThreadPoolExecutor(_MOST_THREADS, "turnkeep")
+    return workers
 
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -15,7 +32,8 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
     import asyncio
 
     call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
-    future = asyncio.get_running_loop().run_in_executor(None, call)
+    loop = asyncio.get_running_loop()
+    future = loop.run_in_executor(_workers_of(loop), call)
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:
@@ -25,6 +43,23 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
         if not future.cancelled():
             future.exception()
         raise
+
+
+class InOrder:
+    """Runs calls one at a time, in the order that they came. One that waits for its turn takes no thread."""
+
+    def __init__(self) -> None:
+        self._turns: tuple[AbstractEventLoop, Lock] | None = None
+
+    async def __call__(self, function: Callable[[], T]) -> T:
+        import asyncio
+
+        loop, turns = asyncio.get_running_loop(), self._turns
+        # A handle may outlive its loop, and a lock cannot.
+        if turns is None or turns[0] is not loop:
+            turns = self._turns = loop, asyncio.Lock()
+        async with turns[1]:
+            return await in_thread(function)
 
 
 def wait_for(awaitable: Awaitable[T]) -> T:
