@@ -235,13 +235,10 @@ def test_a_file_on_the_web_is_named_and_never_left_for_opencode_to_fetch(tmp_pat
 def test_a_redacted_secret_stays_out(memory):
     session = imported(memory, SAMPLES["parallel-tools-anthropic"])
     assert session.redact("héllo")
-    imported(memory, sample("parallel-tools-anthropic") | {"info": sample_info_later()})
+    later = sample("parallel-tools-anthropic")
+    later["info"]["time"]["updated"] += 1
+    imported(memory, later)
     assert "héllo" not in said(export_opencode(session))
-
-
-def sample_info_later():
-    info = sample("parallel-tools-anthropic")["info"]
-    return info | {"time": info["time"] | {"updated": info["time"]["updated"] + 1}}
 
 
 # Importing again

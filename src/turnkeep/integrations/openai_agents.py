@@ -24,7 +24,7 @@ from turnkeep._sessions.threads import in_thread
 from turnkeep._stores.contract import expect_session_id
 from turnkeep.integrations._agents import adding, listing, popping
 
-__all__ = ["Session", "TurnkeepSession"]
+__all__ = ["Session"]
 
 _T = TypeVar("_T")
 
@@ -32,8 +32,8 @@ _T = TypeVar("_T")
 class Session:
     """Pass it as `Runner.run(agent, text, session=...)`. What it stores is an ordinary Turnkeep session.
 
-    `session_id` is an id, or a Turnkeep session that is already open. `store` is a store, or anything that
-    `turnkeep.open` takes. Nothing is opened before the first call, or created before the first item.
+    `store` is a store, or anything that `turnkeep.open` takes. Nothing is opened before the first call, or
+    created before the first item.
     """
 
     session_id: str
@@ -41,18 +41,16 @@ class Session:
 
     def __init__(
         self,
-        session_id: str | core.Session | AsyncSession,
+        session_id: str,
         store: Store | AsyncStore | str | os.PathLike[str] | None = None,
         *,
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
-        given = session_id._sync if isinstance(session_id, AsyncSession) else session_id
-        self._given = given if isinstance(given, core.Session) else None
-        if self._given is not None and store is not None:
-            raise InvalidInput("a session that is open already has its store; leave `store` out")
+        if isinstance(session_id, core.Session | AsyncSession):
+            raise InvalidInput("this takes a session's id and its store: Session(session.id, store)")
         if not isinstance(store, Store | AsyncStore | str | os.PathLike | None):
             raise InvalidInput(f"store must be a store or a target for turnkeep.open, not {describe(store)}")
-        self.session_id = given.id if isinstance(given, core.Session) else expect_session_id(given)
+        self.session_id = expect_session_id(session_id)
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
         self._store = store
         self._session: core.Session | None = None
@@ -74,14 +72,15 @@ class Session:
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Stores all of them in one commit, or none."""
-        # They are copied at once, as the caller may go on to change them.
-        arrivals = adding.read_items(items)
+        # They are copied before the first await, as another task may go on to change them.
+        copies = adding.copy_items(items)
 
-        def add(session: core.Session) -> None:
-            session._engine.write(lambda change: adding.add_all(change, arrivals))
+        def add() -> None:
+            arrivals = adding.read_items(copies)
+            self._use(lambda one: one._engine.write(lambda change: adding.add_all(change, arrivals)), True)
 
-        if arrivals:
-            await in_thread(self._use, add, create=True)
+        if copies:
+            await in_thread(add)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Takes back the last item and returns it. It remains on a branch."""
@@ -101,8 +100,6 @@ class Session:
 
     def _use(self, action: Callable[[core.Session], _T], create: bool = False) -> _T | None:
         """None if there is no such session, which to the SDK is an empty one."""
-        if self._given is not None:
-            return action(self._given)
         if (session := self._session) is not None:
             try:
                 return action(session)
@@ -125,7 +122,4 @@ class Session:
             return self._opened
 
     def __repr__(self) -> str:
-        return f"<TurnkeepSession {self.session_id!r}>"
-
-
-TurnkeepSession = Session
+        return f"<Agents SDK session {self.session_id!r}>"

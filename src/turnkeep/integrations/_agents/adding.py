@@ -31,18 +31,22 @@ class Arrival(NamedTuple):
     message: Message
 
 
-def read_items(items: object) -> list[Arrival]:
+def copy_items(items: object) -> list[Json]:
     if not isinstance(items, list | tuple):
         raise InvalidInput(f"add_items takes a list of items, not {describe(items)}")
-    arrivals = []
+    copies = []
     for index, given in enumerate(items):
         try:
             if not isinstance(item := freeze(given), dict):
                 raise InvalidInput(f"an item must be an object, not {describe(given)}")
         except InvalidInput as error:
             raise InvalidInput(f"items[{index}]: {error}") from None
-        arrivals.append(Arrival(item, _read(item)))
-    return arrivals
+        copies.append(item)
+    return copies
+
+
+def read_items(items: Sequence[Json]) -> list[Arrival]:
+    return [Arrival(item, _read(item)) for item in items]
 
 
 def _read(item: Json) -> Message:

@@ -75,7 +75,7 @@ class _Lister:
         # After a user's turn anything may follow, so the pass adds no filler.
         self._pass.last = "user"
         self._pass.add([replace(message, parts=parts)])
-        items = thaw(turns)
+        items = [self._pass.mended(item) for item in thaw(turns)]
         order = _by_arrival(parts) if items else []
         said = len(items) - len(order)
         return items[:said], {start + index: item for index, item in zip(order, items[said:], strict=True)}

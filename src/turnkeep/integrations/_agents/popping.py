@@ -9,6 +9,7 @@ from turnkeep._model.parts import ToolState
 from turnkeep._model.view import model_view
 from turnkeep._sessions import editing
 from turnkeep._sessions.change import Change
+from turnkeep.integrations._agents import adding
 from turnkeep.integrations._agents.listing import Listed, list_items
 from turnkeep.integrations._agents.shapes import Notes, notes_of, with_notes
 
@@ -18,7 +19,12 @@ def pop(change: Change) -> Json | None:
     view = model_view(history)
     if not (listed := list_items(view)):
         return None
-    edits = _without(view, listed[-1])
+    *others, last = listed
+    edits, spelled_out = _without(view, last), []
+    if last.note is None and not _leaves(view, edits, others):
+        # Another provider's message is rendered as a whole, so what is left of it is stored as items.
+        edits = dict.fromkeys(range(last.position, len(view)))
+        spelled_out = [one.item for one in others if one.position == last.position]
     ids = {view[position].id for position in edits}
     start = next(at for at, message in enumerate(history) if message.id in ids)
     if any(message.info.summary or compaction_of(message) for message in history[start:]):
@@ -30,8 +36,15 @@ def pop(change: Change) -> Json | None:
         edited = [by_id.get(message.id, message) for message in history[start:]]
     change.kept = start
     editing.append_all(change, [message for message in edited if message is not None], set())
+    adding.add_all(change, adding.read_items(adding.copy_items(spelled_out)))
     change.allow_redo()
-    return listed[-1].item
+    return last.item
+
+
+def _leaves(view: list[Message], edits: dict[int, Message | None], wanted: list[Listed]) -> bool:
+    edited = [edits.get(position, message) for position, message in enumerate(view)]
+    left = list_items([message for message in edited if message is not None])
+    return [one.item for one in left] == [one.item for one in wanted]
 
 
 def _without(view: list[Message], last: Listed) -> dict[int, Message | None]:
