@@ -284,3 +284,14 @@ def test_values_with_no_json_form_are_refused():
         with pytest.raises(InvalidInput, match=cause):
             session.add_tool_result("a", "stock", output)
     assert session.pending_tool_calls[0].status == "pending"
+
+
+def test_messages_from_two_handles_are_equal_and_replace_makes_no_needless_branch(store):
+    first = store.session("s")
+    first.add_user_message("Hi")
+    first.add_assistant_message("Hello.")
+    same = store.session("s").messages
+    assert [ours != theirs for ours, theirs in zip(first.messages, same, strict=True)] == [False, False]
+    assert first.messages[0] != same[1]
+    first.replace(same)
+    assert first.branches() == []

@@ -1,5 +1,7 @@
 """The conversation layer of an LLM agent: one history, crash-safe on disk, valid for any provider."""
 
+from typing import TYPE_CHECKING
+
 from turnkeep._conversation import Conversation
 from turnkeep._errors import Conflict, Damaged, InvalidInput, NotFound, StoreUnavailable, TurnkeepError
 from turnkeep._formats.profiles import Profile
@@ -29,8 +31,22 @@ from turnkeep._sessions.session import Session
 from turnkeep._sessions.store import Store
 from turnkeep._sessions.store import open as open
 
-# The loop is written against the names above, so it comes last.
-from turnkeep._loop import Outcome, run, run_async  # isort: skip
+if TYPE_CHECKING:
+    from turnkeep._loop import Outcome, run, run_async
+else:
+
+    def __getattr__(name: str) -> object:
+        """The loop is imported on first use, as asyncio would slow this import by a third."""
+        if name not in ("Outcome", "run", "run_async"):
+            raise AttributeError(f"module 'turnkeep' has no attribute {name!r}")
+        from turnkeep import _loop
+
+        globals()[name] = found = getattr(_loop, name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__} - {"TYPE_CHECKING"})
+
 
 __version__ = "0.1.0"
 

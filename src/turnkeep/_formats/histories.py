@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from turnkeep._errors import InvalidInput
 from turnkeep._formats import binding, detection
+from turnkeep._formats.chat.plain import read_plain
 from turnkeep._formats.fields import Json, as_object, object_at, respell
 from turnkeep._formats.names import BEDROCK, CHAT, GEMINI, OPENCODE, RESPONSES
 from turnkeep._formats.opencode import read as opencode
@@ -60,10 +61,14 @@ def read_history(source: object, format: str | None = None) -> Source:
     model = next(
         (name for key in ("model", "modelId") if isinstance(name := body.get(key), str) and name), None
     )
-    reader = Reader(stores_items=body.get("store") is not False)
     prompt = read_prompt(_setting(body, REGISTRY[format].system_key), format)
-    _read_items(reader, items, key, format)
-    messages = [name_calls(one, index) for index, one in enumerate(reader.messages(_issuer(format, model)))]
+    issuer = Profile.of(format, model).issuer or ""
+    if format == CHAT and (plain := read_plain(items, key, issuer)) is not None:
+        messages = plain
+    else:
+        reader = Reader(stores_items=body.get("store") is not False)
+        _read_items(reader, items, key, format)
+        messages = [name_calls(one, index) for index, one in enumerate(reader.messages(issuer))]
     leading = next((index for index, one in enumerate(messages) if one.role != "system"), len(messages))
     setup = Setup((*prompt, *messages[:leading]), take_tools(_tools(body)))
     messages = messages[leading:]
@@ -71,10 +76,6 @@ def read_history(source: object, format: str | None = None) -> Source:
         head = binding.head_digest(setup) if isinstance(source, Mapping) and (model or prompt) else ""
         messages = _bound(messages, items, key, head)
     return Source(messages, setup, format, model, body)
-
-
-def _issuer(format: str, model: str | None) -> str:
-    return Profile.of(format, model).issuer or ""
 
 
 def _body(source: object) -> Json:

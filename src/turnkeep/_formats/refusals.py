@@ -40,6 +40,6 @@ def holds_opaque_data(message: Message, format: str | None) -> bool:
         if type(part) is ReasoningPart or type(part) is ProviderPart:
             return True
         wire = part.notes.wire if type(part) is ToolPart else part.wire if type(part) is TextPart else None
-        if wire is not None and wire.keys:
+        if wire is not None and (wire.keys or wire.item):
             return True
     return bool(origin.keys)

@@ -4,38 +4,30 @@ It goes forward one message at a time and never looks ahead, so an append change
 """
 
 import copy
-import hashlib
-import itertools
 from collections.abc import Sequence
 from typing import Literal
 
 from turnkeep._formats import binding
+from turnkeep._formats.answering import answer
+from turnkeep._formats.call_ids import CallIds
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import CHAT, OPENCODE
-from turnkeep._formats.screening import Files, block_note, find_excess, screen
+from turnkeep._formats.screening import EMPTY_MESSAGE, Files, find_excess, screen
 from turnkeep._formats.tools import plain_name
 from turnkeep._formats.writer import Call, Finding, Said, Writer, is_cache_mark, joined
-from turnkeep._model.calls import interruption, result_of
 from turnkeep._model.message import NO_ORIGIN, Message
 from turnkeep._model.parts import (
-    ANSWERED,
     Content,
-    FilePart,
-    ProviderPart,
     ReasoningPart,
-    Result,
     ResultPart,
     TextPart,
     ToolPart,
 )
-from turnkeep._model.size import capped
 from turnkeep._model.values import is_well_formed, map_strings, well_formed
-from turnkeep._model.view import CLEARED
 
 _CONTINUE = (TextPart("Continue."),)
 _BEGIN = (TextPart("(The conversation begins.)"),)
 _NOTED = (TextPart("Noted."),)
-_NOTHING = TextPart("(empty message)")
 
 _SURROGATES: Finding = ("surrogates", 0)
 
@@ -53,8 +45,8 @@ class Pass:
         )
         # No reply has followed the last results, so user text would join their turn.
         self._after_results = False
-        self._ids: set[str] = set()
-        self._renamed: dict[str, int] = {}
+        self._caps_results = writer.target.setup.result_limit is not None
+        self._ids = CallIds()
         self._folded: set[str] = set()
         self._files: Files = []
         self.prompt = self._write_prompt()
@@ -63,7 +55,7 @@ class Pass:
         twin = copy.copy(self)
         twin.writer = self.writer.fork()
         twin.left_out, twin._files = self.left_out.copy(), self._files.copy()
-        twin._ids, twin._renamed, twin._folded = self._ids.copy(), self._renamed.copy(), self._folded.copy()
+        twin._ids, twin._folded = self._ids.fork(), self._folded.copy()
         return twin
 
     def _write_prompt(self) -> Json:
@@ -140,7 +132,7 @@ class Pass:
                 writer.report("empty")
             else:
                 writer.report("empty-user")
-                self._write_user([_NOTHING])
+                self._write_user([EMPTY_MESSAGE])
 
     def _follow_up(self, part: ResultPart) -> bool:
         """A29: a later result goes out as one, unless it has been folded into its call's."""
@@ -184,6 +176,8 @@ class Pass:
         )
         if origin.left_out:
             self.left_out = [name for name in self.left_out if name not in origin.left_out]
+        if self._plain_round(message):
+            return
         parts, calls, whole = self._said(message)
         if not calls and all(map(is_cache_mark, parts)):
             writer.report("empty")
@@ -202,6 +196,41 @@ class Pass:
         if calls:
             self._results(calls)
 
+    def _plain_round(self, message: Message) -> bool:
+        """Writes in one go the commonest reply: perhaps a text, and one call that succeeded with text.
+
+        False if it may need any repair. A property test holds this to what the long way gives.
+        """
+        writer, parts = self.writer, message.parts
+        if not 0 < len(parts) < 3 or type(call := parts[-1]) is not ToolPart:
+            return False
+        text = None
+        if len(parts) == 2:
+            if type(first := parts[0]) is not TextPart or not first.text or first.text.isspace():
+                return False
+            text = first
+        state, notes, call_id = call.state, call.notes, call.call_id
+        output = state.output
+        if (
+            (self.last != "results" and self.last != "user")
+            or state.status != "completed"
+            or not output
+            or state.notes is not None
+            or state.attachments
+            or (state.time is not None and state.time.compacted)
+            or notes.interim
+            or notes.malformed
+            or self._caps_results
+            or call_id in self._ids.used
+            or not writer.fits_id(call_id)
+            or plain_name(call.tool, writer.format) != call.tool
+            or not writer.write_round(text, call, output)
+        ):
+            return False
+        self._ids.used.add(call_id)
+        self.last, self.last_reply, self._after_results = "results", message, True
+        return True
+
     def _said(self, message: Message) -> tuple[list[Said], list[Call], bool]:
         """What can be sent of a reply, the calls among that, and whether all its reasoning is."""
         writer = self.writer
@@ -212,7 +241,7 @@ class Pass:
             if type(part) is TextPart and part.text and not part.text.isspace():
                 said.append(part)
             elif type(part) is ToolPart:
-                said.append(call := self._call(part))
+                said.append(call := self._ids.call(writer, part))
                 calls.append(call)
             elif type(part) is ReasoningPart:
                 refusal = writer.refuses_reasoning(part)
@@ -260,105 +289,12 @@ class Pass:
         self.writer.report("text-after-call")
         return [*parts[:first], *late, *(part for part in parts[first:] if type(part) is not TextPart)]
 
-    def _call(self, part: ToolPart) -> Call:
-        writer, call_id = self.writer, part.call_id
-        if call_id in self._ids or not writer.fits_id(call_id):
-            call_id = self._rename(call_id)
-        self._ids.add(call_id)
-        if (name := plain_name(part.tool, writer.format)) != part.tool:
-            writer.report("name", part.tool)
-        if part.notes.malformed:
-            writer.report("arguments", part.call_id)
-        return Call(call_id, name, part)
-
-    def _rename(self, call_id: str) -> str:
-        """The new id depends only on what came before, so it is the same in every later request."""
-        writer = self.writer
-        if call_id in self._ids:
-            writer.report("id-reused", call_id)
-        else:
-            nine = writer.format == CHAT and not writer.profile.free_ids
-            writer.report("id-mistral" if nine else "id-invalid", call_id)
-        for attempt in itertools.count(self._renamed.get(call_id, 0)):
-            digest = hashlib.blake2b(f"{attempt}:{call_id}".encode("utf-8", "surrogatepass")).hexdigest()
-            if (renamed := writer.new_id(call_id, digest)) not in self._ids:
-                self._renamed[call_id] = attempt + 1
-                break
-        return renamed
-
     def _results(self, calls: list[Call]) -> None:
-        writer = self.writer
-        if len(calls) > 1:
-            calls = sorted(calls, key=_arrival)
-        moved: list[Content] = []
-        results = []
-        for call in calls:
-            result = self._result(call)
-            if type(result.content) is not str or writer.target.setup.result_limit is not None:
-                result = self._screened(call, result, moved)
-            results.append((call, result))
-        writer.write_results(results)
+        moved = answer(self.writer, calls, self._files, self._folded)
         self.last = "results"
         if moved:
-            writer.origin = NO_ORIGIN
+            self.writer.origin = NO_ORIGIN
             self._write_user(moved)
-
-    def _result(self, call: Call) -> Result:
-        writer, part = self.writer, call.part
-        state, interim = part.state, part.notes.interim
-        if state.time is not None and state.time.compacted:
-            self._folded.add(part.call_id)
-            return Result(CLEARED)
-        still_open = interim and (part.notes.deferred or not part.answered)
-        if still_open and writer.takes_interim() and call.id == part.call_id:
-            return interim[0]
-        if state.status in ANSWERED:
-            result = result_of(state)
-            if state.metadata and state.metadata.get("interrupted") and result.is_error:
-                partial = state.metadata.get("output")
-                result = Result(partial) if isinstance(partial, str) else result
-        else:
-            writer.report("unanswered", part.call_id)
-            result = interruption(part)
-        if interim:
-            writer.report("interim", part.call_id)
-            self._folded.add(part.call_id)
-            ordered = (*interim, result) if part.answered else (result, *interim)
-            result = Result(tuple(block for one in ordered for block in _blocks(one)), result.is_error)
-        return result
-
-    def _screened(self, call: Call, result: Result, moved: list[Content]) -> Result:
-        writer = self.writer
-        limit = writer.target.setup.result_limit
-        if limit is not None and (short := capped(result, limit)).content != result.content:
-            writer.report("capped", call.part.call_id)
-            result = short
-        if isinstance(result.content, str):
-            return result
-        nested = writer.nests_media(result)
-        kept: list[Content] = []
-        for block in result.content:
-            if type(block) is FilePart and not (nested and writer.takes_file(block, "result")):
-                (screened,) = screen(writer, (block,), "user", self._files) or (_NOTHING,)
-                if type(screened) is FilePart:
-                    writer.report("result-media", call.part.call_id)
-                    moved += [TextPart(f"[Attached to the result of {call.name}]"), screened]
-                    screened = TextPart("[An attachment follows the results.]")
-                kept.append(screened)
-            elif type(block) is ProviderPart and not nested:
-                kept.append(block_note(writer, "foreign-block", block))
-            else:
-                kept += screen(writer, (block,), "result", self._files)
-        return Result(tuple(kept) or "", result.is_error, result.wire)
-
-
-def _arrival(call: Call) -> tuple[bool, int]:
-    state = call.part.state
-    return not call.part.answered, state.notes.order if state.notes else 0
-
-
-def _blocks(result: Result) -> tuple[Content, ...]:
-    return (TextPart(result.content),) if isinstance(result.content, str) else result.content
 
 
 def _skipped_by_opencode(message: Message) -> bool:

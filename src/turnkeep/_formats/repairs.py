@@ -1,6 +1,6 @@
 """Every kind of repair: what was wrong, what is done about it, and each format's rule for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from turnkeep._formats.names import FORMATS
 
@@ -16,6 +16,7 @@ class Repair:
     place: str
     problem: str
     action: str
+    _kind: str = field(default="", repr=False, compare=False)
 
     def __str__(self) -> str:
         return f"{self.place}: {self.problem}; {self.action} [{self.rule}]"
@@ -96,4 +97,4 @@ def repair(kind: str, format: str, place: str, detail: str = "") -> Repair | Non
     rule = rules.split()[FORMATS.index(format)] if " " in rules else rules
     shown = detail if len(detail) <= 80 else detail[:77] + "..."
     shown = shown if shown.isprintable() and shown else ascii(shown)
-    return None if rule == "-" else Repair(rule, place, problem.format(shown), action.format(shown))
+    return None if rule == "-" else Repair(rule, place, problem.format(shown), action.format(shown), kind)

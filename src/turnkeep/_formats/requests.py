@@ -22,7 +22,7 @@ from turnkeep._model.message import Message, with_info, with_origin
 from turnkeep._model.parts import ToolPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import Counter, Tally
-from turnkeep._model.values import expect_count, thaw
+from turnkeep._model.values import expect_count, thaw, thaw_large
 from turnkeep._model.view import model_view
 
 _RENDERINGS_KEPT = 6
@@ -145,9 +145,8 @@ class Renderer:
                 writer.report(kind, name)
             declared = thaw(finished.mended({"tools": rendering.tools})["tools"])
             model = {} if options.model is None else {"model": options.model}
-            request = Request(
-                writer.assemble(thaw(finished.prompt), declared, thaw(writer.turns), model | params)
-            )
+            turns = thaw_large(writer.turns)
+            request = Request(writer.assemble(thaw(finished.prompt), declared, turns, model | params))
         request.repairs = (*trimmed, *writer.repairs)
         request._sent = sent
         return request

@@ -12,6 +12,8 @@ from turnkeep._model.parts import Content, FilePart, Part, ProviderPart, ResultP
 # A26: no image may be over 8000 pixels, and once there are more than 20, none over 2000.
 _MAX_SIDE, _MANY, _MAX_SIDE_OF_MANY = 8000, 20, 2000
 
+EMPTY_MESSAGE = TextPart("(empty message)")
+
 # The files sent so far, each as its kind and its longer side.
 Files = list[tuple[str, int]]
 

@@ -64,10 +64,12 @@ class Call(Struct, gc=False):
 
     @property
     def arguments(self) -> str:
-        exact = self.part.notes.arguments
-        return (
-            exact if exact and not exact.isspace() and not self.part.notes.malformed else to_text(self.input)
-        )
+        return to_text(self.input) if self.part.notes.malformed else arguments_of(self.part)
+
+
+def arguments_of(part: ToolPart) -> str:
+    exact = part.notes.arguments
+    return exact if exact and not exact.isspace() else to_text(part.state.input)
 
 
 Said: TypeAlias = Content | ReasoningPart | Call
@@ -194,6 +196,10 @@ class Writer(ABC):
 
     @abstractmethod
     def write_results(self, results: Sequence[tuple[Call, Result]]) -> None: ...
+
+    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
+        """A shortcut for `write_reply` and `write_results`, after a user's turn or results, if it can."""
+        return False
 
     def write_system(self, parts: Sequence[Content]) -> None:
         raise NotImplementedError

@@ -34,13 +34,8 @@ def new_call(
     call_id: str, name: str, arguments: object, status: Status = "running", wire: Wire | None = None
 ) -> ToolPart:
     """A call whose arguments are an object, or the string that a model wrote for one."""
-    exact, parsed = None, arguments
     if type(arguments) is str:
-        try:
-            parsed = freeze(loads(arguments)) if arguments.strip() else EMPTY
-        except (ValueError, InvalidInput):
-            parsed = None
-        exact = None if type(parsed) is FrozenDict and to_text(parsed) == arguments else arguments
+        parsed, exact = read_arguments(arguments)
     else:
         parsed = EMPTY if arguments is None else freeze(arguments)
         exact = None if type(parsed) is FrozenDict else to_text(parsed)
@@ -48,6 +43,17 @@ def new_call(
         return ToolPart(call_id, name, ToolState(status, EMPTY), CallNotes(wire, exact, True))
     notes = NO_NOTES if exact is None and wire is None else CallNotes(wire, exact)
     return ToolPart(call_id, name, ToolState(status, parsed), notes)
+
+
+def read_arguments(text: str) -> tuple[FrozenDict | None, str | None]:
+    """The object, if the text is one, and the text, unless it is simply that object's compact JSON."""
+    try:
+        parsed = freeze(loads(text)) if text.strip() else EMPTY
+    except (ValueError, InvalidInput):
+        return None, text
+    if type(parsed) is not FrozenDict:
+        return None, text
+    return parsed, None if to_text(parsed) == text else text
 
 
 def is_copy(part: ToolPart, other: ToolPart) -> bool:

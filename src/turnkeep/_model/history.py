@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, overload
 
-from turnkeep._model.message import Message
+from turnkeep._model.message import Message, compaction_of
 from turnkeep._model.parts import ToolPart
 
 _WIDTH = 128
@@ -27,6 +27,16 @@ class _Chunk:
     @cached_property
     def has_summary(self) -> bool:
         return any(message.info.summary for message in self.messages)
+
+    @cached_property
+    def is_as_seen(self) -> bool:
+        for message in self.messages:
+            info = message.info
+            if info.summary or info.origin.unseen or info.origin.left_out:
+                return False
+            if info.role == "user" and compaction_of(message) is not None:
+                return False
+        return True
 
     @cached_property
     def waiting(self) -> list[ToolPart]:
@@ -65,6 +75,11 @@ class History(Sequence[Message]):
     @property
     def has_summary(self) -> bool:
         return any(chunk.has_summary for chunk in reversed(self._chunks))
+
+    @property
+    def is_as_seen(self) -> bool:
+        """Whether the model's view is simply these messages: none is compacted, reordered or altered."""
+        return all(chunk.is_as_seen for chunk in reversed(self._chunks))
 
     def waiting_calls(self) -> list[ToolPart]:
         return [part for chunk in self._chunks for part in chunk.waiting]

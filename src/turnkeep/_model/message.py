@@ -152,6 +152,9 @@ class Message(Value, frozen=True, eq=False):
             return NotImplemented
         return self is other or (self.info.id == other.info.id and _homeless(self) == _homeless(other))
 
+    # Struct's own would go by identity.
+    __ne__ = object.__ne__
+
     def __hash__(self) -> int:
         return hash((self.info.id, self.info.role))
 

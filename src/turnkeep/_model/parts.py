@@ -20,12 +20,42 @@ class Value(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fi
         return self
 
 
+class Item(Value, frozen=True):
+    """The keys of the Responses item that a part came as, or was the first text of.
+
+    Nearly every part of that format has the first few, and fields load several times as fast as a dict.
+    """
+
+    id: str | None = None
+    status: str | None = None
+    type: str | None = None
+    phase: str | None = None
+    others: FrozenDict | None = None
+
+    @staticmethod
+    def of(keys: dict[str, Any]) -> "Item":
+        own: dict[str, Any] = {
+            key: value for key, value in keys.items() if key in _ITEM_KEYS and type(value) is str
+        }
+        others = {key: value for key, value in keys.items() if key not in own}
+        return Item(**own, others=FrozenDict(others) if others else None)
+
+    @property
+    def keys(self) -> FrozenDict:
+        own = {key: value for key in _ITEM_KEYS if (value := getattr(self, key)) is not None}
+        return FrozenDict(own | (self.others or EMPTY))
+
+
+_ITEM_KEYS = ("type", "id", "status", "phase")
+
+
 class Wire(Value, frozen=True):
     """How a provider spelled a value, so that it can go back the same way."""
 
     format: str
     form: str = ""
     keys: FrozenDict = EMPTY
+    item: Item | None = None
 
 
 class Span(Value, frozen=True):

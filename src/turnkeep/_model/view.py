@@ -73,6 +73,8 @@ def newest_first(history: History) -> Iterator[Message]:
 
 
 def model_view(history: History) -> list[Message]:
+    if history.is_as_seen:
+        return list(history)
     view = list(newest_first(history))
     view.reverse()
     return view

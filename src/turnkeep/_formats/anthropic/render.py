@@ -11,7 +11,16 @@ from turnkeep._formats.fields import Json
 from turnkeep._formats.names import ANTHROPIC
 from turnkeep._formats.writer import Call, Finding, Said, Target, Where, Writer
 from turnkeep._model.message import Message
-from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, ResultPart, TextPart
+from turnkeep._model.parts import (
+    Content,
+    FilePart,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    ResultPart,
+    TextPart,
+    ToolPart,
+)
 
 # A25: any other key fails, even with a null value.
 _TEXT_KEYS = ("cache_control", "citations")
@@ -147,6 +156,18 @@ class AnthropicWriter(Writer):
 
     def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
         self.turns.append({"role": "user", "content": [self._result(call.id, one) for call, one in results]})
+
+    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
+        turns, call_id = self.turns, call.call_id
+        if call.notes.wire or (text and text.wire) or output.isspace() or self._running:
+            return False
+        use = {"type": "tool_use", "id": call_id, "name": call.tool, "input": call.state.input}
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": output}
+        turns.append(
+            {"role": "assistant", "content": [{"type": "text", "text": text.text}, use] if text else [use]}
+        )
+        turns.append({"role": "user", "content": [result]})
+        return True
 
     def write_follow_up(self, part: ResultPart) -> bool:
         if part.call_id not in self._running:

@@ -1,5 +1,6 @@
 """The model's view, as a request for Chat Completions."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +10,18 @@ from turnkeep._formats.chat.read import ECHOED, REASONING_KEYS
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import CHAT
 from turnkeep._formats.tools import plain_name
-from turnkeep._formats.writer import SKIP_SIGNATURE, Call, Said, Where, Writer, flagged, joined
+from turnkeep._formats.writer import SKIP_SIGNATURE, Call, Said, Where, Writer, arguments_of, flagged, joined
 from turnkeep._model.message import NO_ORIGIN, Message
-from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
+from turnkeep._model.parts import (
+    Content,
+    FilePart,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    TextPart,
+    ToolPart,
+    Wire,
+)
 from turnkeep._model.values import EMPTY
 
 _NINE = re.compile(r"[a-zA-Z0-9]{9}")
@@ -126,8 +136,7 @@ class ChatWriter(Writer):
     def _call(self, call: Call, first: bool) -> Json:
         wire = call.part.notes.wire
         keys = self._tolerated(wire.keys) if wire is not None and wire.format == CHAT else EMPTY
-        gemini = self.profile.call_signatures and self.profile.issuer in ("google", "vertex")
-        if first and gemini and "extra_content" not in keys:
+        if first and self._needs_signatures and "extra_content" not in keys:
             self.report("signature-missing", call.id)
             keys = keys | {"extra_content": {"google": {"thought_signature": SKIP_SIGNATURE}}}
         if wire is not None and self.native and self.form_of(wire) == "custom" and self._lenient:
@@ -148,6 +157,27 @@ class ChatWriter(Writer):
             if (wire := self.own(result.wire)) is not None:
                 turn |= self._tolerated(wire.keys, also="name")
             self.turns.append(turn)
+
+    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
+        wires = call.notes.wire, text and text.wire
+        if not self._takes_plain_rounds or self.origin.keys or self.form in ("blocks", "absent"):
+            return False
+        if any(wire and wire.format == CHAT for wire in wires):
+            return False
+        function = {"name": call.tool, "arguments": arguments_of(call)}
+        calls = [{"id": call.call_id, "type": "function", "function": function}]
+        self.turns.append({"role": "assistant", "content": text and text.text, "tool_calls": calls})
+        self.turns.append({"role": "tool", "tool_call_id": call.call_id, "content": output})
+        return True
+
+    @functools.cached_property
+    def _takes_plain_rounds(self) -> bool:
+        profile = self.profile
+        return profile.text_beside_calls and profile.reasoning != "required" and not self._needs_signatures
+
+    @property
+    def _needs_signatures(self) -> bool:
+        return self.profile.call_signatures and self.profile.issuer in ("google", "vertex")
 
     @property
     def _lenient(self) -> bool:

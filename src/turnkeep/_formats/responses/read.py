@@ -21,7 +21,7 @@ from turnkeep._formats.names import RESPONSES
 from turnkeep._formats.reading import Draft, Reader, role_of
 from turnkeep._formats.streaming import Ending, disjoint
 from turnkeep._model.calls import new_call
-from turnkeep._model.parts import Content, FilePart, ReasoningPart, Result, TextPart, Wire
+from turnkeep._model.parts import Content, FilePart, Item, ReasoningPart, Result, TextPart, Wire
 from turnkeep._model.values import freeze, to_text
 
 # Calls that the client runs, in shapes of their own. Each is answered by `<type>_output`.
@@ -31,6 +31,7 @@ _MESSAGE = frozenset({"role", "content"})
 _CALL = frozenset({"type", "call_id", "name", "arguments", "input"})
 _OUTPUT = frozenset({"type", "call_id", "output"})
 _KNOWN = _MESSAGE | _CALL | _OUTPUT | {"id", "status", "summary", "encrypted_content", "phase"}
+_TEXT = frozenset({"type", "text", "refusal"})
 _TEXTS = ("input_text", "output_text", "text")
 
 
@@ -57,10 +58,11 @@ def _reply(reader: Reader) -> Draft:
 def _read_reply_item(reader: Reader, draft: Draft, kind: str, item: Json) -> None:
     call_id, name = id_at(item, "call_id"), text_at(item, "name")
     if kind == "function_call":
-        keys = wire(RESPONSES, rest(item, _CALL))
+        own = rest(item, _CALL)
+        keys = Wire(RESPONSES, item=Item.of(own)) if own else None
         reader.add(draft, new_call(call_id, name, item.get("arguments"), wire=keys))
     elif kind == "custom_tool_call":
-        keys = Wire(RESPONSES, kind, rest(item, _CALL))
+        keys = Wire(RESPONSES, kind, item=Item.of(rest(item, _CALL)))
         reader.add(draft, new_call(call_id, name, {"input": text_at(item, "input")}, wire=keys))
     elif kind in CLIENT_CALLS:
         action = {key: item[key] for key in ("action", "actions", "operation") if item.get(key) is not None}
@@ -90,8 +92,9 @@ def _read_message(reader: Reader, item: Json) -> None:
             part = read_content(block)
             if isinstance(part, TextPart):
                 form = "refusal" if block["type"] == "refusal" else "string" if simple else "output_text"
-                own = rest(block, {"type", "text", "refusal"}) | ({} if index else {"$item": keys})
-                part = TextPart(part.text, Wire(RESPONSES, form, freeze(own)))
+                # An empty list of annotations goes out in any case.
+                own = rest(block, _TEXT if block.get("annotations") else _TEXT | {"annotations"})
+                part = TextPart(part.text, Wire(RESPONSES, form, own, None if index else Item.of(keys)))
             draft.parts.append(part)
     if not simple and any(block.get("type") in _wrong_types(role) for block in blocks):
         draft.note("part-type")

@@ -8,11 +8,21 @@ from turnkeep._formats import media
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import RESPONSES
 from turnkeep._formats.responses.read import CLIENT_CALLS
-from turnkeep._formats.writer import Call, Finding, Said, Target, Where, Writer, flagged, joined
+from turnkeep._formats.writer import Call, Finding, Said, Target, Where, Writer, arguments_of, flagged, joined
 from turnkeep._model.calls import result_of
 from turnkeep._model.message import Message
-from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
-from turnkeep._model.values import EMPTY, FrozenDict, to_text
+from turnkeep._model.parts import (
+    Content,
+    FilePart,
+    Item,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    TextPart,
+    ToolPart,
+    Wire,
+)
+from turnkeep._model.values import EMPTY, to_text
 
 # R10: keys beyond these fail.
 _MESSAGE_KEYS = ("type", "id", "status", "phase")
@@ -20,9 +30,11 @@ _REASONING_KEYS = ("id", "summary", "content", "encrypted_content", "status")
 _CALL_KEYS = ("id", "status", "namespace", "caller", "async")
 _OUTPUT_KEYS = ("id", "status", "name", "namespace", "caller")
 _INPUT_KEYS = ("prompt_cache_breakpoint", "detail", "file_id")
-_OUTPUT_TEXT_KEYS = ("$item", "annotations", "logprobs")
+_OUTPUT_TEXT_KEYS = ("annotations", "logprobs")
 
-_MAX_ARGUMENTS, _MAX_KEY = 1_048_576, 256
+_NO_LOGPROBS: Json = {"logprobs": []}
+
+_MAX_ARGUMENTS, _MAX_KEY, _MAX_ID = 1_048_576, 256, 64
 
 
 class ResponsesWriter(Writer):
@@ -63,7 +75,7 @@ class ResponsesWriter(Writer):
     def keeps_blank(self, part: TextPart) -> bool:
         # R3: the item that reasoning produced must follow it, even an empty one.
         wire = self.own(part.wire)
-        return self.native and wire is not None and "id" in wire.keys.get("$item", EMPTY)
+        return self.native and wire is not None and wire.item is not None and wire.item.id is not None
 
     def takes_system(self, after_user: bool) -> bool:
         return self.profile.later_system
@@ -138,9 +150,8 @@ class ResponsesWriter(Writer):
         if part.wire is None:
             self.turns.append({"type": "message", "role": "assistant", "content": part.text})
             return False
-        keys, form = dict(self.keys(part.wire, _OUTPUT_TEXT_KEYS)), self.form_of(part.wire)
-        own: FrozenDict | None = keys.pop("$item", None)
-        item = self.keys(Wire(RESPONSES, "", own or EMPTY), _MESSAGE_KEYS)
+        keys, form, own = self.keys(part.wire, _OUTPUT_TEXT_KEYS), self.form_of(part.wire), part.wire.item
+        item = self._item_keys(own, _MESSAGE_KEYS)
         block = {"type": "output_text", "text": part.text, "annotations": [], **(keys if self.native else {})}
         block = {"type": "refusal", "refusal": part.text} if form == "refusal" else block
         if open_item and own is None and form:
@@ -154,9 +165,12 @@ class ResponsesWriter(Writer):
         self.turns.append({**typed, "role": "assistant", "content": [block] if blocks else part.text, **item})
         return blocks
 
+    def _item_keys(self, item: Item | None, allowed: tuple[str, ...]) -> Json:
+        return EMPTY if item is None else self.keys(Wire(RESPONSES, "", item.keys), allowed)
+
     def _fits(self, item_id: object, prefix: str) -> bool:
         """R7, R9: an item id has its type's prefix, is short, and is not used twice."""
-        short = isinstance(item_id, str) and item_id.startswith(prefix) and len(item_id) <= 64
+        short = isinstance(item_id, str) and item_id.startswith(prefix) and len(item_id) <= _MAX_ID
         return short and item_id not in self._item_ids
 
     def _checked(self, keys: Json, prefix: str, allowed: bool) -> Json:
@@ -197,7 +211,7 @@ class ResponsesWriter(Writer):
         if wire is None or self.form_of(wire) in CLIENT_CALLS:
             return item
         keys = self._checked(
-            self.keys(wire, _CALL_KEYS), "fc" if kind == "function_call" else "ctc", with_ids
+            self._item_keys(wire.item, _CALL_KEYS), "fc" if kind == "function_call" else "ctc", with_ids
         )
         return item | {key: value for key, value in keys.items() if key != "status" or value == "completed"}
 
@@ -214,6 +228,50 @@ class ResponsesWriter(Writer):
             if result.wire is not None and not result.wire.form:
                 item |= self._checked(self.keys(result.wire, _OUTPUT_KEYS), "", self.native)
             self.turns.append(item)
+
+    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
+        """Takes items that have no id, or that are completed and as this issuer gave them."""
+        arguments, call_id = arguments_of(call), call.call_id
+        if len(arguments) > _MAX_KEY and (len(arguments) > _MAX_ARGUMENTS or _has_long_key(call.state.input)):
+            return False
+        asked = {"type": "function_call", "call_id": call_id, "name": call.tool, "arguments": arguments}
+        call_item = ""
+        if (wire := call.notes.wire) is not None:
+            if wire.form or not (call_item := self._usual_id(wire, "fc", None)):
+                return False
+            asked["id"], asked["status"] = call_item, "completed"
+        if text is not None:
+            if (wire := text.wire) is None:
+                self.turns.append({"type": "message", "role": "assistant", "content": text.text})
+            elif wire.form == "output_text" and (item := self._usual_id(wire, "msg", "message")):
+                block: Json = {"type": "output_text", "text": text.text, "annotations": []}
+                content = [block | wire.keys if wire.keys else block]
+                self.turns.append(
+                    {
+                        "role": "assistant",
+                        "content": content,
+                        "type": "message",
+                        "id": item,
+                        "status": "completed",
+                    }
+                )
+                self._item_ids.add(item)
+            else:
+                return False
+        if call_item:
+            self._item_ids.add(call_item)
+        self.turns += asked, {"type": "function_call_output", "call_id": call_id, "output": output}
+        return True
+
+    def _usual_id(self, wire: Wire, prefix: str, kind: str | None) -> str:
+        """The id of a completed item that has nothing else to say, if it can go back."""
+        item = wire.item
+        if item is None or item.status != "completed" or item.type != kind or item.phase is not None:
+            return ""
+        if item.others or not self.native or (wire.keys and wire.keys != _NO_LOGPROBS):
+            return ""
+        name = item.id or ""
+        return name if name.startswith(prefix) and len(name) <= _MAX_ID and name not in self._item_ids else ""
 
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         return {**prompt, **({"tools": tools} if tools else {}), "input": turns, **params}
