@@ -106,7 +106,7 @@ def test_every_word_of_every_sample_is_shown(name):
         ("running-result", "Interim output"),
         ("signed-empty-thinking", "no readable text"),
         ("server-call-no-result", "server_tool_use"),
-        ("missing-result", "interrupted"),
+        ("missing-result", "No result was recorded. It may have run."),
     ],
 )
 def test_what_happened_is_said(view, name, expected):

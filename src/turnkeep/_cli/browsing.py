@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import typer
 
-import turnkeep
 from turnkeep import Message, NotFound, Session, SessionInfo
 from turnkeep._cli import files, finding, terminal
 from turnkeep._cli.options import (
@@ -41,7 +40,7 @@ def list_sessions(
       turnkeep list -n 10
       turnkeep list --store sqlite:///agent.db --json
     """
-    with turnkeep.open(store) as opened:
+    with finding.existing(store) as opened:
         sessions = opened.sessions(owner=owner, limit=limit)
     if json:
         terminal.say_json([dataclasses.asdict(info) for info in sessions])
@@ -128,7 +127,7 @@ def view(
         title = None if name == files.STANDARD else os.path.basename(name)
         page = render_html(from_source(files.load(name)), title)
     else:
-        with turnkeep.open(store) as opened:
+        with finding.existing(store) as opened:
             try:
                 page = render_html(finding.find(opened, name))
             except NotFound:
@@ -166,7 +165,7 @@ def search(
     Examples:
       turnkeep search refund order 17
     """
-    with turnkeep.open(store) as opened:
+    with finding.existing(store) as opened:
         hits = opened.search(" ".join(words), owner=owner, limit=limit)
     if json:
         terminal.say_json([dataclasses.asdict(hit) for hit in hits])

@@ -1,8 +1,6 @@
 """check: which of a request's repairs are faults that a provider would refuse, and which are mere notes."""
 
 import dataclasses
-from collections.abc import Collection
-from fnmatch import fnmatchcase
 from typing import Annotated
 
 import typer
@@ -19,8 +17,7 @@ from turnkeep._cli.options import (
     format_option,
 )
 from turnkeep._formats.histories import Source
-from turnkeep._formats.names import FORMATS, expect_name
-from turnkeep._formats.repairs import repair
+from turnkeep._formats.names import CHAT, FORMATS, expect_name
 
 # Faults in what a history says, which any translation would carry along. The other kinds are about how a
 # format spells things or what it can hold, so in another format they are the ordinary cost of a hand-off.
@@ -62,7 +59,7 @@ def check(
     notes = [one for one in repairs if (one.place, one.problem) not in seen]
     if json:
         found = {"faults": faults, "notes": notes}
-        lists = {name: list(map(dataclasses.asdict, some)) for name, some in found.items()}
+        lists = {name: list(map(_as_json, some)) for name, some in found.items()}
         terminal.say_json(
             {"valid": not faults, "from": source.format, "for": format, "model": model, **lists}
         )
@@ -78,9 +75,12 @@ def check(
 
 def _faults(source: Source, format: str, model: str | None, profile: str | None) -> list[Repair]:
     quirks = profile if _knows_quirks(format, model, profile) else _most_lenient(format, model)
-    issuer = Profile.of(format, model, profile).issuer
+    host = Profile.of(format, model, profile)
     repairs = bodies.render_source(source, format, model, quirks).repairs
-    enforced = [one for one in repairs if issuer in _ENFORCED_BY.get(one.rule, (issuer,))]
+    enforced = [one for one in repairs if host.issuer in _ENFORCED_BY.get(one.rule, (host.issuer,))]
+    if format == CHAT and host.unknown_keys:
+        # There, reasoning is only a key, which such a server overlooks.
+        enforced = [one for one in enforced if one._kind != "reasoning-foreign"]
     if format == source.format:
         return enforced
     at_home = _faults(source, source.format, source.model, None) if source.format in FORMATS else []
@@ -88,7 +88,7 @@ def _faults(source: Source, format: str, model: str | None, profile: str | None)
     # A provider's compaction block stands in for the beginning, which only that provider can tell.
     compacted = any(part.type == "provider" for first in source.messages[:1] for part in first.parts)
     carried = [kind for kind in _CARRIED if not (compacted and kind == "starts-wrong")]
-    return [one for one in enforced if (one.place, one.problem) in own or _is_among(one, carried, format)]
+    return [one for one in enforced if (one.place, one.problem) in own or one._kind in carried]
 
 
 def _knows_quirks(format: str, model: str | None, profile: str | None) -> bool:
@@ -107,9 +107,8 @@ def _most_lenient(format: str, model: str | None) -> Profile:
     )
 
 
-def _is_among(made: Repair, kinds: Collection[str], format: str) -> bool:
-    patterns = filter(None, (repair(kind, format, made.place, "*") for kind in kinds))
-    return any(fnmatchcase(made.problem, one.problem) and made.action == one.action for one in patterns)
+def _as_json(repair: Repair) -> dict[str, str]:
+    return {name: getattr(repair, name) for name in ("rule", "place", "problem", "action")}
 
 
 def _explain(faults: list[Repair], notes: list[Repair], target: str) -> None:

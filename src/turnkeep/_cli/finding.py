@@ -1,11 +1,14 @@
 """From what a user types to the session that it means."""
 
 import contextlib
+import os
+import re
 from collections.abc import Iterator, Sequence
 
 import turnkeep
 from turnkeep import InvalidInput, NotFound, Session, SessionInfo, Store
 from turnkeep._stores.contract import is_session_id
+from turnkeep._stores.targets import default_target
 
 LAST = "last"
 
@@ -42,7 +45,14 @@ def chosen_ids(store: Store, names: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(info.id for info in chosen))
 
 
+def existing(target: str | None) -> Store:
+    """For a command that makes no session: a misspelt name should not leave a database behind."""
+    target = default_target() if target is None else target
+    path = re.fullmatch(r"sqlite:///([^?:]+)", target)
+    return turnkeep.open("memory:" if path and not os.path.lexists(os.path.expanduser(path[1])) else target)
+
+
 @contextlib.contextmanager
 def opened(target: str | None, name: str) -> Iterator[Session]:
-    with turnkeep.open(target) as store:
+    with existing(target) as store:
         yield find(store, name)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-import turnkeep
+from turnkeep._cli import finding
 from turnkeep._errors import InvalidInput, TurnkeepError
 from turnkeep._formats.names import FORMATS, OPENCODE
 from turnkeep._model.values import loads
@@ -20,7 +20,7 @@ TARGETS = (*SOURCES, MARKDOWN)
 def _session_ids(context: typer.Context, incomplete: str) -> list[str]:
     target = context.params.get("store") or context.find_root().params.get("store")
     ids = ["last"]
-    with contextlib.suppress(TurnkeepError), turnkeep.open(target) as store:
+    with contextlib.suppress(TurnkeepError), finding.existing(target) as store:
         ids += [info.id for info in store.sessions()]
     # Some shells evaluate what they are offered.
     return [name for name in ids if name.startswith(incomplete) and re.fullmatch(r"[\w.-]+", name)]

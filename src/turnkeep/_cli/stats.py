@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-import turnkeep
 from turnkeep import Damaged, InvalidInput, NotFound, Session, Usage
 from turnkeep._cli import finding, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
@@ -33,7 +32,7 @@ def stats(
         raise InvalidInput("--by message needs a session, such as `last`")
     rows: dict[str, Usage] = {}
     damaged = False
-    with turnkeep.open(store) as whole:
+    with finding.existing(store) as whole:
         opened = whole if owner is None else whole.scoped(owner)
         if name is not None:
             session = finding.find(opened, name)

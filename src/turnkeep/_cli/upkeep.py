@@ -43,7 +43,7 @@ def delete(
     if bool(names) == (older_than is not None):
         raise InvalidInput("name the sessions to delete, or give --older-than, but not both")
     age, began = None if older_than is None else _age(older_than), datetime.now(UTC)
-    with turnkeep.open(store) as whole:
+    with finding.existing(store) as whole:
         opened = whole if owner is None else whole.scoped(owner)
         if age is None:
             ids = finding.chosen_ids(opened, names)
@@ -101,7 +101,7 @@ def redact(
     """
     if (secret is not None) if everywhere else (name is None):
         raise InvalidInput("name one session, or give --all, but not both")
-    with turnkeep.open(store) as opened:
+    with finding.existing(store) as opened:
         if name is None or everywhere:
             ids, secret = finding.chosen_ids(opened, None), name
         else:
@@ -162,7 +162,7 @@ def copy(
       turnkeep copy sqlite:///agent.db postgresql://localhost/agents
     """
     origin, destination = (store, first) if second is None else (first, second)
-    with turnkeep.open(origin) as source:
+    with finding.existing(origin) as source:
         if not (ids := finding.chosen_ids(source, names)):
             raise NotFound("the store to copy from has no sessions; is it the right one?")
         with turnkeep.open(destination) as target:
@@ -189,7 +189,7 @@ def verify(
       turnkeep verify
       turnkeep verify support-42 --repair
     """
-    with turnkeep.open(store) as opened:
+    with finding.existing(store) as opened:
         ids = finding.chosen_ids(opened, names)
         results, failed = _each(ids, "Verifying", lambda one: maintenance.verify(opened, one, repair))
         damage = {session_id: problems for session_id, problems in results.items() if problems}
