@@ -462,6 +462,15 @@ def test_items_follow_compaction_pruning_undo_and_fork(store):
     assert texts == ["What did we do so far?", "They counted bolts.", "Last"]
 
 
+def test_a_result_for_a_call_under_a_summary_still_comes_back():
+    store = turnkeep.open("memory:")
+    session = filled(store, [user("Count"), asks("a"), user("Well?")])
+    store.session("s").compact(lambda prompt: "A count was begun.", keep_tokens=0)
+    run(session.add_items([output("a")]))
+    assert run(session.get_items(2)) == [user("Well?"), output("a")]
+    assert "41 bolts" in said(store.session("s").request("anthropic"))
+
+
 def test_text_is_stored_once(tmp_path):
     text = "x" * 50_000
     filled(tmp_path, [user(text), answer(text), asks("a", f'{{"a":"{text}"}}'), output("a", text)])

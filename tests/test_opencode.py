@@ -195,6 +195,24 @@ def test_a_later_export_repeats_the_ids_of_an_earlier_one(tmp_path):
     assert ids_in(later | {"messages": later["messages"][:-1]}) == ids_in(earlier)
 
 
+def test_compacting_here_moves_no_message_that_opencode_has(memory):
+    session = imported(memory, SAMPLES["text"])
+    session.compact(lambda prompt: "They said hello.", keep_tokens=30)
+    exported = export_opencode(session)["messages"]
+    assert len(exported) == len(session) + 1
+    assert [message for message in sample("text")["messages"] if message not in exported] == []
+
+
+def test_a_compaction_without_its_summary_is_no_obstacle_there_or_back(tmp_path):
+    origin = "state/rewound_into_a_compaction"
+    session = sessions.build(origin, tmp_path)
+    exported = export_opencode(session)
+    assert "compaction" not in strings(exported)
+    added = sample("text")["messages"][0]
+    imported(sessions.open_store(origin, tmp_path), exported | {"messages": [*exported["messages"], added]})
+    assert session.messages[-1].id == added["info"]["id"]
+
+
 def test_order_survives_many_messages_and_parts_in_one_instant(memory):
     calls = [call(f"call_{number}") for number in range(5000)]
     history = [{"role": "user", "content": str(number)} for number in range(1500)]

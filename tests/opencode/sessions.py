@@ -100,6 +100,14 @@ def interrupted_by_the_user(session):
     session.add_response(fakes.reply("anthropic", Reply("First answer")), request=request)
 
 
+def compacted_while_waiting_for_a_reply(session):
+    _rounds(session)
+    request = session.request("anthropic")
+    session.add_user_message("Meanwhile")
+    _compact(session, 0)
+    session.add_response(fakes.reply("anthropic", Reply("Late answer")), request=request)
+
+
 def branched(session):
     _rounds(session)
     session.undo_last()
@@ -140,6 +148,7 @@ STATES = {
         cut,
         awaiting_approval,
         interrupted_by_the_user,
+        compacted_while_waiting_for_a_reply,
         branched,
         answered_by_every_provider,
     )

@@ -14,7 +14,7 @@ from turnkeep._formats.opencode.export import names_of
 from turnkeep._formats.opencode.layout import lay_out
 from turnkeep._formats.opencode.read import OURS, Export, at, our_notes, read_all
 from turnkeep._model import calls, codec
-from turnkeep._model.message import Message, content_of, with_info
+from turnkeep._model.message import Message, compaction_of, content_of, with_info
 from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Span, TextPart, ToolPart
 from turnkeep._model.redaction import MARK
 from turnkeep._model.values import EMPTY, dumps, freeze, well_formed
@@ -177,7 +177,12 @@ def _take_messages(change: Change, export: Export, aliases: dict[str, str | None
     change.move_to(line[-1] if line else 0)
     exported = set(aliases.values()) if len(line) == len(export.messages) else set()
     for message in ledger.history[change.kept :]:
-        if message.info.origin.format != OPENCODE and message.id not in exported:
+        # An export leaves out a marker that has no summary.
+        if (
+            message.info.origin.format != OPENCODE
+            and message.id not in exported
+            and not compaction_of(message)
+        ):
             raise _taken(ledger.id, "has been continued both here and in OpenCode")
     for message in export.messages[len(line) :]:
         change.append(_unaliased(message, aliases), message.id)

@@ -123,11 +123,13 @@ def _without_open_markers(slots: list[Slot], names: Names) -> list[Slot]:
 
 
 def _in_order_seen(slots: list[Slot]) -> list[Slot]:
-    """A reply goes back past the messages that arrived while it was being written."""
+    """A reply goes back past the messages that arrived while it was being written, even into a tail."""
     markers = [slot for slot in slots if slot.tail is not None]
     ordered: list[Slot] = []
     for slot in slots:
         at, unseen = len(ordered), slot.message.info.origin.unseen
+        if unseen and _ends_on_tail_of(ordered, unseen):
+            at -= 2
         while at and ordered[at - 1].message.id in unseen and all(one.tail is not slot for one in markers):
             at -= 1
             for marker in markers:
@@ -135,6 +137,13 @@ def _in_order_seen(slots: list[Slot]) -> list[Slot]:
                     marker.tail = slot
         ordered.insert(at, slot)
     return ordered
+
+
+def _ends_on_tail_of(slots: list[Slot], ids: Sequence[str]) -> bool:
+    """Whether the last two are a compaction, and its tail ends on one of these messages."""
+    if len(slots) < 3 or not slots[-1].message.info.summary:
+        return False
+    return slots[-2].tail is not None and slots[-3].message.id in ids
 
 
 def _spell_out_compaction(slots: list[Slot], names: Names) -> None:
@@ -161,7 +170,8 @@ def _spell_out_compaction(slots: list[Slot], names: Names) -> None:
 
 
 def _added(text: str, beside: Slot, side: int, names: Names) -> Slot:
-    tick = beside.tick + side
+    # An id of OpenCode's own may sort either way, so only the time can put this one before it.
+    tick, time = beside.tick + side, beside.time + min(side, 0)
     name = new_id("msg", tick, names.session, beside.id, side)
-    message = Message(Info("", "user", time=Times(beside.time)), (TextPart(text, synthetic=True),))
-    return Slot(message, name, tick, beside.time, added=True)
+    message = Message(Info("", "user", time=Times(time)), (TextPart(text, synthetic=True),))
+    return Slot(message, name, tick, time, added=True)

@@ -1,7 +1,7 @@
 """Items into a session, as ordinary messages with each result inside its call."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from turnkeep._model import calls
 from turnkeep._model.message import Info, Message, compaction_of, with_info, with_origin, with_part
 from turnkeep._model.parts import ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart, Wire
 from turnkeep._model.values import describe, freeze
+from turnkeep._model.view import uncompacted
 from turnkeep._sessions.change import Change
 from turnkeep.integrations._agents.shapes import NAME, Notes, notes_of, shape_of, with_notes
 
@@ -116,11 +117,10 @@ def _extend(change: Change, item: Json, message: Message) -> None:
 
 
 def _answer(change: Change, item: Json, stray: ResultPart) -> bool:
-    """False if no call on the branch is waiting for this result."""
-    stored = reversed(change.ledger.index.calls.get(stray.call_id, ()))
+    """False if no call in the model's view is waiting for this result."""
     # The last stored reply may have gained the call in this very change.
     recent = [*change.ledger.branch[-1:]]
-    others = (number for number in stored if number not in recent and change.is_current(number))
+    others = (number for number in _in_view(change, stray.call_id) if number not in recent)
     back = 0
     for number in itertools.chain(reversed(change.added), recent, others):
         found = [
@@ -134,6 +134,15 @@ def _answer(change: Change, item: Json, stray: ResultPart) -> bool:
                 _put_result(change, number, index, item, stray, back - at)
                 return True
     return False
+
+
+def _in_view(change: Change, call_id: str) -> Iterator[int]:
+    """Stored messages with such a call, latest first. A result put under a summary would not come back."""
+    history = change.ledger.history
+    shown = {message.id for message in uncompacted(history)} if history.has_summary else None
+    for number in reversed(change.ledger.index.calls.get(call_id, ())):
+        if change.is_current(number) and (shown is None or change.get(number).id in shown):
+            yield number
 
 
 def _put_result(change: Change, number: int, index: int, item: Json, stray: ResultPart, back: int) -> None:
