@@ -2,7 +2,9 @@
 
 import contextlib
 import multiprocessing
+import os
 import sqlite3
+import time
 import traceback
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import psycopg
 
 import turnkeep
 from tests.support import call
+from turnkeep._sessions import recording
 
 
 def fill(session):
@@ -124,3 +127,25 @@ def in_processes(count, work):
 
 def in_another_process(work):
     return in_processes(1, lambda index, barrier: work())[0]
+
+
+def abandon_a_stream(target, *pieces):
+    """Leaves in session "s" what a dead recorder leaves: a begun reply, and a chunk for each piece."""
+
+    def record():
+        recording.FLUSH_SECONDS = 0.002
+        store = turnkeep.open(target, sync=False)
+        session, said = store.session("s"), ""
+        events = session.record(reply_events(*pieces))
+        for piece in pieces:
+            next(events)
+            said += piece
+            while session.messages[-1].text != said:
+                time.sleep(0.002)
+        os._exit(0)
+
+    process = multiprocessing.get_context("fork").Process(target=record)
+    process.start()
+    process.join(120)
+    process.kill()
+    assert process.exitcode == 0

@@ -13,6 +13,8 @@ from turnkeep._model import codec, header
 from turnkeep._model.header import FORMAT_VERSION, Header
 from turnkeep._model.message import ABORTED, Message, with_info, with_origin
 from turnkeep._model.parts import Part, ToolPart
+from turnkeep._model.redaction import MARK
+from turnkeep._model.values import dumps
 from turnkeep._sessions.change import Change
 from turnkeep._sessions.engine import Engine
 from turnkeep._sessions.ledger import Ledger, Progress
@@ -23,7 +25,8 @@ from turnkeep._stores.contract import Changes, Head, Log
 class _Damage(NamedTuple):
     problems: list[str]
     numbers: list[int]
-    chunked: list[int]
+    # For each damaged stream, what it said before the damage.
+    chunked: dict[int, list[Progress]]
     header: bool
 
 
@@ -48,8 +51,9 @@ def verify(store: Store, session_id: str, repair: bool) -> list[str]:
     # Only a session that needs repair is held against writers.
     with log.exclusive():
         if (damage := examine()).problems:
-            log.salvage(damage.numbers, damage.chunked, Head(blank, None, owner) if damage.header else None)
-    Engine(store._backend.log(session_id), session_id).write(_close_gaps)
+            head = Head(blank, None, owner) if damage.header else None
+            log.salvage(damage.numbers, list(damage.chunked), head)
+    Engine(store._backend.log(session_id), session_id).write(functools.partial(_mend, damage))
     return damage.problems
 
 
@@ -66,11 +70,15 @@ def _damage(log: Log, changes: Changes, problems: list[str]) -> _Damage:
     rows = {number: data for number, _, data in sorted(changes.rows, key=lambda row: row[:2])}
     numbers = [number for number, data in rows.items() if is_damaged(codec.decode, data, number, False)]
     sound = rows.keys() - numbers
-    chunked = {
-        n for n, data in changes.chunks if is_damaged(Progress.decode, data, n, True) or n not in sound
-    }
+    streams: dict[int, list[Progress]] = {}
+    chunked: dict[int, list[Progress]] = {}
+    for number, data in changes.chunks:
+        if is_damaged(Progress.decode, data, number, True) or number not in sound:
+            chunked.setdefault(number, streams.get(number, []))
+        elif number not in chunked:
+            streams.setdefault(number, []).append(Progress.decode(data))
     decode = functools.partial(header.decode, place=log.place(None))
-    return _Damage(problems, numbers, sorted(chunked), is_damaged(decode, changes.header or b"", None, False))
+    return _Damage(problems, numbers, chunked, is_damaged(decode, changes.header or b"", None, False))
 
 
 def _owner_of(store: Store, session_id: str) -> str | None:
@@ -78,8 +86,12 @@ def _owner_of(store: Store, session_id: str) -> str | None:
     return next((entry.owner for entry in entries if entry.id == session_id), None)
 
 
-def _close_gaps(change: Change) -> None:
-    """Or a message that followed a lost one would be taken to follow whatever was numbered before that."""
+def _mend(damage: _Damage, change: Change) -> None:
+    for number, steps in damage.chunked.items():
+        if steps:
+            growth = [piece for step in steps for piece in step.growth]
+            change.chunks.append((number, Progress(steps[-1].recorder, growth)))
+    # Or a message that followed a lost one would be taken to follow whatever was numbered before that.
     for before, number in itertools.pairwise([0, *change.ledger.branch]):
         message = change.get(number)
         if message.place is not None and message.place.previous != before:
@@ -122,17 +134,32 @@ def copy(source: Store, target: Store, session_id: str) -> Literal["copied", "up
         if change or not have.cursor or _settings(wanted.header) != _settings(have.header):
             change.header, change.at = replace(wanted.header, copied=wanted.at), wanted.at
 
-    def refresh(change: Change) -> bool:
+    def refresh(change: Change) -> tuple[bool, bool]:
         fill(change)
         if change and not _is_behind(change.ledger, wanted):
             raise Conflict(
                 f"session {session_id!r} is in both stores and differs; delete the one that you do not want"
             )
-        return bool(change)
+        return bool(change), _brings_redaction(change)
 
     if not engine.exists() and engine.create(fill):
         return "copied"
-    return "updated" if engine.write(refresh) else "unchanged"
+    updated, redacted = engine.write(refresh)
+    if redacted:
+        engine.log.scrub(lambda data: data)
+    return "updated" if updated else "unchanged"
+
+
+def _redactions_in(value: object) -> int:
+    return dumps(value).count(MARK.encode())
+
+
+def _brings_redaction(change: Change) -> bool:
+    have = change.ledger
+    pairs = [(have.records[n], message) for n, message in change.puts.items() if n in have.records]
+    return any(
+        _redactions_in(new) > _redactions_in(old) for old, new in [(have.header, change.header), *pairs]
+    )
 
 
 def _settings(head: Header) -> Header:
@@ -149,10 +176,19 @@ def _is_behind(copied: Ledger, wanted: _Contents) -> bool:
         (original := wanted.records.get(number)) is not None
         and original.info.time.created == message.info.time.created
         and all(
-            part in original.parts or _has_moved_on(part, original) or message.status == "cut"
+            part in original.parts
+            or _has_moved_on(part, original)
+            or _was_redacted(part, original)
+            or message.status == "cut"
             for part in message.parts
         )
         for number, message in copied.records.items()
+    )
+
+
+def _was_redacted(part: Part, original: Message) -> bool:
+    return any(
+        other.id == part.id and _redactions_in(other) > _redactions_in(part) for other in original.parts
     )
 
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from turnkeep._model.values import loads
-from turnkeep._stores.contract import Chunk, Row
+from turnkeep._stores.contract import Row
 from turnkeep._stores.files import disk, journal
 
 META = "session.meta.json"
@@ -90,12 +90,6 @@ class Folder:
             (int(match[1]), self._path_of(name, True))
             for name in disk.names_in(self.path)
             if name[0] == "s" and (match := _STREAM.fullmatch(name))
-        ]
-
-    def chunks(self) -> list[Chunk]:
-        """A last line with no newline was never committed."""
-        return [
-            (number, line) for number, path in self.streams() for line in disk.read(path).split(b"\n")[:-1]
         ]
 
     def adopt(self) -> list[Row]:

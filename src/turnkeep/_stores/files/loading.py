@@ -18,7 +18,9 @@ def adopt(folder: Folder) -> Changes | None:
     if header is None and not rows:
         return None
     header = NO_HEADER if header is None else header
-    return Changes(cursor, True, folder.modified(), folder.last_number(rows), header, rows, folder.chunks())
+    return Changes(
+        cursor, True, folder.modified(), folder.last_number(rows), header, rows, _all_chunks(folder, None)
+    )
 
 
 def load(folder: Folder, file: Journal) -> Changes | None:
@@ -60,7 +62,7 @@ def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str
         if not os.path.exists(folder.stream(number)) or os.path.getsize(folder.stream(number)) < stop
     ]
     number, header = max(last.last, folder.last_number(rows)), NO_HEADER if header is None else header
-    return Changes((file.mark, end), True, last.at, number, header, rows, folder.chunks()), problems
+    return Changes((file.mark, end), True, last.at, number, header, rows, _all_chunks(folder, file)), problems
 
 
 def doubled(rows: list[Row]) -> list[int]:
@@ -68,12 +70,33 @@ def doubled(rows: list[Row]) -> list[int]:
     return sorted({row[0] for row in rows if row[1]} & {row[0] for row in rows if not row[1]})
 
 
-def _missing(folder: Folder, file: Journal, present: set[int], last: Commit) -> list[str]:
+def _history(file: Journal) -> list[Commit]:
     try:
-        history = file.commits(file.opening()[1])[0]
+        return [commit for _, commit in file.commits(file.opening()[1])[0]]
     except Damaged:
-        history = []
-    known = {number: current for _, commit in history for number, current in commit.move + commit.put}
+        return []
+
+
+def committed_streams(folder: Folder, file: Journal | None) -> Iterator[tuple[int, bytes]]:
+    """Each stream without its last line, if a recorder was killed before the journal had that."""
+    streams = folder.streams()
+    ends: dict[int, int] = {}
+    for commit in _history(file) if file and streams else ():
+        ends.update((number, 0) for number, _ in commit.put)
+        ends.update((number, stop) for number, _, stop in commit.chunk)
+    for number, path in streams:
+        data = disk.read(path)
+        last_line = data.rfind(b"\n", 0, -1) + 1
+        yield number, data[: last_line if last_line == ends.get(number) else data.rfind(b"\n") + 1]
+
+
+def _all_chunks(folder: Folder, file: Journal | None) -> list[Chunk]:
+    streams = committed_streams(folder, file)
+    return [(number, line) for number, data in streams for line in data.split(b"\n")[:-1]]
+
+
+def _missing(folder: Folder, file: Journal, present: set[int], last: Commit) -> list[str]:
+    known = {number: current for commit in _history(file) for number, current in commit.move + commit.put}
     # The journal of an adopted folder does not list the files that were there before it.
     numbers = sorted(known.keys() - present) or sorted(set(range(1, last.last + 1)) - present)
     paths = [folder.file(number, known.get(number, True)) for number in numbers]

@@ -65,18 +65,11 @@ def scrub(folder: Folder, clean: Callable[[bytes], bytes]) -> None:
         with opened as file:
             for commit in file.last_commit()[0]:
                 commits.finish(folder, *commit)
-            _trim_streams(folder)
+            for number, kept in loading.committed_streams(folder, file):
+                os.truncate(folder.stream(number), len(kept))
         others += folder.strays()
     folder.sweep()
     for path in [*others, folder.context]:
         if (data := disk.read_if_there(path)) and (cleaned := clean(data)) != data:
             folder.put(path, cleaned)
     folder.flush_all()
-
-
-def _trim_streams(folder: Folder) -> None:
-    """Drops the line that a recorder was appending when it was killed."""
-    for _, path in folder.streams():
-        data = disk.read(path)
-        if (end := data.rfind(b"\n") + 1) < len(data):
-            os.truncate(path, end)

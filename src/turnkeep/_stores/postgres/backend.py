@@ -44,6 +44,12 @@ _MIGRATIONS: dict[str, Sequence[str]] = {
             session bigint NOT NULL, version bigint NOT NULL, number bigint NOT NULL, data text NOT NULL,
             PRIMARY KEY (session, version, number))""",
         "CREATE TABLE turnkeep_damaged (session bigint NOT NULL, what text NOT NULL, data bytea NOT NULL)",
+        # ANALYZE would keep samples of the content, where they outlive a redaction.
+        "ALTER TABLE turnkeep_sessions ALTER title SET STATISTICS 0",
+        "ALTER TABLE turnkeep_messages ALTER data SET STATISTICS 0, ALTER exact SET STATISTICS 0",
+        "ALTER TABLE turnkeep_headers ALTER data SET STATISTICS 0",
+        "ALTER TABLE turnkeep_chunks ALTER data SET STATISTICS 0",
+        "ALTER TABLE turnkeep_damaged ALTER data SET STATISTICS 0",
         # One round trip for the usual commit, with plans that the server keeps.
         """CREATE FUNCTION turnkeep_commit_one(
             bigint, bigint, bigint, boolean, text, text, json, text, bigint, bigint, bigint, bigint, boolean
@@ -62,6 +68,7 @@ _MIGRATIONS: dict[str, Sequence[str]] = {
         "CREATE UNIQUE INDEX turnkeep_messages_key ON turnkeep_messages (key)",
         "CREATE TABLE turnkeep_words (message bigint PRIMARY KEY, words tsvector NOT NULL)",
         "CREATE INDEX turnkeep_words_found ON turnkeep_words USING gin (words)",
+        "ALTER TABLE turnkeep_words ALTER words SET STATISTICS 0",
     ),
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 from turnkeep._errors import Damaged
-from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log
+from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Row
 from turnkeep._stores.sql.database import Database, Run, as_bytes, column_text
 
 
@@ -66,15 +66,18 @@ class SqlLog(Log):
             run(f"SELECT number, current, {self._db.data_column} FROM turnkeep_messages {newer[0]}", newer[1])
         )
         chunks = run(f"SELECT number, data FROM turnkeep_chunks {newer[0]} ORDER BY version", newer[1])
-        problems = []
-        if not seen and len(rows) < records:
-            gaps = sorted(set(range(1, last_number + 1)) - {row[0] for row in rows})
-            problems.append(
-                f"{self.place(gaps[0])} is missing; restore it, or run `turnkeep verify --repair`"
-            )
+        problems = [] if seen or len(rows) >= records else self._missing(rows, records, last_number)
         data = as_bytes(header[0][0]) if header else None if seen else b""
         parts = [(number, as_bytes(chunk)) for number, chunk in chunks]
         return Changes((key, version), not seen, at, last_number, data, rows, parts), problems
+
+    def _missing(self, rows: Sequence[Row], records: int, last_number: int) -> list[str]:
+        gaps = sorted(set(range(1, last_number + 1)) - {row[0] for row in rows})
+        places = [self.place(number) for number in gaps]
+        if len(gaps) > records - len(rows):
+            # Some numbers were never used, or were set aside before, and nothing says which.
+            places = [" or ".join([places[0], *map(str, gaps[1:])])]
+        return [f"{place} is missing; restore it, or run `turnkeep verify --repair`" for place in places]
 
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         simple = len(batch.puts) == 1 and not (batch.head or batch.moves or batch.chunks or batch.settled)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sqlite3
 import sys
 import threading
@@ -14,6 +15,7 @@ from turnkeep._errors import Damaged, StoreUnavailable, TurnkeepError
 from turnkeep._stores.files import disk
 
 _WAIT_SECONDS = 60
+_LITTLE_SPACE = 1 << 16
 
 
 class Connection:
@@ -60,9 +62,17 @@ class Connection:
     def _translated(self, error: sqlite3.Error) -> TurnkeepError:
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             return Damaged(f"{self._path}: {error}; restore a backup, or try the sqlite3 shell's .recover")
-        return StoreUnavailable(
-            f"{self._path}: {error}; check its permissions, the free space and other writers"
-        )
+        return StoreUnavailable(f"{self._path}: {error}; {self._next_step()}")
+
+    def _next_step(self) -> str:
+        """SQLite's own words for these causes are "unable to open" and "I/O error"."""
+        folder = os.path.dirname(self._path)
+        with contextlib.suppress(OSError):
+            if shutil.disk_usage(folder).free < _LITTLE_SPACE:
+                return "its disk is full, so free some space"
+            if not os.access(folder, os.W_OK):
+                return "its folder is read-only, and SQLite writes there even to read; copy it elsewhere"
+        return "check its permissions, the free space and other writers"
 
     def roll_back(self) -> None:
         if self._open is not None:
