@@ -262,6 +262,19 @@ def test_other_things_in_the_store_are_left_alone(root, store):
     assert (root / "notes.txt").exists() and (root / "project/package.json").exists()
 
 
+def test_a_session_that_is_deleted_while_it_is_listed_is_not_called_damaged(store, monkeypatch):
+    store.session("s")
+    read = disk.read_if_there
+
+    def deleted_first(path):
+        monkeypatch.setattr(disk, "read_if_there", read)
+        store.delete("s")
+        return read(path)
+
+    monkeypatch.setattr(disk, "read_if_there", deleted_first)
+    assert store.sessions() == []
+
+
 def test_appending_catching_up_and_listing_read_no_old_message(store, monkeypatch):
     writer, watcher = fill(store.session("s")), store.session("s")
     read, names = disk.read, []

@@ -1,11 +1,12 @@
 """Many threads and processes on one session."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import turnkeep
-from tests.stores.support import fingerprint, in_another_process, in_processes, reply_events, texts
+from tests.stores.support import fill, fingerprint, in_another_process, in_processes, reply_events, texts
 from tests.support import assert_valid, call
 from turnkeep import Conflict
 from turnkeep._sessions import maintenance
@@ -147,3 +148,22 @@ def test_no_lock_is_held_across_a_model_call(target, shared, during):
     else:
         shared.compact(model, keep_tokens=10)
     assert {"meanwhile", "Fine."} <= set(texts(shared))
+
+
+def test_listing_searching_and_erasing_go_on_beside_writers(target, shared):
+    def work(index, barrier):
+        with turnkeep.open(target, sync=False) as store, warnings.catch_warnings():
+            warnings.simplefilter("error", UserWarning)
+            for n in range(12):
+                if index < 2:
+                    store.session("s").add_user_message(f"{index} {n}")
+                elif index == 2:
+                    fill(store.session("brief")).redact("bolts")
+                    store.delete("brief")
+                else:
+                    assert [info.problem for info in store.sessions() if info.problem] == []
+                    assert len(store.search("forty")) <= 1
+                    assert maintenance.verify(store, "s", False) == []
+
+    in_processes(4, work)
+    assert_each_writers_own_order(shared, 2, 12)

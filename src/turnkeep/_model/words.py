@@ -12,6 +12,7 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 # In India's scripts a vowel is a mark, which `\w` would take for the end of the word.
 _INDIC = "\u0900-\u0963\u0971-\u0dff"
 _WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]+|[{_INDIC}]+)+")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 # Accents, and the vowel points that Hebrew and Arabic mostly leave out.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]")
 _LONGEST = 100
@@ -40,7 +41,13 @@ def _folded(text: str) -> str:
 
 def words_in(text: str) -> list[str]:
     """Each word once, without case or accents."""
-    return list(dict.fromkeys(word[:_LONGEST] for word in _WORD.findall(_folded(text))))
+    pattern = _ASCII_WORD if (folded := _folded(text)).isascii() else _WORD
+    return list(dict.fromkeys(word[:_LONGEST] for word in pattern.findall(folded)))
+
+
+def has_words(text: str, words: list[str]) -> bool:
+    # Most texts fail the first check, which is far quicker than splitting them.
+    return all(map(_folded(text).__contains__, words)) and set(words).issubset(words_in(text))
 
 
 def snippet(text: str, words: list[str]) -> str:

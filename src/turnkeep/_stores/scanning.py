@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._model import codec
 from turnkeep._model.header import owner_in
-from turnkeep._model.words import searchable_text, words_in
+from turnkeep._model.words import has_words, searchable_text
 from turnkeep._stores.contract import Backend, Entry, Log, Row
 
 
@@ -20,21 +20,21 @@ def page(
     return sorted(wanted, key=lambda entry: (entry.at, entry.id), reverse=True)[:limit]
 
 
-def words_of(data: bytes, log: Log, number: int) -> list[str]:
+def text_of(data: bytes, log: Log, number: int) -> str:
     try:
-        return words_in(searchable_text(codec.decode(data)))
+        return searchable_text(codec.decode(data))
     except ValueError:
         warnings.warn(
             f"{log.place(number)} is damaged and was not searched; run `turnkeep verify`", stacklevel=2
         )
-        return []
+        return ""
 
 
 def scan(backend: Backend, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
-    return itertools.islice(_matches(backend, set(words), owner), limit)
+    return itertools.islice(_matches(backend, words, owner), limit)
 
 
-def _matches(backend: Backend, words: set[str], owner: str | None) -> Iterator[tuple[str, Row]]:
+def _matches(backend: Backend, words: list[str], owner: str | None) -> Iterator[tuple[str, Row]]:
     for entry in backend.entries(owner, None, None):
         log = backend.log(entry.id)
         try:
@@ -46,5 +46,5 @@ def _matches(backend: Backend, words: set[str], owner: str | None) -> Iterator[t
         if changes is None or (owner is not None and owner_in(changes.header or b"") != owner):
             continue
         for row in reversed(changes.rows):
-            if words.issubset(words_of(row[2], log, row[0])):
+            if has_words(text_of(row[2], log, row[0]), words):
                 yield entry.id, row

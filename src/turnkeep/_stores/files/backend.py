@@ -57,6 +57,8 @@ class FileBackend(Backend):
             staged = [folder.staged(offset, "head") for offset, commit in commits if commit.head]
             headers = map(disk.read_if_there, [*staged, folder.meta])
             header = next((data for data in headers if data is not None), None)
+            if header is None and not os.path.isdir(folder.path):
+                return None
             if commits:
                 at, length = commits[0][1].at, commits[0][1].length
                 problem = f"{folder.meta} is missing" if header is None else None

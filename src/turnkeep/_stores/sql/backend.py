@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from turnkeep._errors import StoreUnavailable
+from turnkeep._model.words import has_words, words_in
 from turnkeep._stores.contract import Backend, Entry, Log, Row
-from turnkeep._stores.scanning import scan, words_of
+from turnkeep._stores.scanning import scan, text_of
 from turnkeep._stores.sql.database import Database, as_bytes
 from turnkeep._stores.sql.log import SqlLog
 
@@ -63,7 +64,7 @@ class SqlBackend(Database, Backend):
             found = [
                 (session_id, (number, bool(current), data))
                 for session_id, number, current, data in rows
-                if set(words).issubset(words_of(data, self.log(session_id), number))
+                if has_words(text_of(data, self.log(session_id), number), words)
             ]
             if len(found) >= limit or len(rows) < reach:
                 return iter(found[:limit])
@@ -85,7 +86,7 @@ class SqlBackend(Database, Backend):
                 "WHERE session = ? AND version > ? AND version <= ?",
                 [key, indexed, reach],
             ):
-                self.index(run, message_key, words_of(data, self.log(session_id), number))
+                self.index(run, message_key, words_in(text_of(data, self.log(session_id), number)))
             run("UPDATE turnkeep_sessions SET indexed = ? WHERE key = ?", [reach, key])
             return bool(reach < version)
 
