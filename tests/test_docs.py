@@ -1,4 +1,4 @@
-"""The example agents, and the code in the docs, run as they are written."""
+"""The example agents and the code in the docs run as they are written, and the docs cannot drift."""
 
 import re
 import runpy
@@ -7,12 +7,15 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
 import turnkeep
 from tests import fakes
 from tests.fakes import Reply
 from tests.judges import faults
 from tests.support import said
+from turnkeep._cli.app import app
+from turnkeep._formats import profiles, repairs
 
 ROOT = Path(__file__).parent.parent
 AGENTS = {
@@ -56,8 +59,12 @@ def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_in_the_docs_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-        assert (page.parent / link).exists(), link
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]
 
 
 def test_the_api_page_names_the_whole_public_surface():
@@ -65,3 +72,27 @@ def test_the_api_page_names_the_whole_public_surface():
     classes = [turnkeep.Conversation, turnkeep.Session, turnkeep.Store, turnkeep.MessageStore]
     names = [*turnkeep.__all__, *(name for kind in classes for name in dir(kind) if not name.startswith("_"))]
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
+
+
+def test_the_providers_page_explains_every_rule_and_profile():
+    page = (ROOT / "docs" / "providers.md").read_text()
+    rules = {rule for listed, _, _ in repairs._KINDS.values() for rule in listed.split()} - {"-"}
+    assert rules - set(re.findall(r"\w+", page)) == set()
+    assert [name for name in (*profiles._FAMILIES, *profiles._HOSTS) if f"`{name}`" not in page] == []
+
+
+def test_the_command_page_lists_every_command_and_option():
+    rows = re.findall(
+        r"^\| `(\w+)[^|]*\|[^|]*\|(.*)\|$", (ROOT / "docs" / "command.md").read_text(), re.MULTILINE
+    )
+    assert {name: set(re.findall(r"--[\w-]+", options)) for name, options in rows} == {
+        name: {flag for one in command.params for flag in one.opts if flag.startswith("--")} - {"--store"}
+        for name, command in typer.main.get_command(app).commands.items()
+    }
+
+
+def test_the_command_page_shows_real_output():
+    page = (ROOT / "docs" / "command.md").read_text()
+    ((command, output),) = re.findall(r"```console\n\$ (.*?)\n(.*?)```", page, re.DOTALL)
+    ran = subprocess.run([sys.executable, "-m", *command.split()], cwd=ROOT, capture_output=True, text=True)
+    assert ran.stdout == output
