@@ -365,3 +365,25 @@ def test_an_unsigned_gemini_call_is_signed_if_its_turn_is_current_again():
     assert turns(session.request("gemini", model="gemini-3-pro")) == contents
     session.undo_last()
     assert rules(session.request("gemini", model="gemini-3-pro")) == ["G4"]
+
+
+def test_a_reasoning_item_that_was_stored_twice_goes_out_once():
+    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
+    items = [
+        {"role": "user", "content": "Hi"},
+        reasoning,
+        reasoning,
+        {"role": "assistant", "content": "Hello."},
+    ]
+    request = turnkeep.read({"model": "gpt-5.5", "input": items}).request("openai-responses", model="gpt-5.5")
+    assert faults("openai-responses", request) == []
+    assert said(request).count("sealed") == 1
+
+
+def test_an_aborted_opencode_reply_that_only_reasoned_is_not_sent():
+    export = json.loads((DATA / "opencode" / "aborted-mid-text.json").read_text())
+    aborted = next(message for message in export["messages"] if message["info"].get("error"))
+    for part in aborted["parts"]:
+        if part["type"] == "text":
+            part.update(type="reasoning", text="Pondering.")
+    assert "Pondering." not in said(turnkeep.read(export).request("openai-chat"))

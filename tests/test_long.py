@@ -11,7 +11,7 @@ import turnkeep
 from tests import fakes
 from tests.fakes import Reply
 from tests.judges import faults
-from tests.support import PNG, STOCK, USUAL, assert_valid, call, rules, said, turns
+from tests.support import DATA, PNG, STOCK, USUAL, assert_valid, call, rules, said, turns
 from turnkeep import Conflict, InvalidInput, NotFound, Session
 
 
@@ -260,3 +260,12 @@ def test_an_unknown_price_is_unknown(monkeypatch):
     assert known.usage.cost > 0
     monkeypatch.setitem(sys.modules, "genai_prices", None)
     assert known.usage.cost is None
+
+
+@pytest.mark.parametrize("wrong", [{"tokens": {"input": -1, "output": 5}}, {"time": {"created": 10**18}}])
+def test_an_impossible_count_or_time_makes_the_cost_unknown(wrong):
+    export = json.loads((DATA / "opencode" / "text.json").read_text())
+    for message in export["messages"]:
+        if message["info"]["role"] == "assistant":
+            message["info"] |= {"modelID": "claude-sonnet-4-6", "cost": 0, **wrong}
+    assert turnkeep.read(export).usage.cost is None

@@ -193,7 +193,7 @@ class Conversation:
 
     @property
     def usage(self) -> Usage:
-        return Usage.of(spending(*self._state.history))
+        return Usage._of(spending(*self._state.history))
 
     def __len__(self) -> int:
         return len(self._state.history)

@@ -75,14 +75,15 @@ def import_history(
 
     Examples:
       turnkeep import request.json --id support-42
-      opencode export ses_123 | turnkeep import -
+      opencode export ses_123 > session.json && turnkeep import session.json
     """
     source = files.load(file, source_format)
     title = _title(file, source) if title is None else title
     with turnkeep.open(store) as opened:
         session, created = import_source(opened, source, new_id, title, owner)
-        told = f"Imported {terminal.counted(len(session), 'message')} from the {source.format} format."
-        terminal.remark(told if created else "This history was imported before; nothing changed.", "dim")
+        messages = terminal.counted(len(session), "message")
+        again = f"This history was imported before; its session has {messages}."
+        terminal.remark(f"Imported {messages} from the {source.format} format." if created else again, "dim")
         terminal.say(session.id)
 
 

@@ -62,7 +62,7 @@ def _by_message(session: Session) -> dict[str, Usage]:
 
 def _sum(usages: Iterable[Usage]) -> Usage:
     """Adding them one by one would copy every call once per session."""
-    return Usage.of(call for usage in usages for call in usage._calls)
+    return Usage._of(call for usage in usages for call in usage._calls)
 
 
 def _figures(usage: Usage) -> dict[str, Any]:

@@ -298,8 +298,10 @@ class Pass:
 
 
 def _skipped_by_opencode(message: Message) -> bool:
-    error = message.info.error
-    return error is not None and error.get("name") != "MessageAbortedError"
+    if (error := message.info.error) is None:
+        return False
+    said_nothing = all(part.type in ("step-start", "reasoning") for part in message.parts)
+    return said_nothing or error.get("name") != "MessageAbortedError"
 
 
 def _demoted_by_opencode(message: Message, part: ReasoningPart) -> bool:

@@ -144,7 +144,7 @@ class Message(Value, frozen=True, eq=False):
 
     @property
     def usage(self) -> Usage:
-        return Usage.of(spending(self))
+        return Usage._of(spending(self))
 
     def __eq__(self, other: object) -> bool:
         """Which session holds a message, and where, is no part of what it is."""

@@ -30,7 +30,7 @@ class Usage:
     _calls: tuple[Spent, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def of(cls, spent: Iterable[Spent]) -> "Usage":
+    def _of(cls, spent: Iterable[Spent]) -> "Usage":
         calls = tuple(spent)
         counts = [(t.input, t.output, t.reasoning, t.cache.read, t.cache.write) for t, *_ in calls]
         fresh, output, reasoning, read, write = map(sum, zip((0,) * 5, *counts, strict=True))
@@ -60,7 +60,7 @@ class Usage:
         for call in self._calls:
             if _used_tokens(call):
                 groups.setdefault(call.model or "unknown", []).append(call)
-        return {model: Usage.of(calls) for model, calls in groups.items()}
+        return {model: Usage._of(calls) for model, calls in groups.items()}
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -88,16 +88,17 @@ def _price(call: Spent) -> float | None:
     except ImportError:
         return None
     tokens = call.tokens
-    usage = genai_prices.Usage(
-        input_tokens=tokens.input + tokens.cache.read + tokens.cache.write,
-        cache_read_tokens=tokens.cache.read,
-        cache_write_tokens=tokens.cache.write,
-        output_tokens=tokens.output + tokens.reasoning,
-    )
-    at = datetime.fromtimestamp(call.at / 1000, UTC) if call.at else None
     provider = "aws" if call.provider in ("bedrock", "amazon-bedrock") else None
     try:
+        usage = genai_prices.Usage(
+            input_tokens=tokens.input + tokens.cache.read + tokens.cache.write,
+            cache_read_tokens=tokens.cache.read,
+            cache_write_tokens=tokens.cache.write,
+            output_tokens=tokens.output + tokens.reasoning,
+        )
+        at = datetime.fromtimestamp(call.at / 1000, UTC) if call.at else None
         price = genai_prices.calc_price(usage, call.model, provider_id=provider, genai_request_timestamp=at)
-    except LookupError:
+    except (LookupError, ValueError, OverflowError, OSError):
+        # No such model, or a count or a time that another program got wrong.
         return None
     return float(price.total_price)

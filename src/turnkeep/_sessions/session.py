@@ -100,7 +100,7 @@ class Session:
     def usage(self) -> Usage:
         """All that the session has spent, on every branch."""
         messages = self._engine.read(lambda ledger: {one.id: one for one in ledger.records.values()})
-        return Usage.of(spending(*messages.values()))
+        return Usage._of(spending(*messages.values()))
 
     @property
     def info(self) -> SessionInfo:

@@ -60,8 +60,11 @@ class ResponsesWriter(Writer):
             return "reasoning-unsigned"
         # R5: an id alone is of use only if the server kept the item, which it does not for a cut reply.
         kept = self.target.stores_items and wire.form != "unstored" and wire.keys.get("id")
-        usable = wire.keys.get("encrypted_content") or wire.keys.get("content") or kept
-        return None if usable else "reasoning-unsigned"
+        if not (wire.keys.get("encrypted_content") or wire.keys.get("content") or kept):
+            return "reasoning-unsigned"
+        if wire.keys.get("id") is not None:
+            self._item_ids.add(wire.keys["id"])
+        return None
 
     def refuses_block(self, part: ProviderPart) -> str | None:
         item_id = part.wire.keys.get("id")
@@ -140,7 +143,6 @@ class ResponsesWriter(Writer):
                 keys = self.keys(part.wire, _REASONING_KEYS)
                 if any(value is None for value in (part.wire.keys if part.wire else EMPTY).values()):
                     self.report("keys", "null ones on a reasoning item")
-                self._item_ids.update([str(keys["id"])] if "id" in keys else [])
                 self.turns.append({"type": "reasoning", "summary": [], **keys})
             elif type(part) is ProviderPart:
                 self.turns.append(part.wire.keys)
