@@ -262,13 +262,12 @@ def test_other_things_in_the_store_are_left_alone(root, store):
     assert (root / "notes.txt").exists() and (root / "project/package.json").exists()
 
 
-def test_a_session_that_is_deleted_while_it_is_listed_is_not_called_damaged(store, monkeypatch):
+def test_a_session_that_is_deleted_while_it_is_listed_is_not_called_damaged(root, store, monkeypatch):
     store.session("s")
     read = disk.read_if_there
 
     def deleted_first(path):
-        monkeypatch.setattr(disk, "read_if_there", read)
-        store.delete("s")
+        shutil.rmtree(root / "s", ignore_errors=True)
         return read(path)
 
     monkeypatch.setattr(disk, "read_if_there", deleted_first)
