@@ -120,3 +120,11 @@ def test_a_mangled_history_is_read_or_refused_but_never_crashes(body, data):
         return
     for format, model in USUAL.items():
         assert turns(conversation.request(format, model=model, cache=data.draw(st.booleans())))
+
+
+def test_a_history_pasted_with_its_markdown_fence():
+    assert (
+        turnkeep.read('```json\r\n[{"role": "user", "content": "```"}]\r\n```\r\n').messages[0].text == "```"
+    )
+    with pytest.raises(turnkeep.InvalidInput, match="line 3"):
+        turnkeep.read("```\n[\n?]\n```")

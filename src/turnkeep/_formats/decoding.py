@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from typing import Any
 
 from turnkeep._errors import InvalidInput
@@ -9,6 +10,7 @@ from turnkeep._model.values import loads
 
 MAX_SOURCE_BYTES = 1 << 30
 
+_FENCE = re.compile(r"```\w*(?=[ \t\r]*\n)")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -26,6 +28,9 @@ def parse(source: bytes | str) -> Any:
     """One JSON document, or a list of them if the source is JSON Lines."""
     expect_size(len(source))
     text = (source if isinstance(source, str) else _text(source)).lstrip("\ufeff").rstrip("\x1a \t\r\n")
+    if text.endswith("```") and (fence := _FENCE.match(text)):
+        # Its line break stays, so that an error names the right line.
+        text = text[fence.end() : -3].rstrip()
     if not text:
         raise InvalidInput("it is empty; expected a history in JSON")
     try:
@@ -42,9 +47,8 @@ def parse(source: bytes | str) -> Any:
 
 
 def _text(data: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or json.detect_encoding(
-        data
-    )
+    marked = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    encoding = marked or json.detect_encoding(data)
     try:
         return data.decode(encoding, "surrogatepass")
     except UnicodeDecodeError as error:
