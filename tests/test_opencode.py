@@ -176,6 +176,19 @@ def test_no_two_sessions_share_an_id(tmp_path, memory):
     assert [name for name, count in counts.items() if count > 1] == []
 
 
+@pytest.mark.parametrize("kind", ["fork", "second import"])
+def test_a_copy_keeps_its_own_ids_once_opencode_has_continued_it(kind, memory):
+    original = imported(memory, SAMPLES["image"])
+    twin = original.fork() if kind == "fork" else imported(memory, SAMPLES["image"], "twin")
+    continued = export_opencode(twin)
+    added = sample("text")["messages"][0]
+    added["info"]["time"]["created"] = continued["info"]["time"]["updated"] = int(time.time() * 1000) - 1
+    continued["messages"].append(added)
+    assert imported(memory, continued).id == twin.id
+    assert ids_in(export_opencode(twin)) == ids_in(continued)
+    assert set(ids_in(continued)).isdisjoint(ids_in(export_opencode(original)))
+
+
 def test_ids_that_were_made_up_by_hand_are_not_passed_on(memory):
     def named(session_id):
         part = {"id": "prt_1", "type": "text", "text": "Hello"}

@@ -11,7 +11,7 @@ from tests.judges import faults
 from tests.opencode import isolation, sessions
 from tests.opencode.beats import beats
 from tests.opencode.mock_model import ANSWER
-from tests.support import CASES, said
+from tests.support import CASES, said, strings
 from turnkeep._sessions.exporting import export_opencode
 
 PROMPT = "Go on."
@@ -71,7 +71,8 @@ def test_we_show_a_model_what_opencode_does(run, name):
 
     # On Chat, the two join texts differently, and we label a failure and a moved attachment.
     def words(request):
-        text = "".join(str(beat[1:]) if beat[1] == "call" else said(beat[2:]) for beat in beats(request))
+        found = [[str(beat)] if beat[1] == "call" else strings(beat[2:]) for beat in beats(request)]
+        text = "".join(word for beat in found for word in beat if word != "text")
         return "".join(
             text.replace("Error: ", "").replace("[An attachment follows the results.]", "").split()
         )

@@ -102,9 +102,10 @@ def interrupted_by_the_user(session):
 
 def compacted_while_waiting_for_a_reply(session):
     _rounds(session)
+    session.add_user_message("Last question")
     request = session.request("anthropic")
     session.add_user_message("Meanwhile")
-    _compact(session, 0)
+    _compact(session, 60)
     session.add_response(fakes.reply("anthropic", Reply("Late answer")), request=request)
 
 

@@ -60,8 +60,13 @@ class Names:
         unique = _NATIVE.fullmatch(name) or name.startswith(f"{prefix}{self.session[3:]}_")
         return self.at_home and name.startswith(prefix) and bool(unique)
 
+    def owns(self, message: Message) -> bool:
+        """A fork also holds messages that OpenCode knows, but as another session's."""
+        origin = message.info.origin
+        return self.at_home and origin.format == OPENCODE and origin.keys.get("sessionID") == self.session
+
     def of_message(self, message: Message, tick: int) -> str:
-        if message.info.origin.format == OPENCODE and self.keeps(message.id, "msg"):
+        if self.owns(message) and self.keeps(message.id, "msg"):
             return message.id
         return new_id("msg", tick, self.session, message.id)
 
@@ -118,7 +123,7 @@ def _without_open_markers(slots: list[Slot], names: Names) -> list[Slot]:
         for slot, following in itertools.zip_longest(slots, slots[1:])
         if compaction_of(slot.message) is None
         or (following is not None and following.message.info.summary)
-        or (names.at_home and _is_opencodes(slot))
+        or names.owns(slot.message)
     ]
 
 

@@ -40,7 +40,8 @@ def at(place: str) -> Iterator[None]:
         raise InvalidInput(f"{place}: {error}") from None
 
 
-def read_message(data: Json) -> Message:
+def read_message(data: Json, session: str | None = None) -> Message:
+    """`session` is OpenCode's id for the session that it is in. In no other may it have the same ids."""
     try:
         message = codec.from_json(freeze(data))
     except ValueError as error:
@@ -51,7 +52,8 @@ def read_message(data: Json) -> Message:
             raise InvalidInput(f'parts[{index}]: "id" must be a string')
     if message.info.origin is NO_ORIGIN:
         issuer = Profile.of(CHAT, message.model).issuer if message.model else ""
-        message = with_info(message, origin=Origin(OPENCODE, issuer or "", _spoken_format(message)))
+        keys = freeze({"sessionID": session}) if session else EMPTY
+        message = with_info(message, origin=Origin(OPENCODE, issuer or "", _spoken_format(message), keys))
     return with_open_calls(message, "running")
 
 
@@ -79,13 +81,14 @@ def read_header(export: Json) -> Json:
 
 
 def read_all(export: Json) -> Export:
-    revert = object_at(read_header(export), "revert")
+    header = read_header(export)
+    revert = object_at(header, "revert")
     if export.get("messages") is None:
         raise InvalidInput('an export from OpenCode has "info" and "messages", but this has no "messages"')
     messages = []
     for index, item in enumerate(as_list(export["messages"], '"messages"')):
         with at(f"messages[{index}]"):
-            messages.append(read_message(as_object(item, "a message")))
+            messages.append(read_message(as_object(item, "a message"), header.get("id")))
     for standing, message in enumerate(messages):
         if message.id == revert.get("messageID"):
             ids = [part.id for part in message.parts]
