@@ -269,3 +269,40 @@ def test_an_impossible_count_or_time_makes_the_cost_unknown(wrong):
         if message["info"]["role"] == "assistant":
             message["info"] |= {"modelID": "claude-sonnet-4-6", "cost": 0, **wrong}
     assert turnkeep.read(export).usage.cost is None
+
+
+@pytest.mark.parametrize("way", ["add", "save"])
+def test_a_result_for_a_summarised_call_reaches_the_model_once(way):
+    session = turnkeep.Session()
+    session.add_user_message("Refund it.")
+    reply = session.add_assistant_message("Asking first.", [call("held")])
+    session.ask_approval("held")
+    session.add_user_message("Meanwhile, " * 200)
+    session.add_assistant_message("Well, " * 200)
+    session.compact(lambda prompt: "A refund waits.", keep_tokens=5)
+    session.approve("held")
+    for _ in range(2):
+        if way == "add":
+            session.add_tool_result("held", "stock", "Refunded.")
+        else:
+            session.save(session.conversation.with_tool_result("held", "Refunded."))
+    assert session.messages[1].id == reply.id and session.messages[1].parts[-1].state.output == "Refunded."
+    assert said(session.request("anthropic")).count("Refunded.") == 1
+    assert session.conversation.needs_reply and session.pending_tool_calls == []
+    assert_valid(session)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "named"),
+    [
+        (lambda session: session.compact("A summary.", keep_tokens=1), "summarize"),
+        (lambda session: session.compact(str, keep_tokens=1, counter=5), "counter"),
+        (lambda session: session.prune(counter=5), "counter"),
+        (lambda session: session.conversation.context_size(5), "counter"),
+        (lambda session: session.request("gemini", budget=100, counter="tiktoken"), "counter"),
+        (lambda session: turnkeep.Profile(media="image"), "media"),
+    ],
+)
+def test_a_value_in_place_of_a_function_or_a_set_is_named(wrong, named):
+    with pytest.raises(turnkeep.InvalidInput, match=named):
+        wrong(turnkeep.Session())

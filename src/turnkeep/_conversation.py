@@ -29,6 +29,7 @@ from turnkeep._model.setup import Setup, system_messages
 from turnkeep._model.size import Counter
 from turnkeep._model.usage import Usage
 from turnkeep._model.values import expect_count, expect_text, thaw
+from turnkeep._model.view import late_notice
 
 
 class Snapshot(NamedTuple):
@@ -119,8 +120,10 @@ class Conversation:
         position, index = calls.locate(
             zip(reversed(range(len(history))), reversed(history), strict=True), call_id
         )
-        history = history.replacing(position, calls.answer(history[position], index, result))
-        return self._of(self._state._replace(history=history), self._renderer)
+        reply = calls.answer(history[position], index, result)
+        value = self._of(self._state._replace(history=history.replacing(position, reply)), self._renderer)
+        late = reply is not history[position] and position + 1 < len(history)
+        return value._with(notice) if late and (notice := late_notice(history, reply, index)) else value
 
     def request(
         self,

@@ -9,7 +9,7 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model.history import History
 from turnkeep._model.message import Message, is_from_user, is_reply
 from turnkeep._model.setup import Setup
-from turnkeep._model.size import Counter, estimate, message_size, setup_size
+from turnkeep._model.size import Counter, counter_or_estimate, estimate, message_size, setup_size
 from turnkeep._model.view import REQUEST_LABEL, newest_first
 
 # A count far below our estimate is not believed, as some gateways make their numbers up.
@@ -23,7 +23,7 @@ class Scale:
     """Sizes messages: by the provider's last count for what that covered, and by `count` for the rest."""
 
     def __init__(self, history: History, setup: Setup, count: Counter | None) -> None:
-        self.setup, self.count = setup, count or estimate
+        self.setup, self.count = setup, counter_or_estimate(count)
         self._ratio: float | None = None
         self._newer: set[str] = set()
         view = newest_first(history)

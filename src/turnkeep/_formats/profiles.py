@@ -2,11 +2,14 @@
 
 import functools
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from turnkeep._errors import InvalidInput
 from turnkeep._formats.names import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES, expect_name
+
+_MEDIA = frozenset({"image", "document", "audio", "video"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +39,11 @@ class Profile:
     result_media: bool = False  # Gemini, Bedrock: media may sit inside a result (G8, B9)
     result_status: bool = False  # Bedrock: a result may have a status (B9)
     cache_points: bool = False  # Bedrock: the model takes cache marks (B11)
-    media: frozenset[str] = frozenset({"image", "document", "audio", "video"})
+    media: Collection[str] = _MEDIA
 
     def __post_init__(self) -> None:
+        if not isinstance(self.media, set | frozenset | list | tuple) or not _MEDIA.issuperset(self.media):
+            raise InvalidInput(f"media must be a set of any of {', '.join(sorted(_MEDIA))}")
         object.__setattr__(self, "media", frozenset(self.media))
 
     @staticmethod

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import result_of
 from turnkeep._model.message import Message
 from turnkeep._model.parts import (
@@ -16,7 +17,7 @@ from turnkeep._model.parts import (
     ToolPart,
 )
 from turnkeep._model.setup import Setup
-from turnkeep._model.values import to_text
+from turnkeep._model.values import describe, to_text
 from turnkeep._model.view import CLEARED
 
 Counter: TypeAlias = Callable[[str], int]
@@ -37,6 +38,12 @@ def estimate(text: str) -> int:
     if text.isascii():
         return (size * 2 + 6) // 7
     return (size * 2 + 6) // 7 + (len(text.encode("utf-8", "replace")) - size) * 2 // 5
+
+
+def counter_or_estimate(counter: Counter | None) -> Counter:
+    if counter is not None and not callable(counter):
+        raise InvalidInput(f"counter must be a function from text to a count, not {describe(counter)}")
+    return counter or estimate
 
 
 def setup_size(setup: Setup, count: Counter = estimate) -> int:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from turnkeep._model.calls import call_at, result_of
 from turnkeep._model.history import History
 from turnkeep._model.message import Info, Message, compaction_of, with_origin
-from turnkeep._model.parts import TextPart
+from turnkeep._model.parts import ResultPart, TextPart
 
 # OpenCode's own words for these two, so that both programs show a model the same view.
 SUMMARY_QUESTION = "What did we do so far?"
@@ -70,6 +71,14 @@ def newest_first(history: History) -> Iterator[Message]:
         yield message
     if held is not None:
         yield held
+
+
+def late_notice(history: History, reply: Message, index: int) -> Message | None:
+    """A message that shows the model a new result, if a summary has taken its call out of view."""
+    if not history.has_summary or any(one.info.id == reply.info.id for one in uncompacted(history)):
+        return None
+    call = call_at(reply, index)
+    return Message(Info("", "user"), (ResultPart(call.call_id, result_of(call.state), call.tool),))
 
 
 def model_view(history: History) -> list[Message]:

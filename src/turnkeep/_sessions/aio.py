@@ -121,7 +121,9 @@ class AsyncSession:
         counter: Counter | None = None,
     ) -> Message | None:
         """As `Session.compact`. A sync `summarize` runs in a worker thread."""
-        steps = shortening.compacting(self._sync._engine, keep_tokens, instructions, chunk_tokens, counter)
+        steps = shortening.compacting(
+            self._sync._engine, summarize, keep_tokens, instructions, chunk_tokens, counter
+        )
         step = await in_thread(shortening.advance, steps, None)
         while isinstance(step, str):
             summary = await in_thread(summarize, step)

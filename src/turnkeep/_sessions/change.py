@@ -11,6 +11,7 @@ from turnkeep._model import calls
 from turnkeep._model.message import Message, Place, Times, count_round, with_part
 from turnkeep._model.parts import Part, Result, ToolPart
 from turnkeep._model.values import expect_text
+from turnkeep._model.view import late_notice
 from turnkeep._sessions.ledger import Ledger, Progress
 from turnkeep._sessions.liveness import now
 
@@ -142,8 +143,18 @@ class Change:
     def answer(self, call_id: str, result: Result, message_id: str | None = None) -> Message:
         return self.answer_at(*self.locate(call_id, message_id), result)
 
-    def answer_at(self, number: int, index: int, result: Result) -> Message:
-        return self.edit_call(number, index, lambda message, at: calls.answer(message, at, result, self.now))
+    def answer_at(self, number: int, index: int, result: Result, notify: bool = True) -> Message:
+        before = self.get(number)
+        reply = self.edit_call(number, index, lambda message, at: calls.answer(message, at, result, self.now))
+        late = (
+            notify
+            and reply is not before
+            and number != self.head
+            and self.ledger.position(number) is not None
+        )
+        if late and (notice := late_notice(self.ledger.history, reply, index)):
+            self.append(notice)
+        return reply
 
     def move_to(self, number: int) -> None:
         self.kept, self.added = self.ledger.path_to(number)

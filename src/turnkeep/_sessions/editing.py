@@ -197,7 +197,8 @@ def _save_results(change: Change, number: int, message: Message) -> None:
     for index, part in sorted(
         answered, key=lambda pair: pair[1].state.notes.order if pair[1].state.notes else 0
     ):
-        change.answer_at(number, index, calls.result_of(part.state))
+        # The value has its own notice of a late result.
+        change.answer_at(number, index, calls.result_of(part.state), notify=False)
 
 
 def set_counters(change: Change, rounds: int, finished: bool) -> None:

@@ -351,7 +351,9 @@ class Session:
         `summarize` maps a prompt to a string or a provider's response, and may be async. With
         `chunk_tokens`, it reads a longer transcript in pieces of that size. None if there was nothing to do.
         """
-        steps = shortening.compacting(self._engine, keep_tokens, instructions, chunk_tokens, counter)
+        steps = shortening.compacting(
+            self._engine, summarize, keep_tokens, instructions, chunk_tokens, counter
+        )
         step = shortening.advance(steps, None)
         while isinstance(step, str):
             summary = summarize(step)

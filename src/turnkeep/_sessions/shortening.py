@@ -18,8 +18,8 @@ from turnkeep._model.parts import (
     Tokens,
     ToolPart,
 )
-from turnkeep._model.size import Counter, estimate
-from turnkeep._model.values import expect_count
+from turnkeep._model.size import Counter, counter_or_estimate
+from turnkeep._model.values import describe, expect_count
 from turnkeep._model.view import uncompacted
 from turnkeep._sessions import editing
 from turnkeep._sessions.change import Change
@@ -28,16 +28,23 @@ from turnkeep._sessions.engine import Engine
 
 def compacting(
     engine: Engine,
+    summarize: object,
     keep_tokens: int,
     instructions: str | None,
     chunk_tokens: int | None,
     counter: Counter | None,
 ) -> Generator[str, object, Message | None]:
     """Yields each prompt and is sent its summary, so that sync and async callers share every step."""
+    if not callable(summarize):
+        raise InvalidInput(
+            f"summarize must be a function from a prompt to its summary, not {describe(summarize)}"
+        )
     keep_tokens = expect_count(keep_tokens, "keep_tokens")
     most = None if chunk_tokens is None else expect_count(chunk_tokens, "chunk_tokens", 1)
     history, setup = engine.read(lambda ledger: (ledger.history, ledger.header.setup))
-    if (plan := compaction.plan(history, keep_tokens, counter or estimate, setup.result_limit)) is None:
+    if (
+        plan := compaction.plan(history, keep_tokens, counter_or_estimate(counter), setup.result_limit)
+    ) is None:
         return None
     summary, spent = plan.earlier, []
     for transcript in compaction.transcripts(plan, most):
@@ -93,7 +100,9 @@ def undo_compaction(change: Change) -> None:
 
 
 def prune(change: Change, keep_tokens: int, min_tokens: int, counter: Counter | None) -> int:
-    chosen = compaction.plan_pruning(change.ledger.history, keep_tokens, min_tokens, counter or estimate)
+    chosen = compaction.plan_pruning(
+        change.ledger.history, keep_tokens, min_tokens, counter_or_estimate(counter)
+    )
     for call in chosen:
         number = change.ledger.number_of(call.message_id)
         message = change.get(number)
