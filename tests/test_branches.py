@@ -2,6 +2,7 @@
 
 import pytest
 
+import turnkeep
 from tests.support import STOCK, assert_valid, call, said
 from turnkeep import Conflict, NotFound
 
@@ -120,3 +121,16 @@ def test_a_fork_records_its_origin_and_goes_its_own_way(store, session):
     assert (len(session), len(store.session("short"))) == (4, 3)
     with pytest.raises(Conflict, match="'short'"):
         session.fork("short")
+
+
+@pytest.mark.parametrize("way", ["replace", "save", "add"])
+def test_an_older_copy_of_a_call_that_has_run_is_not_pending_again(way):
+    session = turnkeep.Session()
+    reply = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "pay", "input": {}}]}
+    value = session.conversation.with_user_message("Pay.").with_assistant_message(reply)
+    stored = session.save(value).messages[-1]
+    assert [call.status for call in session.pending_tool_calls] == ["pending"]
+    session.add_tool_result("a", "pay", "Paid.")
+    session.clear()
+    session.add_assistant_message(stored) if way == "add" else getattr(session, way)(value)
+    assert [call.status for call in session.pending_tool_calls] == ["running"]

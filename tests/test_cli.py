@@ -494,3 +494,13 @@ def test_the_ruby_originals_folders_are_read_in_place(cli):
         assert cli("show", info["id"]).status == cli("export", info["id"], "--to", "anthropic").status == 0
     assert cli("verify").out == "Verified 3 sessions: no damage.\n"
     assert sorted(Path("store").rglob("*")) == before
+
+
+def test_stats_counts_what_a_fork_inherited_once(cli):
+    usage = {"input_tokens": 1000, "output_tokens": 0}
+    reply = {"role": "assistant", "content": [], "model": "claude-sonnet-4-6", "usage": usage}
+    with turnkeep.open("forked") as store:
+        session = store.session("s")
+        session.add_response(reply)
+        session.fork().fork().add_response(reply | {"usage": usage | {"input_tokens": 7}})
+    assert cli("stats", "--json", "--store", "forked").json["input"] == 1007

@@ -387,3 +387,17 @@ def test_an_aborted_opencode_reply_that_only_reasoned_is_not_sent():
         if part["type"] == "text":
             part.update(type="reasoning", text="Pondering.")
     assert "Pondering." not in said(turnkeep.read(export).request("openai-chat"))
+
+
+def test_a_reply_that_is_only_audio_goes_back_to_chat():
+    reply = {"role": "assistant", "content": None, "audio": {"id": "audio_1"}}
+    messages = [{"role": "user", "content": "Hi"}, reply, {"role": "user", "content": "Again"}]
+    history = turnkeep.read({"model": "gpt-4o", "messages": messages})
+    assert history.request("openai-chat", model="gpt-4o")["messages"] == messages
+    assert_valid(history)
+    assert "audio_1" not in said(history.request("openai-chat", model="mistral-large"))
+
+
+def test_a_code_interpreters_output_survives_a_hand_off():
+    item = {"type": "code_interpreter_call", "id": "ci_1", "outputs": [{"type": "logs", "logs": "4217"}]}
+    assert "4217" in said(turnkeep.read({"input": ["Sum it.", item]}).request("gemini"))

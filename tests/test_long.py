@@ -306,3 +306,39 @@ def test_a_result_for_a_summarised_call_reaches_the_model_once(way):
 def test_a_value_in_place_of_a_function_or_a_set_is_named(wrong, named):
     with pytest.raises(turnkeep.InvalidInput, match=named):
         wrong(turnkeep.Session())
+
+
+def test_a_result_with_no_call_is_capped_like_any_other():
+    orphan = {"role": "tool", "tool_call_id": "lost", "content": "word " * 50_000}
+    history = turnkeep.read(["Hi", {"role": "assistant", "content": "Hello."}, orphan])
+    for format in USUAL:
+        request = history.request(format, budget=500)
+        assert len(said(request)) < 500 * 3.5 and "T1" in rules(request)
+
+
+@pytest.mark.parametrize("stop", ["max_tokens", "refusal"])
+def test_a_summary_that_was_cut_short_or_refused_changes_nothing(stop):
+    session = turnkeep.Session()
+    session.replace(["Hi", {"role": "assistant", "content": "Hello."}])
+    with pytest.raises(turnkeep.InvalidInput, match="nothing was compacted"):
+        session.compact(lambda prompt: fakes.reply("anthropic", Reply("The user", stop=stop)), keep_tokens=0)
+    assert len(session) == 2
+
+
+def test_the_summariser_reads_all_of_a_message_that_is_larger_than_a_piece():
+    lines, prompts = [f"<{number}> " + "word " * 40 for number in range(200)], []
+    session = turnkeep.Session()
+    session.replace(["\n".join(lines), {"role": "assistant", "content": "Read."}])
+    session.compact(lambda prompt: prompts.append(prompt) or "Lines.", keep_tokens=0, chunk_tokens=1000)
+    assert [line for line in lines if not any(line in prompt for prompt in prompts)] == []
+    assert max(map(len, prompts)) < 1300 * 3.5
+
+
+def test_replies_that_report_no_usage_have_an_unknown_cost():
+    session = turnkeep.Session()
+    session.add_assistant_message("By hand.")
+    assert session.usage.cost == 0
+    session.add_response(
+        {"model": "gpt-4.1", "choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
+    )
+    assert session.usage.cost is None

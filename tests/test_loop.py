@@ -234,3 +234,66 @@ def test_the_loop_uses_only_public_names():
         for node in ast.walk(tree)
         if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)
     ] == []
+
+
+def test_a_stream_with_no_events_stops_the_loop(run):
+    model = Model(iter([]))
+    assert run(asking(), model).reason == "cut"
+
+
+def test_any_iterable_of_events_is_a_stream_but_a_list_is_refused(run):
+    events = list(fakes.events("anthropic", Reply("There are 41.")))
+
+    class Stream:
+        def __iter__(self):
+            return iter(events)
+
+    assert run(asking(), Model(Stream())).text == "There are 41."
+    with pytest.raises(InvalidInput, match="events"):
+        run(asking(), Model(events))
+
+
+def test_an_async_stream_needs_the_async_loop():
+    async def model(**request):
+        yield {}
+
+    with pytest.raises(InvalidInput, match="run_async"):
+        turnkeep.run(asking(), model, format="anthropic")
+
+
+def test_a_reply_that_the_provider_gave_up_on_is_cut_and_gives_no_old_text(run):
+    session = asking()
+    session.add_assistant_message("An old answer.")
+    failed = {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}
+    outcome = run(asking(session), lambda **request: failed, format="gemini", model="gemini-3-pro")
+    assert (outcome.reason, outcome.text) == ("cut", None)
+    assert session.messages[-1].stop_reason == "MALFORMED_FUNCTION_CALL"
+    assert run(session, Model(Reply("41."))).text == "41."
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("needs_approval", [print]),
+        ("needs_approval", True),
+        ("safe_to_repeat", "stock"),
+        ("max_rounds", "3"),
+        ("context_window", -1),
+        ("summarize", "Be brief."),
+    ],
+)
+def test_a_wrong_option_is_named_before_anything_runs(run, name, value):
+    with pytest.raises(InvalidInput, match=name):
+        run(asking(), Model(), **{name: value})
+
+
+def test_after_an_unusable_summary_it_warns_and_keeps_to_the_budget(run):
+    session = Session(tools=[STOCK])
+    for _ in range(8):
+        asking(session).add_assistant_message("Many. " * 130)
+    script = [Reply("The user wan", stop="max_tokens"), Reply(calls=[LOOK]), Reply("41.")]
+    model = Model(*script)
+    with pytest.warns(UserWarning, match="cut off"):
+        outcome = run(asking(session), model, {"stock": dict}, context_window=2000, max_tokens=10)
+    assert outcome.text == "41." and not any(message.info.summary for message in session.messages)
+    assert [request["max_tokens"] for request in model.requests] == [250, 10, 10]

@@ -128,3 +128,44 @@ def test_a_history_pasted_with_its_markdown_fence():
     )
     with pytest.raises(turnkeep.InvalidInput, match="line 3"):
         turnkeep.read("```\n[\n?]\n```")
+
+
+@pytest.mark.parametrize("saved", [{"model": "gpt-4o"}, {"usage": {"total_tokens": 3}}, {"output": []}])
+@pytest.mark.parametrize("format", [None, "openai-chat"])
+@pytest.mark.parametrize("content", [lambda text: text, lambda text: [{"type": "text", "text": text}]])
+def test_what_a_program_saved_beside_a_message_does_not_make_it_a_response(saved, format, content):
+    spoken = [("user", "Hi"), ("assistant", "Hello.")]
+    history = turnkeep.read(
+        [{"role": role, "content": content(text), **saved} for role, text in spoken], format
+    )
+    assert [(message.role, message.text) for message in history.messages] == spoken
+
+
+@pytest.mark.parametrize("ending", [{"output": "41"}, {"output": None, "error": "41 failed"}])
+def test_a_hosted_mcp_call_goes_back_whole_and_to_others_as_text(ending):
+    item = {
+        "type": "mcp_call",
+        "id": "mcp_1",
+        "name": "stock",
+        "server_label": "s",
+        "arguments": "{}",
+        **ending,
+    }
+    history = turnkeep.read({"input": [{"role": "user", "content": "Bolts?"}, item]})
+    assert history.request("openai-responses")["input"][1] == item
+    assert "41" in str(history.request("anthropic"))
+
+
+@pytest.mark.parametrize("items", [[{"type": "fruit"}], [{"Type": "human", "content": "Hi"}, {"type": "ai"}]])
+def test_a_list_of_things_with_a_type_is_not_a_history(items):
+    with pytest.raises(turnkeep.InvalidInput, match="not a history"):
+        turnkeep.read(items)
+
+
+@pytest.mark.parametrize(("asked", "answered"), [({"id": "x1"}, {}), ({}, {"id": "x1"})])
+def test_geminis_result_finds_its_call_when_only_one_has_an_id(asked, answered):
+    calls = [{"functionCall": {"name": "other"}}, {"functionCall": {"name": "stock", **asked}}]
+    response = {"functionResponse": {"name": "stock", "response": {"result": "41"}, **answered}}
+    history = turnkeep.read([{"role": "model", "parts": calls}, {"role": "user", "parts": [response]}])
+    (reply,) = history.messages
+    assert [part.state.output for part in reply.parts] == [None, "41"]

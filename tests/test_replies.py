@@ -344,3 +344,32 @@ def test_what_is_not_a_stream_is_refused():
     with pytest.raises(InvalidInput, match="in the gemini format"):
         list(session.record(fakes.events("gemini", Reply("Hi")), "anthropic"))
     assert len(session) == 1
+
+
+def streamed_gemini_call(*calls):
+    session = turnkeep.Session()
+    session.add_user_message("Weather?")
+    chunks = [{"candidates": [{"content": {"parts": [{"functionCall": one}]}}]} for one in calls]
+    list(session.record([*chunks, {"candidates": [{"finishReason": "STOP"}]}]))
+    return session
+
+
+def test_geminis_streamed_arguments_add_up_to_one_call():
+    partials = [
+        {"jsonPath": "$.city", "stringValue": "Os"},
+        {"json_path": "$.city", "string_value": "lo"},
+        {"jsonPath": "$.days[0].n", "numberValue": 2.0},
+        {"jsonPath": "$.days[1]['a.b']", "boolValue": False},
+        {"jsonPath": "$.unit", "nullValue": None},
+    ]
+    begun = [{"name": "weather", "willContinue": True}]
+    begun += [{"partialArgs": [one], "willContinue": True} for one in partials]
+    session = streamed_gemini_call(*begun, {}, {"name": "time", "args": {}})
+    assert [(one.name, one.input) for one in session.pending_tool_calls] == [
+        ("weather", {"city": "Oslo", "days": [{"n": 2}, {"a.b": False}], "unit": None}),
+        ("time", {}),
+    ]
+    assert streamed_gemini_call(*begun).pending_tool_calls == []
+    for path in ("city", "$", "$.city.x", "$.days[5]", "$[0]", "$..x"):
+        wrong = {"partialArgs": [{"jsonPath": path, "stringValue": "?"}]}
+        assert streamed_gemini_call(*begun, wrong).pending_tool_calls == [], path

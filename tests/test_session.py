@@ -295,3 +295,49 @@ def test_messages_from_two_handles_are_equal_and_replace_makes_no_needless_branc
     assert first.messages[0] != same[1]
     first.replace(same)
     assert first.branches() == []
+
+
+def test_parts_that_a_caller_built_are_frozen_copies():
+    metadata, session = {"seen": [1]}, turnkeep.Session()
+    session.add_user_message([turnkeep.TextPart("Hi", metadata=metadata)])
+    metadata["seen"].append(2)
+    assert session.messages[0].parts[0].metadata == {"seen": [1]}
+
+
+@pytest.mark.parametrize(
+    "part",
+    [turnkeep.TextPart(None), turnkeep.TextPart(object()), turnkeep.FilePart("image/png", b"\x89PNG")],
+    ids=["null", "object", "bytes"],
+)
+def test_a_part_of_the_wrong_type_is_refused_wherever_it_comes_in(part):
+    session = turnkeep.Session()
+    asked = session.add_user_message("Hi")
+    session.add_assistant_message(None, [{"id": "a", "name": "stock", "input": {}}])
+    message, before = turnkeep.Message(asked.info, (part,)), session.messages
+    for add in (
+        lambda: session.add_user_message([part]),
+        lambda: session.add_user_message(message),
+        lambda: session.add_assistant_message(part),
+        lambda: session.add_tool_result("a", "stock", part),
+        lambda: session.replace([message]),
+    ):
+        with pytest.raises(turnkeep.InvalidInput, match="wrong type"):
+            add()
+    assert session.messages == before
+
+
+def test_a_results_own_id_makes_its_retry_safe_where_call_ids_are_reused(store):
+    session = store.session("s")
+    for item in ("bolts", "nuts"):
+        session.add_assistant_message(None, [{"id": "call_0", "name": "stock", "input": {"item": item}}])
+        store.session("s").add_tool_result("call_0", "stock", "41", message_id="result-1")
+    asked = session.add_user_message("And?")
+    for conflicting in (
+        lambda: session.add_tool_result("call_0", "stock", "17", message_id="result-1"),
+        lambda: session.add_tool_result("other", "stock", "41", message_id="result-1"),
+        lambda: session.add_tool_result("call_0", "stock", "17", message_id=asked.id),
+        lambda: session.add_user_message("Hi", message_id="result-1"),
+    ):
+        with pytest.raises(turnkeep.Conflict):
+            conflicting()
+    assert [call.status for one in session.messages for call in one.tool_calls] == ["completed", "pending"]

@@ -5,13 +5,15 @@ It is written once, as a coroutine. `run` drives that without an event loop, as 
 
 import asyncio
 import inspect
-from collections.abc import Callable, Collection, Coroutine, Mapping
+import warnings
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass, field, fields
+from itertools import takewhile
 from typing import Any, Literal, Self, TypeVar
 
-from turnkeep import AsyncSession, Conflict, Conversation, InvalidInput, Session, ToolCall
+from turnkeep import AsyncSession, Conflict, Conversation, InvalidInput, Message, Session, ToolCall
 
 T = TypeVar("T")
 Model = Callable[..., Any]
@@ -20,11 +22,12 @@ Reason = Literal["finished", "max_rounds", "approval", "waiting", "length", "ref
 
 EARLY_STOPS: dict[str | None, Reason] = {"length": "length", "content-filter": "refused"}
 NOT_FOR_SUMMARIES = ("tools", "tool_choice", "parallel_tool_calls", "toolConfig", "tool_config", "budget")
+REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """Why the loop stopped, the model's latest text, and the calls that are still open."""
+    """Why the loop stopped, the model's latest text since the user spoke, and the open calls."""
 
     reason: Reason
     text: str | None
@@ -82,29 +85,35 @@ class Loop:
         if not callable(model) or not isinstance(tools or {}, Mapping):
             raise InvalidInput("pass the session, a callable for the model, and a dict of names to functions")
         ours = {one.name: options.pop(one.name) for one in fields(cls) if one.kw_only and one.name in options}
-        if isinstance(ours.get("safe_to_repeat"), str) or isinstance(ours.get("needs_approval"), str):
-            raise InvalidInput("safe_to_repeat and needs_approval take a list of names, not one name")
-        return cls(session, model, tools or {}, format, options, **ours)
+        given = {name: value for name, value in ours.items() if value is not None}
+        for name, value in given.items():
+            expect_option(name, value)
+        return cls(session, model, tools or {}, format, options, **given)
 
     async def run(self) -> Outcome:
-        asked = False
+        asked, compacts = False, bool(self.context_window)
         while True:
             ran = await self.run_tools(await done(self.session.pending_tool_calls))
             conversation = await done(self.session.conversation)
             if reason := self.reason_to_stop(conversation, ran, asked):
-                return Outcome(reason, conversation.last_assistant_content, conversation.pending_tool_calls)
+                return outcome(reason, conversation)
             window = self.context_window
-            if window and conversation.context_size(self.params.get("counter")) > window * 3 // 4:
-                await self.compact(keep_tokens=window // 4)
+            if compacts and conversation.context_size(self.params.get("counter")) > window * 3 // 4:
+                try:
+                    await self.compact(keep_tokens=window // 4)
+                except InvalidInput as error:
+                    warnings.warn(f"{error}. Meanwhile requests are trimmed to fit.", stacklevel=1)
+                    compacts = False
             try:
-                await self.ask()
+                asked = await self.ask()
             except Exception as error:
                 remedy = await done(self.session.recover(error))
                 keep = min(window or 0, conversation.context_size()) // 8
                 if not (remedy == "retry" or (remedy and window and await self.compact(keep))):
                     raise
-                await self.ask()
-            asked = True
+                asked = await self.ask()
+            if not asked:
+                return outcome("cut", conversation)
 
     def reason_to_stop(self, conversation: Conversation, ran: list[str], asked: bool) -> Reason | None:
         replies = (
@@ -122,20 +131,19 @@ class Loop:
         limit = conversation.max_rounds if self.max_rounds is None else self.max_rounds
         return "max_rounds" if conversation.rounds >= limit else None
 
-    async def ask(self) -> None:
+    async def ask(self) -> bool:
         budget = {"budget": self.context_window} if self.context_window else {}
         request = await done(self.session.request(self.format, **budget | self.params))
-        await self.take(self.session, request, self.on_event)
+        return await self.take(self.session, request, self.on_event)
 
     async def take(
         self, session: Any, request: dict[str, Any], on_event: Callable[[Any], Any] | None
-    ) -> None:
+    ) -> bool:
+        """False if the model gave a stream with nothing in it."""
         reply = await self.call(self.call_model, **request)
-        streams = any(hasattr(reply, name) for name in ("__next__", "__anext__", "__enter__", "__aenter__"))
-        if streams or (isinstance(reply, Mapping) and "stream" in reply):
-            await self.drain(session.record(reply, request=request), on_event or (lambda event: None))
-        else:
-            await done(session.add_response(reply, request=request))
+        if is_stream(reply):
+            return await self.drain(session.record(reply, request=request), on_event or (lambda event: None))
+        return bool(await done(session.add_response(reply, request=request)))
 
     async def run_tools(self, calls: list[ToolCall]) -> list[str]:
         # Results find their calls by id, so calls that share one must take turns.
@@ -179,6 +187,8 @@ class Loop:
 
     async def write_summary(self, scratch: Any, prompt: str) -> Any:
         params = {key: value for key, value in self.params.items() if key not in NOT_FOR_SUMMARIES}
+        room = min(self.context_window // 8, 4096)
+        params |= {key: max(params[key], room) for key in REPLY_LIMITS if isinstance(params.get(key), int)}
         await done(scratch.add_user_message(prompt))
         await self.take(scratch, await done(scratch.request(self.format, **params)), None)
         return next(iter((await done(scratch.messages))[1:]), None)
@@ -194,10 +204,14 @@ class Loop:
             raise InvalidInput(f"{function!r} is async, so the loop must be run_async()")
         return result
 
-    async def drain(self, events: Any, on_event: Callable[[Any], Any]) -> None:
+    async def drain(self, events: Any, on_event: Callable[[Any], Any]) -> bool:
+        if inspect.isasyncgen(events):
+            raise InvalidInput("the model's stream is async, so the loop must be run_async()")
+        event = None
         with closing(events):
             for event in events:
                 on_event(event)
+        return event is not None
 
     async def together(self, jobs: list[Coroutine[Any, Any, str]]) -> list[str]:
         with ThreadPoolExecutor(min(len(jobs), 32)) as pool:
@@ -213,13 +227,43 @@ class AsyncLoop(Loop):
             return await function(**arguments)
         return await done(await asyncio.to_thread(function, **arguments))
 
-    async def drain(self, events: Any, on_event: Callable[[Any], Any]) -> None:
+    async def drain(self, events: Any, on_event: Callable[[Any], Any]) -> bool:
+        event = None
         async with aclosing(events):
             async for event in events:
                 await done(on_event(event))
+        return event is not None
 
     async def together(self, jobs: list[Coroutine[Any, Any, str]]) -> list[str]:
         return list(await asyncio.gather(*jobs))
+
+
+def expect_option(name: str, value: Any) -> None:
+    if name in ("safe_to_repeat", "needs_approval"):
+        names = isinstance(value, Collection) and not isinstance(value, str)
+        if not (names and all(isinstance(one, str) for one in value)):
+            raise InvalidInput(f"{name} takes a list of names of tools")
+    elif name in ("max_rounds", "context_window") and not (type(value) is int and value >= 0):
+        raise InvalidInput(f"{name} takes a whole number")
+    elif name in ("summarize", "on_event") and not callable(value):
+        raise InvalidInput(f"{name} takes a function")
+
+
+def is_stream(reply: Any) -> bool:
+    if isinstance(reply, Mapping):
+        return "stream" in reply
+    if isinstance(reply, Sequence) or hasattr(reply, "model_dump"):
+        return False
+    return any(hasattr(reply, name) for name in ("__iter__", "__aiter__", "__enter__", "__aenter__"))
+
+
+def outcome(reason: Reason, conversation: Conversation) -> Outcome:
+    def is_users(message: Message) -> bool:
+        return message.role == "user" and any(part.type in ("text", "file") for part in message.parts)
+
+    turn = takewhile(lambda message: not is_users(message), reversed(conversation.messages))
+    texts = (one.text for one in turn if one.role == "assistant" and not one.info.summary)
+    return Outcome(reason, next(filter(None, texts), None), conversation.pending_tool_calls)
 
 
 async def done(value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from turnkeep import Damaged, InvalidInput, NotFound, Session, Usage
+from turnkeep import Damaged, InvalidInput, NotFound, Session, SessionInfo, Usage
 from turnkeep._cli import finding, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
 
@@ -22,7 +22,7 @@ def stats(
 ) -> None:
     """Show tokens, cache hits and cost.
 
-    Branches that were left count as spent.
+    Branches that were left count as spent. In the whole store, what a fork inherited counts once.
 
     Examples:
       turnkeep stats last
@@ -37,7 +37,8 @@ def stats(
         if name is not None:
             session = finding.find(opened, name)
             rows = _by_message(session) if by == "message" else {session.id: session.usage}
-        for info in opened.sessions() if name is None else ():
+        sessions = opened.sessions() if name is None else []
+        for info in sessions:
             try:
                 rows[info.id] = opened.session(info.id, create=False).usage
             except NotFound:
@@ -45,6 +46,7 @@ def stats(
             except Damaged as error:
                 terminal.complain(f"{info.id} is not counted: {error}")
                 damaged = True
+    rows |= _forks_own(sessions, rows)
     total = _sum(rows.values())
     rows = total.by_model if by == "model" else rows
     if json:
@@ -53,6 +55,17 @@ def stats(
     else:
         _print(by, rows, total)
     raise typer.Exit(damaged)
+
+
+def _forks_own(sessions: list[SessionInfo], rows: dict[str, Usage]) -> dict[str, Usage]:
+    """A fork inherits replies that were paid for once."""
+    own = {}
+    seen: set[object] = set()
+    for info in sorted((one for one in sessions if one.id in rows), key=lambda one: one.created):
+        if info.forked_from:
+            own[info.id] = Usage._of(call for call in rows[info.id]._calls if call not in seen)
+        seen.update(rows[info.id]._calls)
+    return own
 
 
 def _by_message(session: Session) -> dict[str, Usage]:

@@ -1,10 +1,9 @@
 """The repair pass, result by result: every call gets exactly one, in a shape that the target takes."""
 
-from turnkeep._formats.screening import EMPTY_MESSAGE, Files, block_note, screen
+from turnkeep._formats.screening import EMPTY_MESSAGE, Files, block_note, screen, within_limit
 from turnkeep._formats.writer import Call, Writer
 from turnkeep._model.calls import interruption, result_of
 from turnkeep._model.parts import Content, FilePart, ProviderPart, Result, TextPart
-from turnkeep._model.size import capped
 from turnkeep._model.view import CLEARED
 
 
@@ -59,10 +58,7 @@ def _blocks(result: Result) -> tuple[Content, ...]:
 
 
 def _screened(writer: Writer, call: Call, result: Result, files: Files, moved: list[Content]) -> Result:
-    limit = writer.target.setup.result_limit
-    if limit is not None and (short := capped(result, limit)).content != result.content:
-        writer.report("capped", call.part.call_id)
-        result = short
+    result = within_limit(writer, result, call.part.call_id)
     if isinstance(result.content, str):
         return result
     nested = writer.nests_media(result)

@@ -1,5 +1,8 @@
 """Telling the formats apart by their shapes. Each function gives None when nothing decides it."""
 
+import re
+from collections.abc import Mapping
+
 from turnkeep._formats import tools
 from turnkeep._formats.bedrock.read import BLOCKS
 from turnkeep._formats.fields import Json, as_object, respell
@@ -14,6 +17,7 @@ _BLOCK_TYPES = {
     **dict.fromkeys(("image_url", "input_audio", "file"), CHAT),
     **dict.fromkeys(("input_text", "output_text", "input_image", "input_file"), RESPONSES),
 }
+_KNOWN_ITEM = re.compile(r"message|reasoning|compaction|item_reference|mcp_\w+|\w+_call(_output)?")
 _GEMINI_ONLY = PART - {"text"}
 _BEDROCK_ONLY = (BLOCKS - {"text"}) | {"guardContent", "citationsContent", "searchResult"}
 _BEDROCK_EVENTS = (
@@ -74,18 +78,25 @@ def guess_format(body: Json) -> str:
 
 
 def format_of_response(response: Json) -> str | None:
+    """Programs also save a model's name or its usage on a mere message, and some items have an `output`."""
     if "choices" in response:
         return CHAT
-    if (
-        "output" in response
-        and "call_id" not in response
-        and not str(response.get("type")).endswith("_output")
-    ):
-        return RESPONSES if isinstance(response["output"], list | tuple) else BEDROCK
-    if not respell(response, RESPONSE).keys().isdisjoint(RESPONSE):
+    if "output" in response and response.keys().isdisjoint(("role", "type", "call_id")):
+        return BEDROCK if isinstance(response["output"], Mapping) else RESPONSES
+    if str(response.get("role", "assistant")).lower() != "assistant":
+        return None
+    if "parts" not in response and not respell(response, RESPONSE).keys().isdisjoint(RESPONSE):
         return GEMINI
     envelope = not response.keys().isdisjoint(("stop_reason", "usage", "model"))
-    return ANTHROPIC if envelope and "content" in response and format_of_item(response) != CHAT else None
+    if not envelope or "content" not in response or response.get("type", "message") != "message":
+        return None
+    return ANTHROPIC if format_of_item(response | {"role": "assistant"}) in (None, ANTHROPIC) else None
+
+
+def is_known_item(item: Json) -> bool:
+    """Anything with a `type` could be a new kind of Responses item, but a history also has known ones."""
+    item = respell(item, _ITEM_KEYS)
+    return "role" in item or "type" not in item or _KNOWN_ITEM.fullmatch(str(item["type"])) is not None
 
 
 def format_of_event(event: Json) -> str | None:

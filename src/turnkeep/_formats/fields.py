@@ -106,7 +106,8 @@ def provider_part(format: str, kind: str, block: Json, readable: bool = False) -
 
 
 _READABLE = frozenset(
-    {"text", "content", "title", "url", "source", "query", "code", "command", "output", "stdout", "stderr"}
+    {"text", "content", "title", "url", "source", "query", "queries", "code", "command", "arguments"}
+    | {"output", "stdout", "stderr", "logs", "error"}
 )
 
 

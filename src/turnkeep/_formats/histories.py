@@ -15,6 +15,7 @@ from turnkeep._formats.reading import Reader
 from turnkeep._formats.registry import REGISTRY
 from turnkeep._formats.replies import name_calls, read_reply
 from turnkeep._formats.tools import take_tools
+from turnkeep._model import codec
 from turnkeep._model.message import Info, Message, with_origin
 from turnkeep._model.parts import TextPart
 from turnkeep._model.setup import Setup
@@ -52,7 +53,8 @@ def read_history(source: object, format: str | None = None) -> Source:
     items = [body[key]] if key != "messages" and not isinstance(body[key], list | tuple) else body[key]
     if not isinstance(items, Sequence) or isinstance(items, str | bytes):
         raise InvalidInput(f'"{key}" must be a list of messages, not {describe(items)}')
-    found = found or _first_format(items, key)
+    if found is None and (found := _first_format(items, key)) == RESPONSES and format is None:
+        _expect_known_item(items)
     if format is not None and found not in (None, format) and {found, format} != {BEDROCK, GEMINI}:
         raise InvalidInput(f"this history is in the {found} format, not in {format}; leave the format out")
     format = format or found or detection.guess_format(body)
@@ -105,12 +107,19 @@ def _first_format(items: Sequence[Any], key: str) -> str | None:
         if not isinstance(item, str | Message):
             try:
                 found = as_object(item, "a message")
-                format = detection.format_of_response(found) or detection.format_of_item(found)
+                whole = "role" not in found or "stop_reason" in found
+                format = (whole and detection.format_of_response(found)) or detection.format_of_item(found)
             except InvalidInput as error:
                 raise InvalidInput(f"{key}[{index}]: {error}") from None
             if format is not None:
                 return format
     return None
+
+
+def _expect_known_item(items: Sequence[Any]) -> None:
+    if all(isinstance(item, dict) and not detection.is_known_item(item) for item in items):
+        kind = str(respell(items[0], frozenset({"type"}))["type"])[:40]
+        raise InvalidInput(f'not a history: nothing in it has a "role", and no format has the type {kind!r}')
 
 
 def _read_items(reader: Reader, items: Sequence[Any], key: str, format: str) -> None:
@@ -126,7 +135,7 @@ def _read_items(reader: Reader, items: Sequence[Any], key: str, format: str) -> 
             ):
                 read_item(reader, item)
             elif isinstance(item, Message):
-                reader.adopt(item)
+                reader.adopt(codec.checked(item))
             elif isinstance(item, str):
                 reader.adopt(Message(Info(reader.place, "user"), (TextPart(freeze(item)),)))
             else:

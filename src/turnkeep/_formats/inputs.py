@@ -16,10 +16,11 @@ from turnkeep._formats.registry import REGISTRY
 from turnkeep._formats.replies import read_reply, settle
 from turnkeep._formats.responses.read import CLIENT_CALLS, read_client_output
 from turnkeep._formats.streaming import Ending
-from turnkeep._model.calls import is_copy, new_call
+from turnkeep._model.calls import is_copy, new_call, with_open_calls
+from turnkeep._model.codec import checked, checked_part
 from turnkeep._model.message import Info, Message, Role
 from turnkeep._model.parts import Content, Part, Result, TextPart, ToolCall, ToolPart
-from turnkeep._model.values import freeze, to_text
+from turnkeep._model.values import expect_text, freeze, to_text
 
 _PARTS = get_args(Part)
 _MESSAGE = frozenset({"role", "content", "parts", "tool_calls"})
@@ -66,6 +67,11 @@ def assistant_message(content: object, tool_calls: object = (), stores_items: bo
 
 
 def _is_response(content: object) -> bool:
+    first = content[0] if isinstance(content, list | tuple) and content else None
+    if not isinstance(first, (str, bytes, type(None), *_PARTS)) and detection.format_of_event(
+        as_object(first, "content")
+    ):
+        raise InvalidInput("these are a stream's events; record() takes them, and run() an iterator of them")
     if isinstance(content, (Message, list, tuple, *_PARTS)):
         return False
     found = as_object(content, "a message")
@@ -74,7 +80,9 @@ def _is_response(content: object) -> bool:
 
 def _message(content: object, role: Role) -> Message:
     if isinstance(content, Message):
-        messages = [content]
+        # A call that a session holds may be started there.
+        message = checked(content)
+        messages = [with_open_calls(message, "running") if message.info.session_id else message]
     else:
         reader = Reader()
         for item in content if isinstance(content, list | tuple) else [content]:
@@ -128,9 +136,9 @@ def _image(data: bytes) -> Content:
 
 def _call(call: object) -> ToolPart:
     if isinstance(call, ToolCall):
-        return new_call(call.id, call.name, call.input, "pending")
+        return new_call(expect_text(call.id, "id"), expect_text(call.name, "name"), call.input, "pending")
     if isinstance(call, ToolPart):
-        return call
+        return checked_part(call)
     found = as_object(call, "a tool call")
     if "function" in found or "custom" in found:
         return read_call(found)
@@ -187,7 +195,7 @@ def _content(item: Any) -> Content:
     if isinstance(item, str | bytes):
         return TextPart(freeze(item)) if isinstance(item, str) else _image(item)
     if not isinstance(item, dict):
-        part: Content = item
+        part: Content = checked_part(item)
         return part
     if "mimeType" in item:
         # An image as the Model Context Protocol has it.

@@ -84,6 +84,19 @@ class Reader:
                 self._calls.setdefault(part.call_id, []).append((draft, index))
                 draft.answers += part.answered
 
+    def id_by_name(self, call_id: str, name: str) -> str:
+        """The id of the call that a result is for, where only one of the two may have an id."""
+        if not call_id or call_id not in self._calls:
+            last = next((draft for draft in reversed(self.drafts) if draft.role == "assistant"), None)
+            for part in last.parts if last else ():
+                if (
+                    type(part) is ToolPart
+                    and part.tool == name
+                    and not (part.answered or (call_id and part.call_id))
+                ):
+                    return part.call_id
+        return call_id
+
     def result(self, call_id: str, name: str, result: Result, interim: bool = False) -> ResultPart | None:
         """Puts a result into its call. Returns what must stand apart instead, if anything."""
         calls = self._calls.get(call_id)

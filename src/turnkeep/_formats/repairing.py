@@ -7,12 +7,14 @@ import copy
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from turnkeep._formats import binding
 from turnkeep._formats.answering import answer
 from turnkeep._formats.call_ids import CallIds
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import CHAT, OPENCODE
-from turnkeep._formats.screening import EMPTY_MESSAGE, Files, find_excess, screen
+from turnkeep._formats.screening import EMPTY_MESSAGE, Files, find_excess, screen, within_limit
 from turnkeep._formats.tools import plain_name
 from turnkeep._formats.writer import Call, Finding, Said, Writer, is_cache_mark, joined
 from turnkeep._model.message import NO_ORIGIN, Message
@@ -136,10 +138,13 @@ class Pass:
 
     def _follow_up(self, part: ResultPart) -> bool:
         """A29: a later result goes out as one, unless it has been folded into its call's."""
-        if part.follows and part.call_id not in self._folded and self.writer.write_follow_up(part):
+        if not part.follows or part.call_id in self._folded:
+            return part.follows
+        short = within_limit(self.writer, part.result, part.call_id)
+        result = replace(short, wire=part.result.wire)
+        if written := self.writer.write_follow_up(replace(part, result=result)):
             self.last = "results"
-            return True
-        return part.follows and part.call_id in self._folded
+        return written
 
     def _write_user(self, parts: Sequence[Content]) -> None:
         if self._after_results and not self.writer.takes_after_result(parts):
@@ -179,7 +184,7 @@ class Pass:
         if self._plain_round(message):
             return
         parts, calls, whole = self._said(message)
-        if not calls and all(map(is_cache_mark, parts)):
+        if not calls and all(map(is_cache_mark, parts)) and not writer.keeps_empty_reply():
             writer.report("empty")
             return
         if self.last == "assistant" and self.last_reply:

@@ -1,6 +1,7 @@
 """A provider's response, as one assistant message whose calls are safe to act on."""
 
 import hashlib
+import re
 
 from msgspec.structs import replace
 
@@ -27,7 +28,13 @@ _FINISH = {
         ("refusal", "content_filter", "content_filtered", "guardrail_intervened"), "content-filter"
     ),
     **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content", "spii"), "content-filter"),
+    **dict.fromkeys(("image_safety", "image_prohibited_content", "image_recitation"), "content-filter"),
+    **dict.fromkeys(("language", "model_armor"), "content-filter"),
 }
+# The provider gave up on the reply, so it counts as cut, and asking again may help.
+_FAILED = re.compile(
+    r"malformed_\w+|(unexpected|too_many)_tool_calls?|(network_)?error|insufficient_\w+", re.IGNORECASE
+)
 
 
 def read_reply(response: object, name: str, status: Status = "pending", stores_items: bool = True) -> Message:
@@ -54,7 +61,7 @@ def _reply(
     finished: bool = True,
 ) -> Message:
     ending = REGISTRY[format].read_response(reader, response, from_sdk)
-    ending = ending if finished else ending._replace(cut=True)
+    ending = ending if finished and not _FAILED.fullmatch(ending.stop) else ending._replace(cut=True)
     message = reader.messages()[0]
     issuer = Profile.of(format, ending.model or None).issuer or ""
     flaws = tuple(flaw for flaw in message.info.origin.flaws if flaw.kind == "call-copy")

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from turnkeep._formats import media
 from turnkeep._formats.names import ANTHROPIC, BEDROCK, OPENCODE
 from turnkeep._formats.writer import Where, Writer, is_cache_mark
-from turnkeep._model.parts import Content, FilePart, Part, ProviderPart, ResultPart, TextPart
+from turnkeep._model.parts import Content, FilePart, Part, ProviderPart, Result, ResultPart, TextPart
+from turnkeep._model.size import capped
 
 # A26: no image may be over 8000 pixels, and once there are more than 20, none over 2000.
 _MAX_SIDE, _MANY, _MAX_SIDE_OF_MANY = 8000, 20, 2000
@@ -44,9 +45,16 @@ def _sent_as_text_by_opencode(writer: Writer, part: FilePart) -> bool:
     return writer.origin.format == OPENCODE and part.mime in ("text/plain", "application/x-directory")
 
 
+def within_limit(writer: Writer, result: Result, call_id: str) -> Result:
+    if (short := capped(result, writer.target.setup.result_limit)).content == result.content:
+        return result
+    writer.report("capped", call_id)
+    return short
+
+
 def _labelled(writer: Writer, part: ResultPart, files: Files) -> list[Content]:
     writer.report("orphan", part.call_id or part.tool)
-    result = part.result
+    result = within_limit(writer, part.result, part.call_id)
     what = "Error from" if result.is_error else "Result of"
     label = f"[{what} an earlier tool call{' to ' + part.tool if part.tool else ''}]"
     attached = () if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]

@@ -158,6 +158,9 @@ class Writer(ABC):
     def keeps_blank(self, part: TextPart) -> bool:
         return False
 
+    def keeps_empty_reply(self) -> bool:
+        return False
+
     def nests_media(self, result: Result) -> bool:
         return True
 

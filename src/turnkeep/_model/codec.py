@@ -1,13 +1,16 @@
 """Messages to stored JSON and back, losing nothing that another program put there."""
 
 import functools
-from typing import Any, get_args
+from typing import Any, TypeVar, cast, get_args
 
 import msgspec
 
+from turnkeep._errors import InvalidInput
 from turnkeep._model.message import Info, Message, Times
 from turnkeep._model.parts import FilePart, Part, Span, ToolState, UnknownPart, Value
 from turnkeep._model.values import FrozenDict, dumps, freeze, loads, thaw, to_text
+
+P = TypeVar("P", bound=Part)
 
 _PARTS: dict[str, type[Value]] = {
     kind.__struct_config__.tag: kind for kind in get_args(Part) if kind is not UnknownPart
@@ -35,6 +38,18 @@ def decode(data: bytes | str) -> Message:
 def encode(message: Message) -> bytes:
     data = dumps(message)
     return dumps(to_json(message)) if b'"$' in data else data
+
+
+def checked(message: Message) -> Message:
+    """A frozen copy of a message that a caller may have built. A Struct itself takes any value."""
+    try:
+        return msgspec.convert(thaw(message), Message, dec_hook=frozen_hook)
+    except (msgspec.ValidationError, TypeError, RecursionError) as error:
+        raise InvalidInput(f"a message or part holds a value of the wrong type: {error}") from None
+
+
+def checked_part(part: P) -> P:
+    return cast(P, checked(Message(Info("", "user"), (part,))).parts[0])
 
 
 def from_json(data: object) -> Message:

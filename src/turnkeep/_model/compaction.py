@@ -74,14 +74,23 @@ def transcripts(plan: Plan, most_tokens: int | None) -> Iterator[str]:
     """The head as text, in as many pieces as it takes for each to stay within `most_tokens`."""
     entries: list[str] = []
     used = 0
-    for message in plan.head:
-        entry = _entry(message) if most_tokens is None else head_and_tail(_entry(message), most_tokens)
+    for entry in (piece for message in plan.head for piece in _pieces(_entry(message), most_tokens)):
         if most_tokens is not None and entries and used + estimate(entry) > most_tokens:
             yield "\n\n".join(entries)
             entries, used = [], 0
         entries.append(entry)
         used += estimate(entry)
     yield "\n\n".join(entries)
+
+
+def _pieces(text: str, most_tokens: int | None) -> Iterator[str]:
+    if most_tokens is None or estimate(text) <= most_tokens or len(text) < 2:
+        yield text
+        return
+    middle = len(text) // 2
+    line_end = text.find("\n", middle, middle + middle // 4)
+    for half in (text[:middle], text[middle:]) if line_end < 0 else (text[:line_end], text[line_end + 1 :]):
+        yield from _pieces(half, most_tokens)
 
 
 def prompt(instructions: str, earlier: str | None, transcript: str) -> str:

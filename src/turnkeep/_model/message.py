@@ -6,6 +6,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from turnkeep._model.parts import (
+    NO_TOKENS,
     CompactionPart,
     FilePart,
     Part,
@@ -180,9 +181,11 @@ def content_of(message: Message) -> object:
 
 def spending(*messages: Message) -> list[Spent]:
     return [
-        Spent(info.tokens, info.model_id, info.provider_id, info.cost, info.time.created)
+        Spent(
+            info.tokens or NO_TOKENS, info.model_id, info.provider_id, info.cost, info.time.created, counted
+        )
         for message in messages
-        if (info := message.info).tokens is not None
+        if (counted := (info := message.info).tokens is not None) or info.model_id
     ]
 
 

@@ -187,6 +187,8 @@ class CallNotes(Value, frozen=True):
     interim: tuple[Result, ...] = ()
     # The final result came in a later message, where a ResultPart marks its place.
     deferred: bool = False
+    # The id that its result was added under, so that a retry of that add can be told.
+    result_id: str | None = None
 
 
 NO_NOTES = CallNotes()

@@ -16,6 +16,7 @@ class Spent(NamedTuple):
     provider: str | None
     reported_cost: float | None
     at: float
+    counted: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,8 @@ class Usage:
     def cost(self) -> float | None:
         """US dollars. None if any price is unknown, as all are without the `prices` extra."""
         costs = [_price(call) for call in self._calls]
-        if None in costs or (self.total and not costs):
+        uncounted = costs and not any(call.counted for call in self._calls)
+        if None in costs or uncounted or (self.total and not costs):
             return None
         return sum((cost for cost in costs if cost), 0.0)
 

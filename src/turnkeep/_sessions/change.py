@@ -116,15 +116,12 @@ class Change:
             self.puts[number] = message
         return message
 
-    def locate(self, call_id: str, message_id: str | None = None) -> tuple[int, int]:
+    def locate(self, call_id: str) -> tuple[int, int]:
         """A call's message and its index there. A call on the current branch comes before one that is not."""
         index = self.ledger.index
-        if message_id is not None and message_id in index.messages:
-            numbers = [self.ledger.number_of(message_id)]
-        else:
-            # Some servers use one id for every call, so the answered ones are not gone through.
-            numbers = sorted(index.open_calls.get(call_id, ()), key=lambda one: (self.is_current(one), one))
-            numbers = index.calls.get(call_id, [])[-1:] + numbers
+        # Some servers use one id for every call, so the answered ones are not gone through.
+        numbers = sorted(index.open_calls.get(call_id, ()), key=lambda one: (self.is_current(one), one))
+        numbers = index.calls.get(call_id, [])[-1:] + numbers
         return calls.locate(((number, self.get(number)) for number in reversed(numbers)), call_id)
 
     def edit_call(self, number: int, index: int, edit: Callable[[Message, int], Message]) -> Message:
@@ -140,8 +137,8 @@ class Change:
                     self.update(other, with_part(message, at, twin))
         return edited
 
-    def answer(self, call_id: str, result: Result, message_id: str | None = None) -> Message:
-        return self.answer_at(*self.locate(call_id, message_id), result)
+    def answer(self, call_id: str, result: Result) -> Message:
+        return self.answer_at(*self.locate(call_id), result)
 
     def answer_at(self, number: int, index: int, result: Result, notify: bool = True) -> Message:
         before = self.get(number)

@@ -11,8 +11,17 @@ from turnkeep._formats.replies import name_calls
 from turnkeep._formats.requests import Sent
 from turnkeep._model import calls
 from turnkeep._model.history import History
-from turnkeep._model.message import ABORTED, NO_TIMES, Message, Place, compaction_of, with_info, with_origin
-from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, StepFinishPart, ToolPart
+from turnkeep._model.message import (
+    ABORTED,
+    NO_TIMES,
+    Message,
+    Place,
+    compaction_of,
+    with_info,
+    with_origin,
+    with_part,
+)
+from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Result, StepFinishPart, ToolPart
 from turnkeep._model.redaction import Redactor
 from turnkeep._sessions.change import Change
 
@@ -30,11 +39,41 @@ def _words(message: Message) -> object:
 
 def add(change: Change, message: Message, message_id: str | None, after: int | None = None) -> Message:
     """With an id that is already taken, it is a retry: harmless if it says the same."""
+    if message_id is not None and message_id in change.ledger.index.results:
+        raise _taken(message_id)
     if (stored := change.find(message_id)) is None:
         return change.append(name_calls(as_new(message), message_id or change.last_number), message_id, after)
     if _words(stored) != _words(name_calls(message, stored.id)):
-        raise Conflict(f"message {message_id!r} already exists with other content; choose another id")
+        raise _taken(stored.id)
     return stored
+
+
+def _taken(message_id: str) -> Conflict:
+    return Conflict(f"message {message_id!r} already exists with other content; choose another id")
+
+
+def add_result(change: Change, call_id: str, result: Result, message_id: str | None) -> Message:
+    """`message_id` names the reply that holds the call, or else this add."""
+    if message_id is None:
+        return change.answer(call_id, result)
+    index = change.ledger.index
+    if message_id in index.messages:
+        number = change.ledger.number_of(message_id)
+        if all(call.id != call_id for call in change.get(number).tool_calls):
+            raise _taken(message_id)
+        return change.answer_at(*calls.locate([(number, change.get(number))], call_id), result)
+    if (number := index.results.get(message_id, 0)) != 0:
+        for at, part in enumerate(change.get(number).parts):
+            if type(part) is ToolPart and (part.notes.result_id, part.call_id) == (message_id, call_id):
+                return change.answer_at(number, at, result)
+        raise _taken(message_id)
+    number, at = change.locate(call_id)
+    call = calls.call_at(reply := change.answer_at(number, at, result), at)
+    if call.notes.result_id is not None:
+        return reply
+    return change.update(
+        number, with_part(reply, at, replace(call, notes=replace(call.notes, result_id=message_id)))
+    )
 
 
 def as_new(message: Message) -> Message:
@@ -157,7 +196,7 @@ def _informed(change: Change, message: Message, known: dict[object, Message]) ->
     return message if same else replace(message, parts=tuple(parts))
 
 
-def _known_state(change: Change, part: ToolPart) -> ToolPart:
+def _known_state(change: Change, part: ToolPart) -> Part:
     if part.answered and not (part.state.error or part.state.output or "").startswith(calls.INTERRUPTED):
         return part
     for number in reversed(change.ledger.index.calls.get(part.call_id, [])):
@@ -166,6 +205,21 @@ def _known_state(change: Change, part: ToolPart) -> ToolPart:
                 ours = part.session_id == change.ledger.id
                 if stored.id == part.id if ours else change.is_current(number):
                     return stored
+    return _unless_started(change, part)
+
+
+def _unless_started(change: Change, part: Part) -> Part:
+    """A call that comes in again may be one that was started on a branch that has been left."""
+    if type(part) is not ToolPart or part.answered:
+        return part
+    for number in change.ledger.index.calls.get(part.call_id, []):
+        for stored in change.get(number).parts:
+            if (
+                type(stored) is ToolPart
+                and calls.is_copy(stored, part)
+                and (stored.answered or stored.state.status == "running")
+            ):
+                return replace(part, state=replace(part.state, status="running"))
     return part
 
 
@@ -181,7 +235,13 @@ def save(change: Change, state: State) -> None:
     for position, (old, new) in enumerate(zip(base, state.history, strict=False)):
         if old is not new and old != new:
             _save_results(change, ledger.branch[position], new)
-    append_all(change, state.history[len(base) :], set())
+    added = state.history[len(base) :]
+    if ledger.history is not base and len(ledger.records) > len(base):
+        # The history has moved and come back, so this value may have been saved before.
+        added = [
+            replace(one, parts=tuple(_unless_started(change, part) for part in one.parts)) for one in added
+        ]
+    append_all(change, added, set())
     if snapshot is None or snapshot.session_id != ledger.id:
         ours, theirs = change.header.setup, state.setup
         change.configure(

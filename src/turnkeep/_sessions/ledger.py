@@ -42,6 +42,7 @@ class _Index:
         self.messages: dict[str, tuple[int, ...]] = {}
         self.calls: dict[str, list[int]] = {}
         self.open_calls: dict[str, set[int]] = {}
+        self.results: dict[str, int] = {}
         self.last_part = 0
 
     def add(self, number: int, message: Message) -> None:
@@ -51,6 +52,8 @@ class _Index:
             if (digits := part.id[4:]).isdecimal() and len(digits) < 10:
                 self.last_part = max(self.last_part, int(digits))
             if type(part) is ToolPart:
+                if part.notes.result_id is not None:
+                    self.results[part.notes.result_id] = number
                 numbers = self.calls.setdefault(part.call_id, [])
                 at = bisect.bisect_left(numbers, number)
                 if numbers[at : at + 1] != [number]:

@@ -222,10 +222,11 @@ class Session:
     ) -> Message:
         """Gives a call its result, wherever the call is. The id alone finds it, so the name may be None.
 
-        Repeating a result does nothing. Where a server reuses ids, `message_id` names the call's reply.
+        Repeating a result does nothing. `message_id` names this add, or else the call's reply.
         """
         call_id, result = expect_text(tool_use_id, "tool_use_id"), inputs.tool_result(output, is_error)
-        return self._engine.write(lambda change: change.answer(call_id, result, _optional_id(message_id)))
+        name = _optional_id(message_id)
+        return self._engine.write(lambda change: editing.add_result(change, call_id, result, name))
 
     def save(self, conversation: Conversation) -> Conversation:
         """Stores what was added to a snapshot, and returns the new one. Conflict if the history has moved."""
@@ -258,7 +259,7 @@ class Session:
         return self._edit_call(call_id, lambda part, _: calls.ask_approval(part))
 
     def approve(self, call_id: str) -> Message:
-        """The call becomes pending again, and stays in `pending_tool_calls` until it has a result."""
+        """The call becomes pending again, and stays in `pending_tool_calls` until it is started."""
         return self._edit_call(call_id, lambda part, _: calls.approve(part))
 
     def deny(self, call_id: str, reason: str | None = None) -> Message:

@@ -25,6 +25,8 @@ from turnkeep._sessions import editing
 from turnkeep._sessions.change import Change
 from turnkeep._sessions.engine import Engine
 
+_UNFINISHED = ("length", "content-filter")
+
 
 def compacting(
     engine: Engine,
@@ -51,8 +53,10 @@ def compacting(
         earlier = summary.text if summary else None
         answer = yield compaction.prompt(instructions or compaction.INSTRUCTIONS, earlier, transcript)
         summary = inputs.assistant_message(answer)
-        if not summary.text.strip() or summary.status == "cut":
-            raise InvalidInput("the summary is empty or was cut off, so nothing was compacted; try again")
+        if not summary.text.strip() or summary.status == "cut" or summary.info.finish in _UNFINISHED:
+            raise InvalidInput(
+                "the summary is empty, cut off or refused, so nothing was compacted; try again"
+            )
         spent.append(summary)
     return engine.write(lambda change: _store(change, plan, spent))
 

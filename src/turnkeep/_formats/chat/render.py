@@ -55,6 +55,9 @@ class ChatWriter(Writer):
         wanted = profile.reasoning == "required" and bool(part.text or own)
         return None if wanted or (profile.reasoning == "own" and own) else "reasoning-foreign"
 
+    def keeps_empty_reply(self) -> bool:
+        return self.native and self._lenient and bool(self.origin.keys.get("audio"))
+
     def takes_system(self, after_user: bool) -> bool:
         return self.profile.later_system
 
@@ -106,8 +109,8 @@ class ChatWriter(Writer):
         if content:
             blocks = self.form == "blocks" or any(type(part) is ProviderPart for part in content)
             turn["content"] = [self._block(part) for part in content] if blocks else joined(content)
-        elif not calls:
-            # C4: content may be null only beside calls.
+        elif not calls and "audio" not in turn:
+            # C4: content may be null only beside calls or audio.
             turn["content"] = turn.pop("refusal", "")
         elif self.form != "absent":
             turn["content"] = None

@@ -118,7 +118,8 @@ def read_result(reader: Reader, response: Json) -> ResultPart | None:
     keys = rest(without_nulls(response), {"id", "name", "response", "parts"})
     content = (*[TextPart(text)] * bool(text), *files) if files else text
     result = Result(content, failed, Wire(GEMINI, form, keys))
-    return reader.result(id_at(response, "id"), text_at(response, "name"), result)
+    name = text_at(response, "name")
+    return reader.result(reader.id_by_name(id_at(response, "id"), name), name, result)
 
 
 def read_content(part: Json) -> Content:

@@ -1,6 +1,7 @@
 """Gemini's stream chunks, into the response that they add up to."""
 
 from turnkeep._formats.fields import Json, as_list, as_object, object_at, respell, text_at
+from turnkeep._formats.gemini.arguments import CALL, Arguments
 from turnkeep._formats.gemini.read import CANDIDATE, RESPONSE, SIGNATURE, parts_of
 from turnkeep._formats.streaming import Accumulator, Pieces
 
@@ -11,6 +12,8 @@ class GeminiStream(Accumulator):
         self._parts: list[Pieces] = []
         self._envelope: Json = {}
         self._stop = ""
+        # The part of a call whose arguments are still arriving.
+        self._open_call: tuple[Json, Arguments] | None = None
 
     def feed(self, event: Json) -> None:
         chunk = respell(event, RESPONSE)
@@ -28,6 +31,10 @@ class GeminiStream(Accumulator):
         self.finished = self.finished or bool(self._stop or blocked)
 
     def _add(self, part: Json) -> None:
+        call = respell(object_at(part, "functionCall"), CALL)
+        if "functionCall" in part and (self._open_call or any(map(call.get, CALL))):
+            self._add_to_call(part, call)
+            return
         if "text" not in part:
             self._parts.append(Pieces(part))
             return
@@ -41,6 +48,19 @@ class GeminiStream(Accumulator):
         self._parts[-1].fields |= part | {"text": ""}
         self._parts[-1].append("text", text)
         self.grow(len(self._parts), "reasoning" if thought else "text", text)
+
+    def _add_to_call(self, part: Json, call: Json) -> None:
+        if self._open_call is None or call.get("name"):
+            # Until its end has come, it has arguments that no tool can be run with.
+            begun = {"id": call.get("id"), "name": call.get("name"), "args": "\u2026"}
+            self._parts.append(Pieces(part | {"functionCall": begun}))
+            self._open_call = self._parts[-1].fields, Arguments()
+        fields, arguments = self._open_call
+        fields |= {key: value for key, value in part.items() if key != "functionCall"}
+        arguments.add(call.get("partialArgs"))
+        if not call.get("willContinue"):
+            fields["functionCall"] = fields["functionCall"] | {"args": call.get("args") or arguments.whole()}
+            self._open_call = None
 
     def response(self) -> Json:
         content = {"parts": [part.whole() for part in self._parts]}
