@@ -11,6 +11,7 @@ from benchmarks.workload import ROUNDS_PER_TURN
 AS_CHAT = "Turnkeep, SQLite, as Chat messages"
 AGENTS, LANGGRAPH, PYDANTIC = "`SQLiteSession`", "LangGraph `SqliteSaver`", "`SqliteConversationStore`"
 RAW_SQLITE, RAW_FILES, RAW_JSON = "raw sqlite3", "raw files", "raw files, decoded by `json`"
+RAW_STEP = "raw sqlite3, and one copy of the items"
 PEERS = (AGENTS, LANGGRAPH, PYDANTIC)
 
 _CLASSES = {
@@ -23,6 +24,7 @@ _CLASSES = {
     LANGGRAPH: "langgraph_saver:LangGraph",
     PYDANTIC: "pydantic_harness:PydanticHarness",
     RAW_SQLITE: "floors:RawSqlite",
+    RAW_STEP: "floors:RawSqliteAndCopy",
     RAW_FILES: "floors:RawFiles",
     RAW_JSON: "floors:RawFilesWithJson",
 }
@@ -60,7 +62,7 @@ _IN_BRACKETS = f"In brackets: how many times as fast as {AGENTS}."
 
 
 def step(bench: Bench) -> Iterator[Section]:
-    names = bench.available(SQLITE, FILES, POSTGRES, AS_CHAT, *PEERS)
+    names = bench.available(SQLITE, FILES, POSTGRES, AS_CHAT, *PEERS, RAW_STEP)
     seconds: dict[Key, float] = {}
     for size in bench.sizes:
         recipes, counts = _around(bench, {(name, size): 3 if size > _LARGE else 9 for name in names})

@@ -14,6 +14,7 @@ from benchmarks import workload
 from benchmarks.peers import ours
 from benchmarks.peers.base import Peer, connect, pragmas
 from benchmarks.workload import ROUNDS_PER_TURN, TOOL, Turn
+from turnkeep._model.values import thaw_large
 
 _INSERT = "INSERT INTO items (data) VALUES (?)"
 
@@ -47,6 +48,25 @@ class RawSqlite(Peer):
 
     def durability(self) -> str:
         return pragmas(self.connection)
+
+
+class RawSqliteAndCopy(RawSqlite):
+    """Keeps the items in memory, and hands out a copy that is safe to edit, in Turnkeep's way."""
+
+    def open(self) -> None:
+        super().open()
+        exists = self.connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'items'").fetchall()
+        self.items = super().history() if exists else []
+
+    def history(self) -> Any:
+        return thaw_large(self.items)
+
+    def play(self, turn: Any, with_history: bool) -> None:
+        for index, batch in enumerate(turn):
+            if with_history and index % 2:
+                self.history()
+            super().play([batch], False)
+            self.items += batch
 
 
 class RawFiles(Peer):

@@ -113,7 +113,7 @@ def test_catching_up_reads_only_new_rows(target, monkeypatch):
         watcher, counts = fill(store.session("s")), []
         other.session("s").add_user_message("new")
         read = watcher._engine.log.read
-        monkeypatch.setattr(watcher._engine.log, "read", lambda at: counts.append(read(at)) or counts[-1])
+        monkeypatch.setattr(watcher._engine.log, "read", lambda *at: counts.append(read(*at)) or counts[-1])
         assert texts(watcher)[-1] == texts(watcher)[-1] == "new"
         assert [len(changes.rows) for changes in counts] == [1, 0]
 

@@ -27,17 +27,18 @@ class Item(Value, frozen=True):
     """
 
     id: str | None = None
-    status: str | None = None
-    type: str | None = None
+    status: Literal["completed"] | None = None
+    type: Literal["message"] | None = None
     phase: str | None = None
     others: FrozenDict | None = None
 
     @staticmethod
     def of(keys: dict[str, Any]) -> "Item":
-        own: dict[str, Any] = {
-            key: value for key, value in keys.items() if key in _ITEM_KEYS and type(value) is str
-        }
-        others = {key: value for key, value in keys.items() if key not in own}
+        own: dict[str, Any] = {}
+        others: dict[str, Any] = {}
+        for key, value in keys.items():
+            usual = type(value) is str and (key in ("id", "phase") or (key, value) in _USUAL_ITEM)
+            (own if usual else others)[key] = value
         return Item(**own, others=FrozenDict(others) if others else None)
 
     @property
@@ -47,6 +48,7 @@ class Item(Value, frozen=True):
 
 
 _ITEM_KEYS = ("type", "id", "status", "phase")
+_USUAL_ITEM = (("status", "completed"), ("type", "message"))
 
 
 class Wire(Value, frozen=True):

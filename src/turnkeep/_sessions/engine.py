@@ -31,6 +31,14 @@ def damaged(place: str, error: Exception) -> Damaged:
     )
 
 
+def _decoded_if_sound(data: bytes) -> Message | bytes:
+    """Damage is reported later, once it is known whose session this is."""
+    try:
+        return codec.decode(data)
+    except ValueError:
+        return data
+
+
 class Engine:
     """`scope` is the one owner whose session this may be, if there is such a limit."""
 
@@ -153,7 +161,7 @@ class Engine:
     def _catch_up(self) -> Ledger | None:
         ledger = self._ledger
         try:
-            changes = self.log.read(ledger and ledger.cursor)
+            changes = self.log.read(ledger and ledger.cursor, _decoded_if_sound)
         except Damaged:
             if self.scope is None or self._is_in_scope(self.log.survey()[0]):
                 raise
@@ -193,7 +201,7 @@ class Engine:
         chunks = []
         try:
             for number, current, data in changes.rows:
-                rows.append((number, current, codec.decode(data)))
+                rows.append((number, current, data if type(data) is Message else codec.decode(data)))
             streamed = True
             for number, data in changes.chunks:
                 chunks.append((number, Progress.decode(data)))

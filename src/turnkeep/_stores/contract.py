@@ -5,7 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.values import expect_text
@@ -13,8 +13,9 @@ from turnkeep._model.values import expect_text
 # A session's version. Only the store that gave it out can read anything into it.
 Cursor: TypeAlias = Hashable
 
-# A record's number, whether it is on the current branch, and its JSON.
-Row: TypeAlias = tuple[int, bool, bytes]
+# A record's number, whether it is on the current branch, and its JSON or what `Parse` made of that.
+Row: TypeAlias = tuple[int, bool, Any]
+Parse: TypeAlias = Callable[[bytes], object]
 
 # Something appended to a record. Writing the record anew discards its chunks.
 Chunk: TypeAlias = tuple[int, bytes]
@@ -78,8 +79,11 @@ class Log(ABC):
     """One handle's way to one session. Its caller keeps it to one thread at a time."""
 
     @abstractmethod
-    def read(self, since: Cursor | None) -> Changes | None:
-        """None if there is no such session."""
+    def read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
+        """None if there is no such session.
+
+        A store may `parse` rows as it goes, so that a long session's bytes are never all in memory at once.
+        """
 
     @abstractmethod
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from turnkeep._stores import scanning
-from turnkeep._stores.contract import Backend, Batch, Changes, Cursor, Entry, Head, Log, Row
+from turnkeep._stores.contract import Backend, Batch, Changes, Cursor, Entry, Head, Log, Parse, Row
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ class _MemoryLog(Log):
     def exclusive(self) -> AbstractContextManager[object]:
         return self._backend.lock
 
-    def read(self, since: Cursor | None) -> Changes | None:
+    def read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
         with self._backend.lock:
             if (stored := self._backend.sessions.get(self._id)) is None:
                 return None

@@ -12,6 +12,8 @@ if sys.platform != "win32":
 
 BINARY = getattr(os, "O_BINARY", 0)
 LOCK_FILE = ".lock"
+# A larger buffer, once shrunk to fit, leaves gaps in the heap.
+_FIRST_READ = 4096
 # Windows cannot open a folder, so it can neither flush one nor lock it.
 OPENS_FOLDERS = sys.platform != "win32"
 
@@ -85,10 +87,13 @@ def write(path: str, data: bytes, sync: bool, mode: int = os.O_TRUNC) -> None:
 def read(path: str) -> bytes:
     descriptor = os.open(path, os.O_RDONLY | BINARY)
     try:
-        pieces = [os.read(descriptor, 16384)]
+        # Only at its end does a regular file give less than was asked for.
+        if len(first := os.read(descriptor, _FIRST_READ)) < _FIRST_READ:
+            return first
+        pieces = [first]
         while pieces[-1]:
-            pieces.append(os.read(descriptor, 16384 << min(len(pieces), 10)))
-        return pieces[0] if len(pieces) <= 2 else b"".join(pieces)
+            pieces.append(os.read(descriptor, _FIRST_READ << min(2 * len(pieces), 12)))
+        return b"".join(pieces)
     finally:
         os.close(descriptor)
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from turnkeep._model.values import loads
-from turnkeep._stores.contract import Row
+from turnkeep._stores.contract import Parse, Row
 from turnkeep._stores.files import disk, journal
 
 META = "session.meta.json"
@@ -46,7 +46,7 @@ class Folder:
             (name, current)
             for folder, current in ((self.path, True), (self.branches, False))
             for name in disk.names_in(folder)
-            if name.endswith(".json") and name not in _NOT_MESSAGES and not name.startswith(".")
+            if name.endswith(".json") and name not in _NOT_MESSAGES and name[0] != "."
         ]
 
     def _path_of(self, name: str, current: bool) -> str:
@@ -60,9 +60,10 @@ class Folder:
             for name, current in self.json_files()
         ]
 
-    def rows(self) -> list[Row]:
+    def rows(self, parse: Parse = bytes) -> list[Row]:
+        folders, read = (self._path_of("", False), self._path_of("", True)), disk.read
         return [
-            (number, current, disk.read(self._path_of(name, current)))
+            (number, current, parse(read(folders[current] + name)))
             for number, current, name in sorted(self._numbered())
             if number
         ]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from turnkeep._errors import Damaged
-from turnkeep._stores.contract import Changes, Chunk, Row
+from turnkeep._stores.contract import Changes, Chunk, Parse, Row
 from turnkeep._stores.files import commits, disk
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Commit, Journal
@@ -23,14 +23,14 @@ def adopt(folder: Folder) -> Changes | None:
     )
 
 
-def load(folder: Folder, file: Journal) -> Changes | None:
-    changes, problems = load_anyway(folder, file)
+def load(folder: Folder, file: Journal, parse: Parse = bytes) -> Changes | None:
+    changes, problems = load_anyway(folder, file, parse)
     if problems:
         raise Damaged(problems[0])
     return changes
 
 
-def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str]]:
+def load_anyway(folder: Folder, file: Journal, parse: Parse = bytes) -> tuple[Changes | None, list[str]]:
     """All that is there, and what is wrong with the journal's last line or is not as that says."""
     folder.names = file.opening()[0].names
     problems = []
@@ -41,7 +41,7 @@ def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str
         problems.append(str(error))
     if found:
         commits.finish(folder, *found[0])
-    rows, header = folder.rows(), disk.read_if_there(folder.meta)
+    rows, header = folder.rows(parse), disk.read_if_there(folder.meta)
     if header is None and not rows and not found:
         return None, []
     last = found[0][1] if found else Commit(folder.modified(), 0, 0, 0)

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 
-from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log
+from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Parse
 from turnkeep._stores.files import commits, disk, loading, upkeep
 from turnkeep._stores.files.folder import Folder
 from turnkeep._stores.files.journal import Journal
@@ -46,7 +46,7 @@ class FileLog(Log):
             return folder.stream(number)
         return folder.file(number, not os.path.exists(folder.file(number, False)))
 
-    def read(self, since: Cursor | None) -> Changes | None:
+    def read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
         folder = self._folder
         since = None if self._outdated else since
         if since is not None:
@@ -56,18 +56,18 @@ class FileLog(Log):
         with self.exclusive() as there:
             if not there:
                 return None
-            changes = self._read(since)
+            changes = self._read(since, parse)
             self._outdated = False
             return changes
 
-    def _read(self, since: Cursor | None) -> Changes | None:
+    def _read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
         folder = self._folder
         if (opened := Journal.if_there(folder.path)) is None:
             return Changes(since) if since and since == folder.listing() else loading.adopt(folder)
         with opened as file:
             if isinstance(since, tuple) and since[0] == file.mark and since[1] <= file.size:
                 return loading.catch_up(folder, file, since[1])
-            return loading.load(folder, file)
+            return loading.load(folder, file, parse)
 
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         folder = self._folder

@@ -5,8 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 from turnkeep._errors import Damaged
-from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Row
+from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Parse, Row
 from turnkeep._stores.sql.database import Database, Run, as_bytes, column_text
+
+_ROWS_AT_ONCE = 500
+
+
+def _all_rows(run: Run, select: str, key: int, parse: Parse) -> list[Row]:
+    rows: list[Row] = []
+    page = f"{select} WHERE session = ? AND number > ? ORDER BY number LIMIT {_ROWS_AT_ONCE}"
+    while True:
+        found = run(page, [key, rows[-1][0] if rows else 0])
+        rows += [(number, current, parse(data)) for number, current, data in found]
+        if len(found) < _ROWS_AT_ONCE:
+            return rows
 
 
 class SqlLog(Log):
@@ -41,18 +53,18 @@ class SqlLog(Log):
         row = "turnkeep_headers" if number is None else f"{table}, number {number}"
         return f"{self._db.name}, session {self._id!r}, {row}"
 
-    def read(self, since: Cursor | None) -> Changes | None:
+    def read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
         if since is not None and self._held is None:
             now = self._db.query("SELECT key, version FROM turnkeep_sessions WHERE id = ?", [self._id])
             if now and tuple(now[0]) == since:
                 return Changes(since)
         with self._transaction(writing=False) as run:
-            changes, problems = self._read(run, since)
+            changes, problems = self._read(run, since, parse)
         if problems:
             raise Damaged(problems[0])
         return changes
 
-    def _read(self, run: Run, since: Cursor | None) -> tuple[Changes | None, list[str]]:
+    def _read(self, run: Run, since: Cursor | None, parse: Parse = bytes) -> tuple[Changes | None, list[str]]:
         columns = "key, version, rebuilt, updated, last_number, records"
         if not (found := run(f"SELECT {columns} FROM turnkeep_sessions WHERE id = ?", [self._id])):
             return None, []
@@ -62,9 +74,8 @@ class SqlLog(Log):
         )
         newer = "WHERE session = ? AND version > ?", [key, seen]
         header = run(f"SELECT data FROM turnkeep_headers {newer[0]}", newer[1])
-        rows = sorted(
-            run(f"SELECT number, current, {self._db.data_column} FROM turnkeep_messages {newer[0]}", newer[1])
-        )
+        select = f"SELECT number, current, {self._db.data_column} FROM turnkeep_messages"
+        rows = sorted(run(f"{select} {newer[0]}", newer[1])) if seen else _all_rows(run, select, key, parse)
         chunks = run(f"SELECT number, data FROM turnkeep_chunks {newer[0]} ORDER BY version", newer[1])
         problems = [] if seen or len(rows) >= records else self._missing(rows, records, last_number)
         data = as_bytes(header[0][0]) if header else None if seen else b""
