@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 import turnkeep
-from tests.support import PNG, STOCK, TARGETS, turns
+from tests.support import PNG, STOCK, TARGETS, USUAL, call
 from turnkeep._formats import histories
 from turnkeep._formats.repairing import Pass
 
@@ -69,23 +69,21 @@ class Maker:
         block |= self.more(logprobs=[], annotations=[{"type": "url_citation"}], odd=1)
         content = self.either([block], "Looking.", [{"type": "refusal", "refusal": "No."}])
         text = {"role": "assistant", "content": content} | self.either({"type": "message"}, {})
-        call = {"type": "function_call", "call_id": call_id, **self.function()}
-        call = self.either(
-            call, {"type": "custom_tool_call", "call_id": call_id, "name": "sh", "input": "ls"}
-        )
+        use = {"type": "function_call", "call_id": call_id, **self.function()}
+        use = self.either(use, {"type": "custom_tool_call", "call_id": call_id, "name": "sh", "input": "ls"})
         output = {"type": "function_call_output", "call_id": call_id, "output": self.either("41", *TEXTS)}
-        items = [text | self.item("msg_"), call | self.item("fc_"), output | self.more(id="out_1")]
+        items = [text | self.item("msg_"), use | self.item("fc_"), output | self.more(id="out_1")]
         return self.either(items, items[1:], items[:2], items[:1])
 
     def anthropic_round(self):
         call_id, mark = self.either(self.name("toolu_"), *IDS[:6]), {"type": "ephemeral"}
         text = {"type": "text", "text": self.either("Looking.", "", " ")} | self.more(cache_control=mark)
-        call = {"type": "tool_use", "id": call_id, "name": "stock", "input": {}} | self.more(
+        use = {"type": "tool_use", "id": call_id, "name": "stock", "input": {}} | self.more(
             cache_control=mark
         )
         result = {"type": "tool_result", "tool_use_id": call_id, "content": self.either("41", "", " ")}
         result |= self.more(is_error=True, status="running", content=[{"type": "text", "text": "41"}])
-        reply = {"role": "assistant", "content": self.either([text, call], [call], [call, text])}
+        reply = {"role": "assistant", "content": self.either([text, use], [use], [use, text])}
         return [reply, *[{"role": "user", "content": [result]}] * self.either(1, 0, 2)]
 
     def history(self, make_round, rounds):
@@ -148,19 +146,38 @@ def test_a_plain_round_renders_as_the_long_way_does(make, model):
     assert results.count(True) > 500 < results.count(False)
 
 
+def wreck(value):
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, dict | list):
+            wreck(item)
+    value.clear()
+
+
+@pytest.mark.parametrize("format", USUAL)
+def test_every_request_of_a_growing_history_is_the_callers_own(format):
+    maker, session = Maker(0), turnkeep.Session(tools=[STOCK])
+    session.replace(maker.history(maker.responses_round, 120))
+    compaction = {"type": "compaction", "content": "So far.", "signature": "signed"}
+    for step in range(12):
+        request = session.request(format, cache=True)
+        assert request == turnkeep.Conversation(messages=session.messages, tools=[STOCK]).request(
+            format, cache=True
+        )
+        wreck(request)
+        if step == 5:
+            session.undo_last()
+        session.add_user_message(["Look.", PNG])
+        session.add_assistant_message([compaction] if step == 9 else "Seen.", [call(f"call_{step}")])
+        session.add_tool_result(f"call_{step}", "stock", "41")
+
+
 @pytest.mark.parametrize("collecting", [True, False])
-def test_a_long_request_is_the_callers_own_and_leaves_the_collector_as_it_was(collecting):
+def test_a_long_request_leaves_the_collector_as_it_was(collecting):
     maker = Maker(0)
-    conversation = turnkeep.read(maker.history(maker.chat_round, 300)).with_user_message(["Look.", PNG])
+    conversation = turnkeep.read(maker.history(maker.chat_round, 300))
     gc.enable() if collecting else gc.disable()
     try:
-        first = conversation.request("anthropic")
+        conversation.request("anthropic")
         assert gc.isenabled() is collecting
     finally:
         gc.enable()
-    before = repr(first)
-    for turn in turns(first):
-        for block in [] if isinstance(turn["content"], str) else turn["content"]:
-            block.get("input", {})["item"] = "changed"
-            block.clear()
-    assert repr(conversation.request("anthropic")) == before

@@ -14,7 +14,7 @@ from benchmarks import workload
 from benchmarks.peers import ours
 from benchmarks.peers.base import Peer, connect, pragmas
 from benchmarks.workload import ROUNDS_PER_TURN, TOOL, Turn
-from turnkeep._model.values import thaw_large
+from turnkeep._formats.copying import Copier
 
 _INSERT = "INSERT INTO items (data) VALUES (?)"
 
@@ -57,9 +57,10 @@ class RawSqliteAndCopy(RawSqlite):
         super().open()
         exists = self.connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'items'").fetchall()
         self.items = super().history() if exists else []
+        self.copier = Copier()
 
     def history(self) -> Any:
-        return thaw_large(self.items)
+        return self.copier.copy(self.items)
 
     def play(self, turn: Any, with_history: bool) -> None:
         for index, batch in enumerate(turn):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
 from turnkeep._formats import binding, budget, profiles, tools
+from turnkeep._formats.copying import Copier
 from turnkeep._formats.fields import Json, as_object, without_nulls
 from turnkeep._formats.histories import read_prompt
 from turnkeep._formats.names import BEDROCK, GEMINI, expect_name
@@ -22,7 +23,7 @@ from turnkeep._model.message import Message, with_info, with_origin
 from turnkeep._model.parts import ToolPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import Counter, Tally
-from turnkeep._model.values import expect_count, thaw, thaw_large
+from turnkeep._model.values import expect_count, thaw
 from turnkeep._model.view import model_view
 
 _RENDERINGS_KEPT = 6
@@ -108,6 +109,7 @@ class _Rendering:
     def _restart(self) -> None:
         self._pass = Pass(REGISTRY[self.target.format].writer(self.target, self.known))
         self._done: list[Message] = []
+        self.copier = Copier()
 
     def finish(self, view: list[Message]) -> Pass:
         if view[: len(self._done)] != self._done:
@@ -145,7 +147,9 @@ class Renderer:
                 writer.report(kind, name)
             declared = thaw(finished.mended({"tools": rendering.tools})["tools"])
             model = {} if options.model is None else {"model": options.model}
-            turns = thaw_large(writer.turns)
+            # An interrupt must not leave a copier with half its notes.
+            copier, rendering.copier = rendering.copier, Copier()
+            turns, rendering.copier = copier.copy(writer.turns), copier
             request = Request(writer.assemble(thaw(finished.prompt), declared, turns, model | params))
         request.repairs = (*trimmed, *writer.repairs)
         request._sent = sent

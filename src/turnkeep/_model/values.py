@@ -5,12 +5,10 @@ import dataclasses
 import datetime
 import decimal
 import enum
-import gc
 import json
 import math
 import os
 import re
-import sys
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, Self
@@ -124,22 +122,6 @@ def simplify(value: Any) -> Any:
 def thaw(value: Any) -> Any:
     """A fresh copy in plain dicts and lists. Strings and bytes are shared, as they cannot change."""
     return msgspec.to_builtins(value, builtin_types=(bytes,))
-
-
-def thaw_large(values: list[Any]) -> list[Any]:
-    """As `thaw`. From 3.12 on, Python puts off a collection until a C call is over; this does so on 3.11.
-
-    Otherwise the collector goes over the growing copy again and again, which takes longer than copying.
-    """
-    put_off = sys.version_info < (3, 12) and len(values) > 200 and gc.isenabled()
-    try:
-        if put_off:
-            gc.disable()
-        copied: list[Any] = thaw(values)
-        return copied
-    finally:
-        if put_off:
-            gc.enable()
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:
