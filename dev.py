@@ -54,7 +54,13 @@ def demo(file=ROOT / "examples" / "broken-history.json"):
 
 
 def test(*arguments):
-    run(everything() / "python", "-m", "pytest", *(arguments or ("--numprocesses", "auto")), cwd=ROOT)
+    run(
+        everything() / "python",
+        "-m",
+        "pytest",
+        *(arguments or ("--numprocesses=auto", "--dist=loadfile")),
+        cwd=ROOT,
+    )
 
 
 def lint():
