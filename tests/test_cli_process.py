@@ -292,3 +292,13 @@ def test_chat_leaves_an_agents_calls_and_tools_alone(tk):
         tk("chat", "s", "--base-url", url, stdin=b"And now?\n").failed(1, "fork")
     assert "tools" not in seen[0] and len(session.conversation.tools) == 1
     assert [one.status for one in session.pending_tool_calls] == ["pending"]
+
+
+def test_the_library_imports_nothing_heavy_until_it_is_used():
+    program = (
+        "import sys, turnkeep; print(*sys.modules); from turnkeep import *; print(run, open, *dir(turnkeep))"
+    )
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    loaded, names = ran.stdout.splitlines()
+    assert not {"asyncio", "sqlite3", "psycopg", "typer", "rich", "jinja2", "socket"} & set(loaded.split())
+    assert "<built-in function open>" in names and "MessageStore" in names

@@ -1,5 +1,6 @@
 """The conversation layer of an LLM agent: one history, crash-safe on disk, valid for any provider."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from turnkeep._conversation import Conversation
@@ -23,29 +24,32 @@ from turnkeep._model.parts import (
 )
 from turnkeep._model.usage import Usage
 from turnkeep._read import read
-from turnkeep._sessions.aio import AsyncSession, AsyncStore, open_async
 from turnkeep._sessions.branching import Branch
 from turnkeep._sessions.catalogue import SearchHit, SessionInfo
-from turnkeep._sessions.message_store import MessageStore
 from turnkeep._sessions.session import Session
 from turnkeep._sessions.store import Store
 from turnkeep._sessions.store import open as open
 
 if TYPE_CHECKING:
     from turnkeep._loop import Outcome, run, run_async
+    from turnkeep._sessions.aio import AsyncSession, AsyncStore, open_async
+    from turnkeep._sessions.message_store import MessageStore
 else:
+    # With asyncio and pathlib, these would slow the import by half.
+    _ON_FIRST_USE = {
+        **dict.fromkeys(("Outcome", "run", "run_async"), "turnkeep._loop"),
+        **dict.fromkeys(("AsyncSession", "AsyncStore", "open_async"), "turnkeep._sessions.aio"),
+        "MessageStore": "turnkeep._sessions.message_store",
+    }
 
     def __getattr__(name: str) -> object:
-        """The loop is imported on first use, as asyncio would slow this import by a third."""
-        if name not in ("Outcome", "run", "run_async"):
+        if name not in _ON_FIRST_USE:
             raise AttributeError(f"module 'turnkeep' has no attribute {name!r}")
-        from turnkeep import _loop
-
-        globals()[name] = found = getattr(_loop, name)
+        globals()[name] = found = getattr(importlib.import_module(_ON_FIRST_USE[name]), name)
         return found
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__} - {"TYPE_CHECKING"})
+        return sorted({*globals(), *__all__} - {"TYPE_CHECKING", "importlib"})
 
 
 __version__ = "0.1.0"

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from pathlib import Path
 from typing import Any
 
 from turnkeep._conversation import Conversation, from_source
@@ -27,7 +26,7 @@ def read_source(source: Any, format: str | None = None, name: str | None = None)
     try:
         if isinstance(source, os.PathLike):
             name = os.fsdecode(source)
-            source = _load(Path(name))
+            source = _load(name)
         if isinstance(source, str) and source.rstrip().endswith((".json", ".jsonl")):
             raise InvalidInput("a str is read as JSON text, never as a path; pass a pathlib.Path")
         if isinstance(source, str | bytes | bytearray):
@@ -37,9 +36,9 @@ def read_source(source: Any, format: str | None = None, name: str | None = None)
         raise InvalidInput(f"{name}: {error}" if name else str(error)) from None
 
 
-def _load(path: Path) -> bytes:
+def _load(path: str) -> bytes:
     try:
-        with path.open("rb") as file:
+        with open(path, "rb") as file:
             info = os.fstat(file.fileno())
             decoding.expect_size(info.st_size)
             return file.read() if stat.S_ISREG(info.st_mode) else file.read(decoding.MAX_SOURCE_BYTES + 1)

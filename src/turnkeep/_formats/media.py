@@ -3,7 +3,6 @@
 import base64
 import binascii
 import struct
-from urllib.parse import unquote_to_bytes
 
 from turnkeep._model.parts import FilePart, Wire
 
@@ -72,6 +71,8 @@ def payload(part: FilePart) -> str:
     """An inline file's content, in standard base64."""
     header, _, data = part.url.partition(",")
     if not header.endswith(";base64"):
+        from urllib.parse import unquote_to_bytes
+
         return base64.b64encode(unquote_to_bytes(data.encode("utf-8", "replace"))).decode()
     data = "".join(data.split()).replace("-", "+").replace("_", "/")
     return data + "=" * (-len(data) % 4)

@@ -4,7 +4,6 @@ import base64
 import json
 import re
 from typing import Any, TypeVar
-from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -32,6 +31,8 @@ T = TypeVar("T")
 
 class Redactor:
     def __init__(self, secret: str) -> None:
+        from urllib.parse import quote
+
         # A tool's arguments are JSON within JSON.
         once = _escaped(secret)
         spellings = {secret, quote(well_formed(secret), safe=""), *once}.union(*map(_escaped, once))

@@ -11,8 +11,9 @@ from turnkeep._model.values import well_formed
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 # In India's scripts a vowel is a mark, which `\w` would take for the end of the word.
 _INDIC = "\u0900-\u0963\u0971-\u0dff"
-_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]+|[{_INDIC}]+)+")
-_ASCII_WORD = re.compile("[a-z0-9]+")
+# Left for `re` to compile on first use, as that takes milliseconds.
+_WORD = f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]+|[{_INDIC}]+)+"
+_ASCII_WORD = "[a-z0-9]+"
 # Accents, and the vowel points that Hebrew and Arabic mostly leave out.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]")
 _LONGEST = 100
@@ -42,7 +43,7 @@ def _folded(text: str) -> str:
 def words_in(text: str) -> list[str]:
     """Each word once, without case or accents."""
     pattern = _ASCII_WORD if (folded := _folded(text)).isascii() else _WORD
-    return list(dict.fromkeys(word[:_LONGEST] for word in pattern.findall(folded)))
+    return list(dict.fromkeys(word[:_LONGEST] for word in re.findall(pattern, folded)))
 
 
 def has_words(text: str, words: list[str]) -> bool:
@@ -53,6 +54,8 @@ def has_words(text: str, words: list[str]) -> bool:
 def snippet(text: str, words: list[str]) -> str:
     """One line of `text` around the first of the words."""
     text = unicodedata.normalize("NFC", well_formed(text))
-    at = next((match.start() for match in _WORD.finditer(text) if _folded(match[0])[:_LONGEST] in words), 0)
+    at = next(
+        (match.start() for match in re.finditer(_WORD, text) if _folded(match[0])[:_LONGEST] in words), 0
+    )
     start, end = max(at - _AROUND, 0), at + 2 * _AROUND
     return "\u2026" * (start > 0) + " ".join(text[start:end].split()) + "\u2026" * (end < len(text))

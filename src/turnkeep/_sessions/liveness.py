@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import socket
 import sys
 import time
 
@@ -21,6 +20,8 @@ def now() -> int:
 @functools.cache
 def _host() -> str:
     """Containers can share a name and yet number their processes apart."""
+    import socket
+
     names = [socket.gethostname()]
     with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
         names += [boot.read()[:8], os.readlink("/proc/self/ns/pid")]

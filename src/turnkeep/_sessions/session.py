@@ -1,7 +1,7 @@
 """Session: a history that changes, and is stored as it does."""
 
 import inspect
-import secrets
+import os
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Any, Literal, TypeVar, overload
@@ -37,7 +37,7 @@ T = TypeVar("T")
 
 
 def new_session_id() -> str:
-    return f"ses_{secrets.token_hex(10)}"
+    return f"ses_{os.urandom(10).hex()}"
 
 
 class Session:

@@ -6,7 +6,6 @@ import re
 from turnkeep._errors import InvalidInput, StoreUnavailable
 from turnkeep._model.values import describe
 from turnkeep._stores.contract import Backend
-from turnkeep._stores.files.backend import FileBackend
 from turnkeep._stores.memory import MemoryBackend
 
 _CHOICES = 'use a folder, "sqlite:///agent.db", "postgresql://user@host/database" or "memory:"'
@@ -50,6 +49,8 @@ def open_backend(target: str | os.PathLike[str] | None, sync: bool) -> Backend:
 
 
 def _open_folder(target: str | os.PathLike[str], sync: bool) -> Backend:
+    from turnkeep._stores.files.backend import FileBackend
+
     path = folder_path(target)
     if path.lower().endswith((".db", ".sqlite", ".sqlite3")) and not os.path.isdir(path):
         raise InvalidInput(

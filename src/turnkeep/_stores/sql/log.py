@@ -12,13 +12,14 @@ _ROWS_AT_ONCE = 500
 
 
 def _all_rows(run: Run, select: str, key: int, parse: Parse) -> list[Row]:
+    """By ranges, as with a LIMIT a planner that has no statistics yet reads all the rest for each page."""
+    numbers = run("SELECT number FROM turnkeep_messages WHERE session = ? ORDER BY number", [key])
     rows: list[Row] = []
-    page = f"{select} WHERE session = ? AND number > ? ORDER BY number LIMIT {_ROWS_AT_ONCE}"
-    while True:
-        found = run(page, [key, rows[-1][0] if rows else 0])
-        rows += [(number, current, parse(data)) for number, current, data in found]
-        if len(found) < _ROWS_AT_ONCE:
-            return rows
+    for start in range(0, len(numbers), _ROWS_AT_ONCE):
+        first, last = numbers[start][0], numbers[min(start + _ROWS_AT_ONCE, len(numbers)) - 1][0]
+        found = run(f"{select} WHERE session = ? AND number BETWEEN ? AND ?", [key, first, last])
+        rows += [(number, current, parse(data)) for number, current, data in sorted(found)]
+    return rows
 
 
 class SqlLog(Log):
