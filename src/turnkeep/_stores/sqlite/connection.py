@@ -45,7 +45,9 @@ class Connection:
     def _connect(self) -> sqlite3.Connection:
         if self._closed:
             raise StoreUnavailable(f"{self._path} has been closed; open it again")
-        connection = sqlite3.connect(self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
         try:
             connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
             _switch_to_wal(connection)
