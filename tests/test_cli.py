@@ -266,10 +266,11 @@ def test_the_nearest_store_option_wins(cli, monkeypatch, scratch_home):
 
 @pytest.mark.parametrize("store", ["nowhere", "sqlite:///nowhere.db"])
 def test_reading_creates_nothing(cli, store, tmp_path):
-    for command in ("list", "search x", "stats", "verify", "delete --older-than 1d"):
+    for command in ("list", "search x", "stats", "delete --older-than 1d"):
         assert cli(*command.split(), "--store", store).status == 0, command
     for command in ("show", "view", "branches", "export --to gemini", "undo", "fork", "delete", "stats"):
         cli(*command.split(), "x", "--store", store).failed(1, "'x'")
+    cli("verify", "--store", store).failed(1, "no store at nowhere")
     cli("copy", store, "elsewhere").failed(1, "no sessions")
     assert list(tmp_path.iterdir()) == []
 
@@ -504,3 +505,47 @@ def test_stats_counts_what_a_fork_inherited_once(cli):
         session.add_response(reply)
         session.fork().fork().add_response(reply | {"usage": usage | {"input_tokens": 7}})
     assert cli("stats", "--json", "--store", "forked").json["input"] == 1007
+
+
+def test_a_session_that_cannot_be_opened_does_not_stop_the_others(cli):
+    for name in "abc":
+        talk(name, "My key is sk-12345.")
+    header = Path("store", "b", "session.meta.json")
+    header.write_text(header.read_text().replace('"version": 1', '"version": 99'))
+    ran = cli("redact", "--all", "sk-12345")
+    assert ran.status == 1 and "version 99" in ran.err
+    assert texts("a") == texts("c") == ["My key is [redacted]."]
+
+
+def test_copy_brings_a_pruning_over(cli):
+    with turnkeep.open("origin") as store:
+        session = store.session("s")
+        session.add_assistant_message(None, [call("a")])
+        session.add_tool_result("a", "stock", "41 " * 100)
+        session.add_assistant_message("Done.")
+        cli("copy", "origin", "backup")
+        assert session.prune(keep_tokens=0, min_tokens=0) == 1
+    assert cli("copy", "origin", "backup").out == "0 copied, 1 updated, 0 unchanged\n"
+
+
+def test_a_later_opencode_export_does_not_bring_a_redacted_title_back(cli):
+    export = json.loads((DATA / "opencode" / "text.json").read_text())
+    export["info"]["title"] = "About sk-12345"
+    cli("import", "-", stdin=export)
+    cli("redact", "last", "sk-12345")
+    export["info"]["time"]["updated"] += 1
+    assert cli("import", "-", stdin=export).status == 0
+    assert "sk-12345" not in cli("export", "last", "--to", "opencode").out
+
+
+def test_what_the_ruby_original_left_null_is_no_damage(cli):
+    folder = Path("store", "nulls")
+    folder.mkdir(parents=True)
+    info = {"id": "m", "role": "assistant", "time": {"created": 1}, "tokens": {"cache": {"read": None}}}
+    tool = {"type": "tool", "callID": None, "tool": None, "state": {"status": "completed", "output": "41"}}
+    (folder / "msg_0001.json").write_text(
+        json.dumps({"info": info, "parts": [{"type": "text", "text": None}, tool]})
+    )
+    assert cli("verify").status == 0
+    request = cli("export", "nulls", "--to", "anthropic").json
+    assert faults("anthropic", request) == [] and "41" in str(request)

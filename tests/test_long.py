@@ -342,3 +342,49 @@ def test_replies_that_report_no_usage_have_an_unknown_cost():
         {"model": "gpt-4.1", "choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
     )
     assert session.usage.cost is None
+
+
+WORDS = "word " * 20_000
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "user", "parts": [{"inlineData": {"mimeType": "application/json", "data": WORDS.encode()}}]},
+        {"role": "assistant", "content": "Hm.", "reasoning_details": [{"text": WORDS}]},
+        {
+            "role": "user",
+            "content": [{"type": "document", "source": {"type": "url", "url": "u"}, "context": WORDS}],
+        },
+    ],
+    ids=["json", "keys", "context"],
+)
+def test_text_counts_wherever_it_is(message):
+    assert turnkeep.read([message]).context_size() > 28_000
+
+
+def test_an_image_inside_a_providers_item_does_not_count_as_its_base64():
+    drawn = {"type": "image_generation_call", "id": "ig_1", "result": "iVBORw0KGgo" + "A" * 400_000}
+    assert turnkeep.read({"input": ["Draw.", drawn]}).context_size() < 2000
+
+
+def test_tokens_that_we_cannot_see_do_not_inflate_what_comes_later():
+    session = Session()
+    session.add_user_message("Search the web.")
+    session.request("anthropic")
+    session.add_response(fakes.reply("anthropic", Reply("Found.", input_tokens=12_000)))
+    session.add_user_message("And?")
+    session.configure(system_prompt="word " * 400)
+    assert 12_500 < session.conversation.context_size() < 13_500
+    session.compact(lambda prompt: "word " * 400, keep_tokens=60)
+    assert session.conversation.context_size() < 3000
+
+
+def test_the_summariser_reads_an_attached_text():
+    document = {
+        "type": "document",
+        "source": {"type": "text", "media_type": "text/plain", "data": "Clause 7."},
+    }
+    session = Session()
+    session.replace([{"role": "user", "content": [document]}, {"role": "assistant", "content": "Read."}])
+    assert "Clause 7." in session.compact(str, keep_tokens=0).text

@@ -2,10 +2,11 @@
 
 import base64
 import json
+import re
 import shutil
 import time
 from datetime import timedelta
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -72,7 +73,7 @@ def test_no_trace_is_left_even_while_another_handle_is_open(target, tmp_path, ho
         session, watcher = plant(target, store), other.session("s")
         assert traces(target, tmp_path) and SECRET in said(watcher.request("anthropic"))
         if how == "redact":
-            assert session.redact(SECRET) == 15
+            assert session.redact(SECRET) == 16
             for handle in (session, watcher, other.session("s")):
                 assert TRACE.decode() not in f"{fingerprint(handle)} {handle.request('anthropic')}".lower()
                 assert texts(handle)[-1] == "Once [redacted], twice [redacted]"
@@ -190,6 +191,27 @@ def test_too_short_a_secret_is_refused(secret):
 def test_a_ruby_folder_is_redacted_with_its_context_file(tmp_path):
     folder = shutil.copytree(DATA / "brute/running-tool", tmp_path / "s")
     (folder / "context.json").write_text('{"messages": ["sleep 600"]}')
-    assert turnkeep.open(tmp_path).session("s").redact("sleep 600") == 1
+    assert turnkeep.open(tmp_path).session("s").redact("sleep 600") == 2
     assert not any(b"sleep 600" in data for data in files_under(tmp_path).values())
     assert json.loads((folder / "context.json").read_text()) == {"messages": ["[redacted]"]}
+
+
+@pytest.mark.parametrize(
+    "secret", ["wJal/K7MD+bPxR", "correct horse 99", "p&ss<w\u00f6rd>\U0001f511", 'a\\b"c\nd']
+)
+def test_a_secret_is_found_however_it_was_escaped(secret):
+    once = json.dumps(secret)[1:-1]
+    spellings = [
+        secret,
+        quote(secret),
+        quote_plus(secret),
+        quote(secret, safe=""),
+        once,
+        json.dumps(once)[1:-1],
+    ]
+    spellings += [once.replace("/", "\\/"), once.replace("&", "\\u0026").replace("<", "\\u003C")]
+    spellings += [re.sub("%..", lambda found: found[0].lower(), quote_plus(secret))]
+    session = turnkeep.Session()
+    session.add_user_message("|".join(spellings))
+    assert session.redact(secret) == len(spellings)
+    assert set(session.messages[0].text.split("|")) == {"[redacted]"}

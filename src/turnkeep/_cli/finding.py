@@ -45,11 +45,17 @@ def chosen_ids(store: Store, names: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(info.id for info in chosen))
 
 
+def missing_path(target: str | None) -> str | None:
+    """The folder or SQLite file that a target names, if there is none."""
+    target = default_target() if target is None else target
+    path = target.removeprefix("sqlite:///")
+    return None if re.search("[:?]", path) or not path or os.path.lexists(os.path.expanduser(path)) else path
+
+
 def existing(target: str | None) -> Store:
     """For a command that makes no session: a misspelt name should not leave a database behind."""
-    target = default_target() if target is None else target
-    path = re.fullmatch(r"sqlite:///([^?:]+)", target)
-    return turnkeep.open("memory:" if path and not os.path.lexists(os.path.expanduser(path[1])) else target)
+    named = default_target() if target is None else target
+    return turnkeep.open("memory:" if named.startswith("sqlite:") and missing_path(named) else named)
 
 
 @contextlib.contextmanager

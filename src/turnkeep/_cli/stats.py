@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from turnkeep import Damaged, InvalidInput, NotFound, Session, SessionInfo, Usage
+from turnkeep import Damaged, InvalidInput, NotFound, Session, SessionInfo, StoreUnavailable, Usage
 from turnkeep._cli import finding, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
 
@@ -43,7 +43,7 @@ def stats(
                 rows[info.id] = opened.session(info.id, create=False).usage
             except NotFound:
                 continue
-            except Damaged as error:
+            except (Damaged, StoreUnavailable) as error:
                 terminal.complain(f"{info.id} is not counted: {error}")
                 damaged = True
     rows |= _forks_own(sessions, rows)

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import os
 import re
 import sys
 from collections import Counter
@@ -12,13 +13,15 @@ from typing import Annotated, TypeVar
 import typer
 
 import turnkeep
-from turnkeep import Conflict, Damaged, InvalidInput, NotFound, Store
+from turnkeep import Conflict, Damaged, InvalidInput, NotFound, Store, StoreUnavailable, TurnkeepError
 from turnkeep._cli import files, finding, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
 from turnkeep._sessions import maintenance
 
 T = TypeVar("T")
 
+# So many sessions in a row that are out of reach mean that the store is.
+_GIVE_UP_AFTER = 5
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -48,7 +51,10 @@ def delete(
         if age is None:
             ids = finding.chosen_ids(opened, names)
         else:
-            ids = [info.id for info in opened.sessions() if began - info.updated > age]
+            old = [info for info in opened.sessions() if began - info.updated > age]
+            ids = [info.id for info in old if not info.problem]
+            for info in (info for info in old if info.problem):
+                terminal.remark(f"{info.id} is passed over, as its age is unsure: {info.problem}", "yellow")
         if ids and not (yes or dry_run):
             _expect_consent(ids, [name for name in names or () if name not in (*ids, finding.LAST)])
         if age is not None and not dry_run:
@@ -189,6 +195,8 @@ def verify(
       turnkeep verify
       turnkeep verify support-42 --repair
     """
+    if (path := finding.missing_path(store)) is not None and (store or os.environ.get("TURNKEEP_STORE")):
+        raise NotFound(f"there is no store at {path}")
     with finding.existing(store) as opened:
         ids = finding.chosen_ids(opened, names)
         results, failed = _each(ids, "Verifying", lambda one: maintenance.verify(opened, one, repair))
@@ -211,12 +219,18 @@ def verify(
 
 def _each(ids: list[str], doing: str, job: Callable[[str], T]) -> tuple[dict[str, T], int]:
     """The results, and how many failed. One bad session does not stop the rest, but a lost store does."""
-    results, errors = {}, []
+    results: dict[str, T] = {}
+    errors: list[TurnkeepError] = []
+    unavailable = 0
     try:
         with contextlib.closing(_with_progress(ids, doing)) as steps:
             for session_id in steps:
                 try:
-                    results[session_id] = job(session_id)
+                    results[session_id], unavailable = job(session_id), 0
+                except StoreUnavailable as error:
+                    if (unavailable := unavailable + 1) == _GIVE_UP_AFTER:
+                        raise
+                    errors.append(error)
                 except (Conflict, Damaged, NotFound) as error:
                     errors.append(error)
     finally:

@@ -35,8 +35,11 @@ def head_digest(setup: Setup) -> str:
     texts = [
         part.text.strip() for message in setup.system for part in message.parts if type(part) is TextPart
     ]
-    declared = [tool[:3] for one in setup.tools for tool in tools.parse(one) if tool.name != "cachePoint"]
-    return _digest("", [[text for text in texts if text], sorted(declared, key=lambda tool: tool[0])])
+    rendered = tools.render(setup.tools, ANTHROPIC)[0]
+    declared = [{key: value for key, value in one.items() if key != "cache_control"} for one in rendered]
+    return _digest(
+        "", [[text for text in texts if text], sorted(declared, key=lambda one: str(one.get("name")))]
+    )
 
 
 def extend(digest: str, turns: Iterable[Json]) -> str:

@@ -1,19 +1,22 @@
 """The size of a view in tokens, and the most of it that fits a budget."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.history import History
 from turnkeep._model.message import Message, is_from_user, is_reply
+from turnkeep._model.parts import TextPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import Counter, counter_or_estimate, estimate, message_size, setup_size
 from turnkeep._model.view import REQUEST_LABEL, newest_first
 
 # A count far below our estimate is not believed, as some gateways make their numbers up.
 _LEAST_RATIO = 0.25
+# No tokenizer is further off than this. The rest is what we cannot see, such as a file behind a URL.
+_MOST_RATIO = 2
 # A count from further back than this many messages says little, and finding it would cost a full scan.
 _RECENT = 256
 _LEAST_RESULT = 16
@@ -24,37 +27,42 @@ class Scale:
 
     def __init__(self, history: History, setup: Setup, count: Counter | None) -> None:
         self.setup, self.count = setup, counter_or_estimate(count)
-        self._ratio: float | None = None
+        # Reported over estimated: for text that may have changed since, and for the messages that were sent.
+        self._ratios: tuple[float, float] | None = None
         self._newer: set[str] = set()
         view = newest_first(history)
         for message in itertools.islice(view, _RECENT):
             self._newer.add(message.id)
             if is_reply(message) and (reported := _reported(message)):
-                estimated = message.info.origin.estimate or self._estimate_of(view)
-                if estimated and reported / estimated >= _LEAST_RATIO:
-                    self._ratio = reported / estimated
+                fixed, said = message.info.origin.estimate or self._estimate_of(view)
+                if said and (ratio := reported / (fixed + said)) >= _LEAST_RATIO:
+                    ratio = min(ratio, _MOST_RATIO)
+                    self._ratios = ratio, (reported - fixed * ratio) / said
                 break
 
-    def _estimate_of(self, earlier: Iterator[Message]) -> int:
-        """What a reply that came without its request must have seen, or after a compaction 0."""
-        total = setup_size(self.setup)
+    def _estimate_of(self, earlier: Iterator[Message]) -> tuple[int, int]:
+        """What a reply that came without its request must have seen, or after a compaction nothing."""
+        total = 0
         for message in earlier:
             if message.info.summary:
-                return 0
+                return 0, 0
             total += message_size(message, estimate, self.setup.result_limit)
-        return total
+        return setup_size(self.setup), total
 
     def of_setup(self) -> float:
-        return (
-            setup_size(self.setup, self.count)
-            if self._ratio is None
-            else setup_size(self.setup) * self._ratio
-        )
+        if self._ratios is None:
+            return setup_size(self.setup, self.count)
+        return setup_size(self.setup) * self._ratios[0]
 
     def of(self, message: Message, limit: int | None) -> float:
-        if self._ratio is None or message.id in self._newer:
+        if self._ratios is None or message.id in self._newer:
             return message_size(message, self.count, limit)
-        return message_size(message, estimate, limit) * self._ratio
+        ours = message.info.summary or (message.info.role == "user" and _is_synthetic(message))
+        return message_size(message, estimate, limit) * self._ratios[0 if ours else 1]
+
+
+def _is_synthetic(message: Message) -> bool:
+    return all(type(part) is TextPart and part.synthetic for part in message.parts)
 
 
 def _reported(reply: Message) -> int:
@@ -70,12 +78,13 @@ def context_size(history: History, setup: Setup, count: Counter | None) -> int:
 
 
 def fit(
-    history: History, setup: Setup, budget: int, count: Counter | None
+    history: History, setup: Setup, budget: int, count: Counter | None, restarts: Callable[[Message], bool]
 ) -> tuple[list[Message], Setup, bool]:
     """The view to send, the setup to send it under, and whether any message was left out.
 
     The newest messages are kept, with the user's message that they answer and any summary. If even
-    the last message is too large, its tool results are cut to their head and tail.
+    the last message is too large, its tool results are cut to their head and tail. A message that
+    `restarts` the request stands for all before it.
     """
     scale, limit = Scale(history, setup, count), setup.result_limit
     room = budget - scale.of_setup()
@@ -85,6 +94,8 @@ def fit(
         used += scale.of(message, limit)
         if round(used - room) > 0:
             break
+        if restarts(message):
+            return recent[::-1], setup, next(older, None) is not None
     else:
         if round(used - room) <= 0:
             return recent[::-1], setup, False

@@ -106,7 +106,19 @@ def provider_part(format: str, kind: str, block: Json, readable: bool = False) -
 
 
 _READABLE = frozenset(
-    {"text", "content", "title", "url", "source", "query", "queries", "code", "command", "arguments"}
+    {
+        "text",
+        "content",
+        "title",
+        "url",
+        "source",
+        "query",
+        "queries",
+        "code",
+        "command",
+        "commands",
+        "arguments",
+    }
     | {"output", "stdout", "stderr", "logs", "error"}
 )
 

@@ -1,9 +1,8 @@
 """Files in messages: data URLs, and what an image's first bytes say of it."""
 
-import base64
-import binascii
 import struct
 
+from turnkeep._model.inline import decode, is_inline, payload
 from turnkeep._model.parts import FilePart, Wire
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -58,42 +57,13 @@ def kind_of(part: FilePart) -> str:
     return kind if kind in ("image", "audio", "video") else "document"
 
 
-def is_inline(part: FilePart) -> bool:
-    return part.url.startswith("data:")
-
-
 def is_on_web(part: FilePart) -> bool:
     # Gemini's uploads have web addresses, but only Gemini can open them.
     return part.url.startswith(("https://", "http://")) and "generativelanguage.googleapis" not in part.url
 
 
-def payload(part: FilePart) -> str:
-    """An inline file's content, in standard base64."""
-    header, _, data = part.url.partition(",")
-    if not header.endswith(";base64"):
-        from urllib.parse import unquote_to_bytes
-
-        return base64.b64encode(unquote_to_bytes(data.encode("utf-8", "replace"))).decode()
-    data = "".join(data.split()).replace("-", "+").replace("_", "/")
-    return data + "=" * (-len(data) % 4)
-
-
-def decode(data: str) -> bytes | None:
-    try:
-        return base64.b64decode(data, altchars=b"-_" if "-" in data or "_" in data else None, validate=True)
-    except (binascii.Error, ValueError):
-        return None
-
-
 def byte_size(part: FilePart) -> int:
     return len(part.url) * 3 // 4 if is_inline(part) else 0
-
-
-def text_of(part: FilePart) -> str | None:
-    """The content of an inline text file."""
-    textual = part.mime.startswith("text/") or part.mime in ("application/json", "application/xml")
-    data = decode(payload(part)) if textual and is_inline(part) else None
-    return None if data is None else data.decode("utf-8", "replace")
 
 
 def label(part: FilePart) -> str:

@@ -78,7 +78,7 @@ _GEMINI_2: _Settings = _OPEN | {"issuer": "google", "prefill": True}
 _GEMINI_3: _Settings = _GEMINI_2 | dict.fromkeys(
     ("call_signatures", "call_ids", "server_parts", "result_media"), True
 )
-_MISTRAL: _Settings = {"issuer": "mistral", "reasoning": "none", "call_signatures": False}
+_MISTRAL: _Settings = {"issuer": "mistral", "reasoning": "none", "call_signatures": False, "media": {"image"}}
 _DEEPSEEK: _Settings = _OPEN | {"issuer": "deepseek", "text_after_calls": False, "media": ()}
 
 # The first pattern found in a model's name wins. A minor version is one digit, so a date is never one.

@@ -14,12 +14,13 @@ from turnkeep._formats.answering import answer
 from turnkeep._formats.call_ids import CallIds
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import CHAT, OPENCODE
-from turnkeep._formats.screening import EMPTY_MESSAGE, Files, find_excess, screen, within_limit
+from turnkeep._formats.screening import EMPTY_MESSAGE, Files, block_note, find_excess, screen, within_limit
 from turnkeep._formats.tools import plain_name
 from turnkeep._formats.writer import Call, Finding, Said, Writer, is_cache_mark, joined
 from turnkeep._model.message import NO_ORIGIN, Message
 from turnkeep._model.parts import (
     Content,
+    ProviderPart,
     ReasoningPart,
     ResultPart,
     TextPart,
@@ -163,8 +164,13 @@ class Pass:
         else:
             writer.report("later-system")
             writer.origin = NO_ORIGIN
-            others = [part for part in parts if type(part) is not TextPart]
-            self._write_user([TextPart(f"<system>\n{joined(parts)}\n</system>"), *others])
+            marks = [part for part in parts if is_cache_mark(part)]
+            told = [
+                block_note(writer, "foreign-block", part) if type(part) is ProviderPart else part
+                for part in parts
+                if not is_cache_mark(part)
+            ]
+            self._write_user([TextPart(f"<system>\n{joined(told)}\n</system>"), *marks])
 
     def _reply(self, message: Message) -> None:
         writer, origin = self.writer, message.info.origin
@@ -266,9 +272,13 @@ class Pass:
             else:
                 said += kept
             gap = False
-        while said and type(said[-1]) is ReasoningPart and (writer.format != CHAT or len(said) == 1):
+        end = len(said)
+        while end and is_cache_mark(said[end - 1]):
+            end -= 1
+        while end and type(said[end - 1]) is ReasoningPart and (writer.format != CHAT or end == 1):
             writer.report("reasoning-last")
-            said.pop()
+            del said[end - 1]
+            end -= 1
         return said, calls, whole
 
     def _still_bound(self, message: Message, parts: Sequence[Said]) -> bool:

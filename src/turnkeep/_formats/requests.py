@@ -1,5 +1,6 @@
 """Requests: rendered once per message, and handed out as fresh copies."""
 
+import functools
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ class Sent:
             saw=self.saw,
             filler=self.filler,
             left_out=self.left_out,
-            estimate=self._tally.size(self._view, target.setup) if reply.info.tokens else 0,
+            estimate=self._tally.size(self._view, target.setup) if reply.info.tokens else None,
         )
         if binding.is_sealed(reply):
             reply = with_origin(reply, head=self._pass.head, prefix=self._pass.writer.prefix_digest())
@@ -172,7 +173,8 @@ class Renderer:
             view = model_view(history)
         else:
             limit = expect_count(options.budget, "budget")
-            view, setup, cut = budget.fit(history, target.setup, limit, options.counter)
+            restarts = functools.partial(REGISTRY[target.format].writer.restarts_at, target)
+            view, setup, cut = budget.fit(history, target.setup, limit, options.counter, restarts)
             target = target._replace(setup=setup)
             made = repair("trimmed", target.format, view[0].id if view else "request")
             trimmed = (made,) if cut and made else ()
@@ -216,7 +218,8 @@ def _target(setup: Setup, options: Options, params: Json) -> Target:
                 setup = replace(setup, system=read_prompt(holder.pop(key), format))
         if "tools" in holder:
             setup = replace(setup, tools=tools.take_tools(holder.pop("tools")))
-    thinking = params.get("thinking")
+    extra = params.get("additionalModelRequestFields")
+    thinking = (extra if isinstance(extra, Mapping) else params).get("thinking")
     return Target(
         format,
         profiles.choose(format, options.model, options.profile),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from turnkeep._formats import media
 from turnkeep._formats.names import ANTHROPIC, BEDROCK, OPENCODE
 from turnkeep._formats.writer import Where, Writer, is_cache_mark
+from turnkeep._model import inline
 from turnkeep._model.parts import Content, FilePart, Part, ProviderPart, Result, ResultPart, TextPart
 from turnkeep._model.size import capped
 
@@ -63,7 +64,7 @@ def _labelled(writer: Writer, part: ResultPart, files: Files) -> list[Content]:
 
 def _screen_block(writer: Writer, part: ProviderPart, where: Where) -> list[Content]:
     own = part.wire.format == writer.format and (writer.native or where != "assistant")
-    refusal = writer.refuses_block(part) if own else "foreign-block"
+    refusal = writer.refuses_block(part, where) if own else "foreign-block"
     if refusal is None:
         return [part]
     return [] if is_cache_mark(part) else [block_note(writer, refusal, part)]
@@ -83,10 +84,10 @@ def _screen_file(writer: Writer, part: FilePart, where: Where, files: Files) -> 
         mime, side = seen
         if mime != part.mime:
             writer.report("media-type", part.mime)
-            part = replace(part, mime=mime, url=f"data:{mime};base64,{media.payload(part)}")
-    empty = media.is_inline(part) and part.url.endswith(",")
+            part = replace(part, mime=mime, url=f"data:{mime};base64,{inline.payload(part)}")
+    empty = inline.is_inline(part) and part.url.endswith(",")
     if where == "system" or empty or kind not in writer.profile.media or not writer.takes_file(part, where):
-        if text := media.text_of(part):
+        if text := inline.text_of(part):
             writer.report("media-text", media.label(part))
             return TextPart(f"[File{': ' + part.filename if part.filename else ''}]\n{text}")
         return _note(writer, "media", part)

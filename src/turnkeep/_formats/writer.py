@@ -144,6 +144,11 @@ class Writer(ABC):
     def restart(self) -> None:
         self.turns, self._digest, self._digested = [], "", 0
 
+    @staticmethod
+    def restarts_at(target: Target, message: Message) -> bool:
+        """Whether a message holds the provider's own summary, which stands for all that came before."""
+        return False
+
     # What the format and the model take. Each refusal names a kind of repair.
 
     @abstractmethod
@@ -152,7 +157,7 @@ class Writer(ABC):
     @abstractmethod
     def refuses_reasoning(self, part: ReasoningPart) -> str | None: ...
 
-    def refuses_block(self, part: ProviderPart) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
         return None
 
     def keeps_blank(self, part: TextPart) -> bool:

@@ -64,6 +64,8 @@ def from_json(data: object) -> Message:
     _stow_child(info, "time", Times)
     if isinstance(tokens := info.get("tokens"), dict):
         info["tokens"] = {"input": 0, "output": 0, "reasoning": 0, "cache": {}} | _without_nulls(tokens)
+        if isinstance(tokens.get("cache"), dict):
+            info["tokens"]["cache"] = _without_nulls(tokens["cache"])
     if isinstance(message.get("parts"), list):
         message["parts"] = [_stow_part(part) for part in message["parts"]]
     try:
@@ -125,6 +127,11 @@ def _stow_part(data: object) -> object:
         extra = {key: value for key, value in data.items() if key != "type" and key not in ids}
         return {"type": "$unknown", "kind": data["type"], **ids, "$extra": extra or None}
     part = _stow(kind, data)
+    part |= {
+        key: ""
+        for key in ("text", "callID", "tool")
+        if key in _known_keys(kind) and data.get(key, "") is None
+    }
     _stow_child(part, "time", Span)
     _stow_child(part, "state", ToolState)
     if isinstance(state := part.get("state"), dict):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from turnkeep._model import inline
 from turnkeep._model.calls import interruption, result_of
 from turnkeep._model.history import History
 from turnkeep._model.message import Message, is_from_user, is_reply
@@ -104,12 +105,13 @@ def _entry(message: Message) -> str:
         if isinstance(part, TextPart | ProviderPart):
             lines.append(part.text)
         elif isinstance(part, FilePart):
-            lines.append(f"[attached: {part.filename or part.mime}]")
+            lines += [f"[attached: {part.filename or part.mime}]", inline.text_of(part) or ""]
         elif isinstance(part, ResultPart):
             lines.append(f"[result] {head_and_tail(part.result.text, _TOOL_TOKENS)}")
         elif isinstance(part, ToolPart):
             result = result_of(part.state) if part.answered else interruption(part)
             lines.append(f"[call] {part.tool} {head_and_tail(to_text(part.state.input), _TOOL_TOKENS)}")
+            lines += [f"[so far] {head_and_tail(one.text, _TOOL_TOKENS)}" for one in part.notes.interim]
             lines.append(
                 f"[{'error' if result.is_error else 'result'}] {head_and_tail(result.text, _TOOL_TOKENS)}"
             )

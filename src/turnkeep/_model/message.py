@@ -58,8 +58,8 @@ class Origin(Value, frozen=True):
     prefix: str = ""
     # Earlier replies whose reasoning its request left out. They stay out for as long as it stands.
     left_out: tuple[str, ...] = ()
-    # Our estimate of its request's size, and the provider's count where the usage does not give it.
-    estimate: int = 0
+    # Our estimate for its request's setup and messages, and the provider's count where the usage has none.
+    estimate: tuple[int, int] | None = None
     context: int = 0
     # A provider refused its opaque data.
     set_aside: bool = False
@@ -203,7 +203,8 @@ def with_part(message: Message, index: int, part: Part) -> Message:
 
 def is_from_user(message: Message) -> bool:
     """Whether a person wrote it, as opposed to a program speaking in the user's role."""
-    if message.info.role != "user":
+    # An "item" is a program's answer to one of the provider's own tools.
+    if message.info.role != "user" or message.info.origin.form == "item":
         return False
     for part in message.parts:
         if type(part) is TextPart:

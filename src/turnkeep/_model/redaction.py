@@ -1,7 +1,6 @@
 """Taking a secret out of a value, in every spelling that the record may have given it."""
 
 import base64
-import json
 import re
 from typing import Any, TypeVar
 
@@ -25,18 +24,14 @@ _FREE_FORM = ("input", "metadata")
 _DATA_URL = re.compile(r"(data:[^,]{0,200};base64,)([A-Za-z0-9+/=\s]*)")
 # A shorter secret turns up by chance in an image, or in its base64.
 _UNLIKELY = 8
+_ESCAPES = {'"': '"', "/": "/", "\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
 
 T = TypeVar("T")
 
 
 class Redactor:
     def __init__(self, secret: str) -> None:
-        from urllib.parse import quote
-
-        # A tool's arguments are JSON within JSON.
-        once = _escaped(secret)
-        spellings = {secret, quote(well_formed(secret), safe=""), *once}.union(*map(_escaped, once))
-        self._spelt = re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))))
+        self._spelt = re.compile("".join(map(_spellings, secret)))
         self._short = len(secret) < _UNLIKELY
         self.count = 0
 
@@ -106,9 +101,18 @@ class Redactor:
         return text if cleaned == content else url[1] + base64.b64encode(cleaned).decode()
 
 
-def _escaped(text: str) -> set[str]:
-    spellings = {json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (False, True)}
-    return spellings | {spelling.replace("/", "\\/") for spelling in spellings}
+def _spellings(character: str) -> str:
+    """A pattern for it as itself, in a URL, in JSON, or in JSON within JSON, as a tool's arguments are."""
+    if character.isascii() and character.isalnum():
+        return character
+    if character == "\\":
+        return r"(?:\\\\\\\\|\\\\|(?i:%5c)|\\)"
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    in_url = "".join(f"%{byte:02x}" for byte in well_formed(character).encode())
+    ways = [f"(?i:{in_url}|" + "".join(rf"\\{{1,2}}u{unit}" for unit in units) + ")", re.escape(character)]
+    if character in _ESCAPES:
+        ways.insert(0, rf"\\{{1,3}}{_ESCAPES[character]}")
+    return "(?:" + "|".join([*ways, *[r"\+"] * (character == " ")]) + ")"
 
 
 def _is_text(data: bytes) -> bool:

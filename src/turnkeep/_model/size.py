@@ -1,9 +1,11 @@
 """How many tokens a message takes, roughly. The estimate errs on the high side."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from turnkeep._errors import InvalidInput
+from turnkeep._model import inline
 from turnkeep._model.calls import result_of
 from turnkeep._model.message import Message
 from turnkeep._model.parts import (
@@ -30,6 +32,8 @@ _CALL = 40
 _UNANSWERED = 30
 _IMAGE = 1600
 _BYTES_PER_FILE_TOKEN = 40
+_MEDIA_KEYS = ("data", "bytes", "result", "url", "image_url", "file_data")
+_ENCODED = re.compile(r"(data:[^,]{1,100},)?[A-Za-z0-9+/_-]{2000}")
 
 
 def estimate(text: str) -> int:
@@ -53,7 +57,8 @@ def setup_size(setup: Setup, count: Counter = estimate) -> int:
 
 def message_size(message: Message, count: Counter = estimate, limit: int | None = None) -> int:
     """`limit` is the cap on each tool result, if there is one."""
-    return _MESSAGE + _parts_size(message.parts, count, limit)
+    keys = message.info.origin.keys
+    return _MESSAGE + _parts_size(message.parts, count, limit) + (_keys_size(keys, count) if keys else 0)
 
 
 class Tally:
@@ -61,17 +66,18 @@ class Tally:
 
     def __init__(self) -> None:
         # Replaced as a whole, so threads need no lock.
-        self._known: tuple[Setup | None, list[Message], int] = None, [], 0
+        self._known: tuple[Setup | None, int, list[Message], int] = None, 0, [], 0
 
-    def size(self, view: list[Message], setup: Setup) -> int:
-        known, counted, total = self._known
+    def size(self, view: list[Message], setup: Setup) -> tuple[int, int]:
+        """The setup's size, and that of the messages."""
+        known, fixed, counted, total = self._known
         if known != setup or view[: len(counted)] != counted:
-            counted, total = [], setup_size(setup)
+            fixed, counted, total = setup_size(setup), [], 0
         sizes = [message_size(message, estimate, setup.result_limit) for message in view[len(counted) :]]
         # The last few may yet gain results, or change places with a reply.
         settled = max(len(sizes) - 4, 0)
-        self._known = setup, view[: len(counted) + settled], total + sum(sizes[:settled])
-        return total + sum(sizes)
+        self._known = setup, fixed, view[: len(counted) + settled], total + sum(sizes[:settled])
+        return fixed, total + sum(sizes)
 
 
 def _parts_size(parts: Iterable[Part], count: Counter, limit: int | None) -> int:
@@ -79,18 +85,41 @@ def _parts_size(parts: Iterable[Part], count: Counter, limit: int | None) -> int
     for part in parts:
         if type(part) is TextPart or type(part) is ReasoningPart:
             total += _PART + count(part.text)
+            if type(part) is TextPart and part.wire is not None and part.wire.keys:
+                total += _keys_size(part.wire.keys, count)
         elif type(part) is ToolPart:
             total += _CALL + count(part.tool + (part.notes.arguments or to_text(part.state.input)))
             total += output_size(part, count, limit)
         elif type(part) is FilePart:
-            # Providers count pixels and pages, not base64.
-            pages = 0 if part.mime.startswith("image/") else len(part.url) // _BYTES_PER_FILE_TOKEN
-            total += len(part.url) // 4 + _CALL if part.url.startswith("data:text/") else max(_IMAGE, pages)
+            total += _file_size(part, count) + (_keys_size(part.wire.keys, count) if part.wire else 0)
         elif type(part) is ResultPart:
             total += _CALL + _result_size(part.result, count, limit)
         elif type(part) is ProviderPart:
-            total += _CALL + count(to_text(part.wire.keys))
+            total += _CALL + _keys_size(part.wire.keys, count)
     return total
+
+
+def _file_size(part: FilePart, count: Counter) -> int:
+    if (text := inline.text_of(part)) is not None:
+        return _CALL + count(text)
+    return _IMAGE if part.mime.startswith("image/") else _media_size(part.url)
+
+
+def _media_size(encoded: str) -> int:
+    """Providers count pixels and pages, not base64."""
+    is_image = encoded.startswith(("data:image/", "iVBOR", "/9j/", "R0lGO", "UklGR"))
+    return _IMAGE if is_image else max(_IMAGE, len(encoded) // _BYTES_PER_FILE_TOKEN)
+
+
+def _keys_size(value: object, count: Counter, key: str = "") -> int:
+    """Of a provider's own JSON, which may have media inside."""
+    if isinstance(value, dict):
+        return sum(1 + count(name) + _keys_size(item, count, name) for name, item in value.items())
+    if isinstance(value, list):
+        return sum(1 + _keys_size(item, count, key) for item in value)
+    if not isinstance(value, str):
+        return 2
+    return _media_size(value) if key in _MEDIA_KEYS and _ENCODED.match(value) else 1 + count(value)
 
 
 def output_size(part: ToolPart, count: Counter = estimate, limit: int | None = None) -> int:

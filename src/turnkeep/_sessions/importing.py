@@ -152,8 +152,11 @@ def _aliases(ledger: Ledger, name: str, now: int) -> dict[str, str | None]:
 
 def _take_header(change: Change, info: Json, digest: str) -> None:
     """A title or metadata that was set here stays."""
-    header, metadata = change.header, object_at(info, "metadata")
-    known, title = header.opencode or EMPTY, info.get("title")
+    header = change.header
+    known = header.opencode or EMPTY
+    # What has been redacted must not come back.
+    info = info | {key: value for key, value in known.items() if MARK.encode() in dumps(value)}
+    metadata, title = object_at(info, "metadata"), info.get("title")
     if isinstance(title, str) and header.title == known.get("title"):
         change.configure(title=title)
     if header.metadata == _theirs(object_at(known, "metadata")):

@@ -179,6 +179,7 @@ def _is_behind(copied: Ledger, wanted: _Contents) -> bool:
             part in original.parts
             or _has_moved_on(part, original)
             or _was_redacted(part, original)
+            or _was_pruned(part, original)
             or message.status == "cut"
             for part in message.parts
         )
@@ -189,6 +190,15 @@ def _is_behind(copied: Ledger, wanted: _Contents) -> bool:
 def _was_redacted(part: Part, original: Message) -> bool:
     return any(
         other.id == part.id and _redactions_in(other) > _redactions_in(part) for other in original.parts
+    )
+
+
+def _was_pruned(part: Part, original: Message) -> bool:
+    return type(part) is ToolPart and any(
+        type(other) is ToolPart
+        and other.id == part.id
+        and replace(other.state, time=part.state.time) == part.state
+        for other in original.parts
     )
 
 

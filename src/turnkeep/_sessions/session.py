@@ -425,11 +425,14 @@ class Session:
         """Replaces a secret with "[redacted]" on every branch, for good. Returns how often it was found."""
         if len(expect_text(secret, "secret").strip()) < 3:
             raise InvalidInput("a secret must have at least 3 characters, or redacting would wreck the text")
-        count = self._move(lambda change: editing.redact(change, Redactor(secret)))
+        count, leftovers = (
+            self._move(lambda change: editing.redact(change, Redactor(secret))),
+            Redactor(secret),
+        )
         with self._engine.lock:
-            self._engine.log.scrub(Redactor(secret).data)
+            self._engine.log.scrub(leftovers.data)
         self._renderer = Renderer()
-        return count
+        return count + leftovers.count
 
 
 def _optional_id(message_id: str | None) -> str | None:

@@ -3,6 +3,7 @@
 import base64
 
 from turnkeep._formats import media
+from turnkeep._model import inline
 from turnkeep._model.parts import FilePart
 from turnkeep._viewer.blocks import Attachment, Block, Code, Fold
 from turnkeep._viewer.display import file_size, is_web_address, one_line
@@ -42,7 +43,7 @@ def suffix_of(path: str) -> str:
 
 
 def _content(url: str) -> bytes | None:
-    return media.decode(media.payload(FilePart(media.UNKNOWN, url)))
+    return inline.decode(inline.payload(FilePart(media.UNKNOWN, url)))
 
 
 def _data_url(mime: str, data: bytes) -> str:

@@ -52,12 +52,21 @@ def mend_marks(request: Json, marked: bool) -> bool:
     return changed
 
 
+def holds_mark(block: Json) -> bool:
+    return any(_KEY in one for one in _blocks_in([block]))
+
+
 def _holders(request: Json, marked: bool) -> Iterator[Json]:
     """Whatever may hold a mark, in the order that the API reads them."""
     turns = request["messages"] if marked else request["messages"][-5:]
     for group in (request.get("tools"), request.get("system"), *(turn["content"] for turn in turns)):
-        for block in group if isinstance(group, list) else ():
-            if block.get("type") == "tool_result" and isinstance(block.get("content"), list):
-                yield from block["content"]
-            yield block
+        yield from _blocks_in(group)
     yield request
+
+
+def _blocks_in(group: object) -> Iterator[Json]:
+    for block in group if isinstance(group, list) else ():
+        if isinstance(block, dict):
+            source = block.get("source")
+            yield from _blocks_in((source if isinstance(source, dict) else block).get("content"))
+            yield block

@@ -40,6 +40,8 @@ _CALL = frozenset({"type", "id", "name", "input"})
 _RESULT = frozenset({"type", "tool_use_id", "content"})
 _THINKING = frozenset({"type", "thinking", "signature", "data"})
 _BLOCK = _TEXT | _FILE | _CALL | _RESULT | _THINKING | {"is_error", "cache_control", "citations"}
+# How `model_dump()` spells a key that is a keyword in Python.
+_ALIASES = {"from_": "from"}
 _READABLE = ("search_result", "compaction", "_tool_use", "_tool_result")
 
 
@@ -163,8 +165,7 @@ def _read_file(block: Json, kind: str) -> FilePart | None:
 
 
 def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
-    blocks = [without_nulls(block) | _kept_nulls(block) for block in _blocks(response.get("content"))]
-    blocks = [{key: value for key, value in block.items() if key != "parsed_output"} for block in blocks]
+    blocks = [_as_input(block) for block in _blocks(response.get("content"))]
     read_item(reader, {"role": "assistant", "content": blocks})
     usage = object_at(response, "usage")
     passes = [as_object(one, "an iteration") for one in as_list(usage.get("iterations"), '"iterations"')]
@@ -186,5 +187,20 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
     )
 
 
-def _kept_nulls(block: Json) -> Json:
-    return {"content": block.get("content")} if block.get("type") == "compaction" else {}
+def _as_input(block: Json) -> Json:
+    """A25: a request takes no key that only responses have, and needs a few even where they are null."""
+    kept = {_ALIASES.get(key, key): value for key, value in without_nulls(block).items()}
+    kept.pop("parsed_output", None)
+    if kept.get("type") == "compaction":
+        kept.setdefault("content", None)
+    if kept.get("type") == "text" and kept.get("citations"):
+        kept["citations"] = [
+            _citation(as_object(one, "a citation")) for one in as_list(kept["citations"], '"citations"')
+        ]
+    return kept
+
+
+def _citation(cited: Json) -> Json:
+    titles = {"document_title": None} if "document_index" in cited else {}
+    titles |= {"title": None} if str(cited.get("type")).endswith("search_result_location") else {}
+    return titles | {key: value for key, value in cited.items() if key != "file_id"}

@@ -10,6 +10,7 @@ from turnkeep._formats.binding import seal_of
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import ANTHROPIC
 from turnkeep._formats.writer import Call, Finding, Said, Target, Where, Writer
+from turnkeep._model import inline
 from turnkeep._model.message import Message
 from turnkeep._model.parts import (
     Content,
@@ -47,19 +48,32 @@ class AnthropicWriter(Writer):
         self._running: set[str] = set()
         self._marked = False
 
+    @staticmethod
+    def restarts_at(target: Target, message: Message) -> bool:
+        origin, issuer = message.info.origin, target.profile.issuer
+        own = (
+            origin.format == ANTHROPIC
+            and not origin.set_aside
+            and (not issuer or origin.issuer in ("", issuer))
+        )
+        return own and any(
+            type(part) is ProviderPart and part.kind == "compaction" and part.wire.keys.get("signature")
+            for part in message.parts
+        )
+
     def takes_file(self, part: FilePart, where: Where) -> bool:
         if where == "assistant":
             return False
         if not part.url:
             return self.own(part.wire) is not None
         if media.kind_of(part) == "image":
-            if media.is_inline(part):
+            if inline.is_inline(part):
                 known = part.mime in media.IMAGE_TYPES or media.inspect(part) is not None
                 return known and media.byte_size(part) <= _MAX_IMAGE_BYTES
             return media.is_on_web(part)
         if part.mime == media.PDF:
-            return media.is_inline(part) or media.is_on_web(part)
-        return bool(media.text_of(part))
+            return inline.is_inline(part) or media.is_on_web(part)
+        return bool(inline.text_of(part))
 
     def refuses_reasoning(self, part: ReasoningPart) -> str | None:
         if not self.native and not self._sealed_for_us(part):
@@ -72,8 +86,12 @@ class AnthropicWriter(Writer):
         foreign = self.origin.format not in ("", "opencode") or self.origin.set_aside
         return anthropic and not foreign and bool(seal_of(part, ANTHROPIC))
 
-    def refuses_block(self, part: ProviderPart) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
         block = part.wire.keys
+        if where != "assistant" and (part.kind in _SERVER_CALLS or part.kind.endswith("_tool_result")):
+            return "unpaired-server"
+        if where != "assistant" and part.kind == "compaction" and self.turns:
+            return "foreign-block"
         advisor = part.kind == "advisor_tool_result" or (
             part.kind == "server_tool_use" and block.get("name") == "advisor"
         )
@@ -81,6 +99,8 @@ class AnthropicWriter(Writer):
         if part.kind in _SERVER_CALLS:
             call_id = str(block.get("id"))
             if part.kind == "server_tool_use" and not _SERVER_ID.fullmatch(call_id):
+                return "foreign-block"
+            if not isinstance(block.get("input", {}), dict):
                 return "foreign-block"
             if undeclared or ("server", call_id) in self.known or call_id in self._server_calls:
                 return "undeclared" if undeclared else "unpaired-server"
@@ -227,11 +247,23 @@ class AnthropicWriter(Writer):
             if keys.get("citations") and self.origin.issuer and not self.native:
                 self.report("opaque", "list of citations")
                 del keys["citations"]
+            elif isinstance(cited := keys.get("citations"), list) and any(map(_names_file, cited)):
+                self.report("keys", "file_id")
+                keys["citations"] = [
+                    {k: v for k, v in one.items() if k != "file_id"} if _names_file(one) else one
+                    for one in cited
+                ]
             return {"type": "text", "text": part.text, **keys}
         if type(part) is Call:
             block = {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
             wire = part.part.notes.wire
-            return block if wire is None or not self.native else block | self._keys(wire, _CALL_KEYS)
+            if wire is None or not self.native:
+                return block
+            block |= self._keys(wire, _CALL_KEYS)
+            caller = block.get("caller")
+            if isinstance(caller, dict) and ("server", str(caller.get("tool_id"))) in self.known:
+                del block["caller"]
+            return block
         if type(part) is ReasoningPart:
             self.keys(part.wire, ())
             seal = seal_of(part, ANTHROPIC)
@@ -241,7 +273,7 @@ class AnthropicWriter(Writer):
         if type(part) is FilePart:
             return self._file(part)
         assert type(part) is ProviderPart
-        self._marked |= "cache_control" in part.wire.keys
+        self._marked |= caching.holds_mark(part.wire.keys)
         if part.kind == "compaction" and part.wire.keys.get("content") == "":
             self.report("empty-compaction")
             return part.wire.keys | {"content": None}
@@ -250,10 +282,10 @@ class AnthropicWriter(Writer):
     def _file(self, part: FilePart) -> Json:
         source: Json = {"type": "url", "url": part.url}
         image = media.kind_of(part) == "image"
-        if media.is_inline(part) and (image or part.mime == media.PDF):
-            source = {"type": "base64", "media_type": part.mime, "data": media.payload(part)}
-        elif media.is_inline(part):
-            source = {"type": "text", "media_type": "text/plain", "data": media.text_of(part)}
+        if inline.is_inline(part) and (image or part.mime == media.PDF):
+            source = {"type": "base64", "media_type": part.mime, "data": inline.payload(part)}
+        elif inline.is_inline(part):
+            source = {"type": "text", "media_type": "text/plain", "data": inline.text_of(part)}
         if image:
             return {"type": "image", "source": source, **self._keys(part.wire, _IMAGE_KEYS)}
         title = {"title": part.filename} if part.filename else {}
@@ -282,6 +314,10 @@ class AnthropicWriter(Writer):
 
 def _is_compaction(part: Said) -> bool:
     return type(part) is ProviderPart and part.kind == "compaction"
+
+
+def _names_file(citation: object) -> bool:
+    return isinstance(citation, dict) and "file_id" in citation
 
 
 def _only_results(turn: Json) -> bool:

@@ -1,6 +1,15 @@
 """Anthropic's stream events, into the response that they add up to."""
 
-from turnkeep._formats.fields import Json, id_at, object_at, parsed_or, text_at, without_nulls
+from turnkeep._formats.fields import (
+    Json,
+    as_list,
+    as_object,
+    id_at,
+    object_at,
+    parsed_or,
+    text_at,
+    without_nulls,
+)
 from turnkeep._formats.streaming import Accumulator, Pieces
 
 
@@ -19,6 +28,14 @@ class AnthropicStream(Accumulator):
                 message = object_at(event, "message")
                 self.model = text_at(message, "model")
                 self._usage |= without_nulls(object_at(message, "usage"))
+                # A reply that is ready at once may come whole in its first event.
+                self._stop = text_at(message, "stop_reason")
+                for at, block in enumerate(
+                    as_list(message.get("content"), '"content"') if self._stop else ()
+                ):
+                    self._blocks[str(at)] = Pieces(as_object(block, "a content block"))
+            case "message_stop":
+                self.finished = bool(self._stop)
             case "content_block_start":
                 block = object_at(event, "content_block")
                 self._blocks[index] = Pieces(block)

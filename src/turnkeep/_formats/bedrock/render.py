@@ -10,6 +10,7 @@ from turnkeep._formats.binding import seal_of
 from turnkeep._formats.fields import Json, as_object, parsed_or
 from turnkeep._formats.names import BEDROCK
 from turnkeep._formats.writer import Call, Finding, Said, Target, Where, Writer, flagged
+from turnkeep._model import inline
 from turnkeep._model.message import Message
 from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart
 from turnkeep._model.values import thaw
@@ -47,7 +48,7 @@ class BedrockWriter(Writer):
             return self.own(part.wire) is not None
         known = part.mime in _FORMATS or media.inspect(part) is not None
         small = media.byte_size(part) <= _MAX_BYTES.get(kind, 25_000_000)
-        return known and small and media.is_inline(part) and media.decode(media.payload(part)) is not None
+        return known and small and inline.is_inline(part) and inline.decode(inline.payload(part)) is not None
 
     def refuses_reasoning(self, part: ReasoningPart) -> str | None:
         seal = seal_of(part, BEDROCK)
@@ -55,10 +56,10 @@ class BedrockWriter(Writer):
             return "reasoning-foreign"
         if seal and not self._claude and self.origin.issuer != self.profile.issuer:
             return "reasoning-foreign"
-        unreadable = "redactedData" in seal and media.decode(seal["redactedData"]) is None
+        unreadable = "redactedData" in seal and inline.decode(seal["redactedData"]) is None
         return "reasoning-unsigned" if unreadable or (not seal and (self._claude or not part.text)) else None
 
-    def refuses_block(self, part: ProviderPart) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
         return "cache-marks" if part.kind == _MARK and not self.profile.cache_points else None
 
     def nests_media(self, result: Result) -> bool:
@@ -69,7 +70,7 @@ class BedrockWriter(Writer):
         return self.profile.user_after_result and not heavy
 
     def takes_last(self, reply: Message) -> bool:
-        thinks = any(type(part) is ReasoningPart for part in reply.parts)
+        thinks = self.target.thinking or any(type(part) is ReasoningPart for part in reply.parts)
         return self.profile.prefill and not (thinks and self.target.has_model)
 
     def wants_text_first(self) -> bool:
@@ -120,13 +121,13 @@ class BedrockWriter(Writer):
         if isinstance(part, ReasoningPart):
             seal = seal_of(part, BEDROCK)
             if "redactedData" in seal:
-                return {"reasoningContent": {"redactedContent": media.decode(seal["redactedData"])}}
+                return {"reasoningContent": {"redactedContent": inline.decode(seal["redactedData"])}}
             return {"reasoningContent": {"reasoningText": {"text": part.text, **seal}}}
         if isinstance(part, ProviderPart):
             self._marked |= part.kind == _MARK
             return dict(_with_bytes(part.wire.keys))
         kind = media.kind_of(part)
-        source = {"source": {"bytes": media.decode(media.payload(part))}} if part.url else {}
+        source = {"source": {"bytes": inline.decode(inline.payload(part))}} if part.url else {}
         file = {
             "format": _FORMATS[part.mime],
             **source,
@@ -147,10 +148,12 @@ class BedrockWriter(Writer):
 
     def close(self) -> None:
         if self.turns and (last := self.turns[-1])["role"] == "assistant":
-            *earlier, final = last["content"]
-            if (text := final.get("text", "")) != text.rstrip():
+            blocks = list(last["content"])
+            at = max(at for at, block in enumerate(blocks) if _MARK not in block)
+            if (text := blocks[at].get("text", "")) != text.rstrip():
                 self.report("trailing-space")
-                self.turns[-1] = last | {"content": [*earlier, {"text": text.rstrip()}]}
+                blocks[at] = {"text": text.rstrip()}
+                self.turns[-1] = last | {"content": blocks}
 
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         self.place = "request"
@@ -189,10 +192,17 @@ def _mend_marks(groups: list[list[Json]], allowed: bool) -> bool:
     marks = [(blocks, at) for blocks in groups for at, block in enumerate(blocks) if _MARK in block]
     good = [(id(blocks), at) for blocks, at in marks if allowed and at and _takes_mark(blocks[at - 1])]
     good = good[:1] + good[1:][1 - MAX_MARKS :]
+    changed, hour_follows = len(good) < len(marks), False
     for blocks, at in reversed(marks):
+        mark = blocks[at][_MARK]
         if (id(blocks), at) not in good:
             del blocks[at]
-    return len(good) < len(marks)
+        elif isinstance(mark, dict) and mark.get("ttl") == "1h":
+            hour_follows = True
+        elif isinstance(mark, dict) and hour_follows:
+            # A23: no mark of an hour comes after a shorter one.
+            mark["ttl"], changed = "1h", True
+    return changed
 
 
 def _with_bytes(value: Any) -> Any:
@@ -200,6 +210,6 @@ def _with_bytes(value: Any) -> Any:
     if not isinstance(value, dict):
         return [_with_bytes(item) for item in value] if isinstance(value, list) else value
     return {
-        key: media.decode(item) or item if key == "bytes" and isinstance(item, str) else _with_bytes(item)
+        key: inline.decode(item) or item if key == "bytes" and isinstance(item, str) else _with_bytes(item)
         for key, item in value.items()
     }

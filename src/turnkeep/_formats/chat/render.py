@@ -11,6 +11,7 @@ from turnkeep._formats.fields import Json
 from turnkeep._formats.names import CHAT
 from turnkeep._formats.tools import plain_name
 from turnkeep._formats.writer import SKIP_SIGNATURE, Call, Said, Where, Writer, arguments_of, flagged, joined
+from turnkeep._model import inline
 from turnkeep._model.message import NO_ORIGIN, Message
 from turnkeep._model.parts import (
     Content,
@@ -45,9 +46,9 @@ class ChatWriter(Writer):
         if not part.url:
             return self.own(part.wire) is not None
         if media.kind_of(part) == "image":
-            return media.is_inline(part) or media.is_on_web(part)
+            return inline.is_inline(part) or media.is_on_web(part)
         own = self.own(part.wire) is not None
-        return media.is_inline(part) and (part.mime in _AUDIO or part.mime == media.PDF or own)
+        return inline.is_inline(part) and (part.mime in _AUDIO or part.mime == media.PDF or own)
 
     def refuses_reasoning(self, part: ReasoningPart) -> str | None:
         profile = self.profile
@@ -223,7 +224,7 @@ class ChatWriter(Writer):
         if media.kind_of(part) == "image":
             return {"type": "image_url", "image_url": {"url": part.url, **inner}, **outer}
         if media.kind_of(part) == "audio":
-            audio = {"data": media.payload(part), "format": _AUDIO.get(part.mime, "wav")}
+            audio = {"data": inline.payload(part), "format": _AUDIO.get(part.mime, "wav")}
             return {"type": "input_audio", "input_audio": audio, **outer}
         return {"type": "file", "file": media.openai_file(part) | inner, **outer}
 

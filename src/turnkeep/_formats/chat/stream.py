@@ -34,6 +34,10 @@ class ChatStream(Accumulator):
         if isinstance(delta.get("content"), list):
             blocks = [as_object(block, "a content part") for block in delta["content"]]
             delta["content"] = "".join(text_at(block, "text") for block in blocks)
+        if "audio" in delta:
+            audio = without_nulls(as_object(delta.pop("audio"), '"audio"'))
+            delta |= {"audio": {"id": audio["id"]}} if "id" in audio else {}
+            delta.setdefault("content", text_at(audio, "transcript"))
         for key, value in delta.items():
             if key in ("content", "refusal", *REASONING_KEYS) and isinstance(value, str):
                 self._message.append(key, value)

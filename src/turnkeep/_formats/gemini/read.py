@@ -20,6 +20,7 @@ from turnkeep._formats.fields import (
 from turnkeep._formats.names import GEMINI
 from turnkeep._formats.reading import Draft, Reader, role_of
 from turnkeep._formats.streaming import Ending, disjoint
+from turnkeep._model import inline
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import Content, FilePart, ReasoningPart, Result, ResultPart, TextPart, Wire
 from turnkeep._model.values import freeze, to_text
@@ -134,7 +135,7 @@ def read_content(part: Json) -> Content:
     name, mime = text_at(blob, "displayName") or None, text_at(blob, "mimeType")
     if kind == "inlineData":
         file = media.inline_file(mime or media.UNKNOWN, text_at(blob, "data"))
-        return media.inline_file(file.mime, media.payload(file), name, keys)
+        return media.inline_file(file.mime, inline.payload(file), name, keys)
     uri = text_at(blob, "fileUri")
     return FilePart(mime or media.guess_type(uri, media.UNKNOWN), uri, name, keys)
 

@@ -9,6 +9,7 @@ from turnkeep._formats.fields import Json, as_object, parsed_or, without_nulls
 from turnkeep._formats.gemini.read import QUALIFIERS, SIGNATURE
 from turnkeep._formats.names import GEMINI
 from turnkeep._formats.writer import SKIP_SIGNATURE, Call, Finding, Said, Target, Where, Writer, joined
+from turnkeep._model import inline
 from turnkeep._model.message import Message
 from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
 
@@ -30,10 +31,10 @@ class GeminiWriter(Writer):
         own = self.own(part.wire) is not None
         if where == "assistant":
             return own and self.native
-        if where == "result" and not (part.mime in _NESTED_TYPES and (own or media.is_inline(part))):
+        if where == "result" and not (part.mime in _NESTED_TYPES and (own or inline.is_inline(part))):
             return False
-        if media.is_inline(part):
-            return "*" not in part.mime and media.decode(media.payload(part)) is not None
+        if inline.is_inline(part):
+            return "*" not in part.mime and inline.decode(inline.payload(part)) is not None
         return bool(part.url) and (own or part.url.startswith("gs://") or media.is_on_web(part))
 
     def refuses_reasoning(self, part: ReasoningPart) -> str | None:
@@ -41,7 +42,7 @@ class GeminiWriter(Writer):
             return "reasoning-foreign"
         return None if part.text or SIGNATURE in (part.wire.keys if part.wire else ()) else "blank"
 
-    def refuses_block(self, part: ProviderPart) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
         server = part.kind in ("toolCall", "toolResponse")
         return "foreign-block" if server and not self.profile.server_parts else None
 
@@ -92,8 +93,8 @@ class GeminiWriter(Writer):
             return part.wire.keys
         # The Gemini API refuses a display name that Vertex takes, so one returns only whence it came.
         name = {"displayName": part.filename} if part.filename and self.own(part.wire) else {}
-        if media.is_inline(part):
-            blob = {"mimeType": part.mime, "data": media.payload(part), **name}
+        if inline.is_inline(part):
+            blob = {"mimeType": part.mime, "data": inline.payload(part), **name}
             return {"inlineData": blob, **self._qualifiers(part.wire)}
         mime = {} if "*" in part.mime or part.mime == media.UNKNOWN else {"mimeType": part.mime}
         return {"fileData": {"fileUri": part.url, **mime, **name}, **self._qualifiers(part.wire)}

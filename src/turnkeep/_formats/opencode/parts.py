@@ -12,6 +12,7 @@ from turnkeep._formats.fields import Json
 from turnkeep._formats.names import ANTHROPIC, OPENCODE
 from turnkeep._formats.tools import plain_name
 from turnkeep._formats.writer import Call, is_cache_mark, joined
+from turnkeep._model import inline
 from turnkeep._model.calls import interruption, result_of
 from turnkeep._model.message import Message
 from turnkeep._model.parts import (
@@ -76,12 +77,12 @@ def _content(blocks: Iterable[Content]) -> Iterator[TextPart | FilePart]:
 
 
 def _file(part: FilePart) -> TextPart | FilePart:
-    if text := media.text_of(part):
+    if text := inline.text_of(part):
         return _note(f"[File{': ' + part.filename if part.filename else ''}]\n{text}")
     # OpenCode would fetch an address before every prompt, and fail the prompt once the link is dead.
-    if media.is_inline(part) and (media.kind_of(part) != "document" or part.mime == media.PDF):
+    if inline.is_inline(part) and (media.kind_of(part) != "document" or part.mime == media.PDF):
         mime = seen[0] if (seen := media.inspect(part)) else part.mime
-        return replace(part, mime=mime, url=f"data:{mime};base64,{media.payload(part)}")
+        return replace(part, mime=mime, url=f"data:{mime};base64,{inline.payload(part)}")
     return _left_out(part)
 
 

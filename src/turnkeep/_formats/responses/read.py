@@ -32,6 +32,8 @@ _CALL = frozenset({"type", "call_id", "name", "arguments", "input"})
 _OUTPUT = frozenset({"type", "call_id", "output"})
 _KNOWN = _MESSAGE | _CALL | _OUTPUT | {"id", "status", "summary", "encrypted_content", "phase"}
 _TEXT = frozenset({"type", "text", "refusal"})
+# How `model_dump()` spells a key that is a keyword in Python.
+_ALIASES = {"async_": "async"}
 _TEXTS = ("input_text", "output_text", "text")
 
 
@@ -74,7 +76,7 @@ def _read_reply_item(reader: Reader, draft: Draft, kind: str, item: Json) -> Non
         spelling = Wire(RESPONSES, "" if reader.stores_items else "unstored", rest(item, {"type"}))
         draft.parts.append(ReasoningPart(text, spelling))
     else:
-        draft.parts.append(provider_part(RESPONSES, kind, item, readable=kind.endswith("_call")))
+        draft.parts.append(provider_part(RESPONSES, kind, item, readable=kind.endswith(("_call", "program"))))
 
 
 def _read_message(reader: Reader, item: Json) -> None:
@@ -161,10 +163,18 @@ def read_content(block: Json) -> Content:
 def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
     reader.stores_items = reader.stores_items and response.get("store") is not False
     draft = _reply(reader)
-    for item in as_list(response.get("output"), '"output"'):
-        item = _cleaned(as_object(item, "an output item"))
+    items = [
+        _cleaned(as_object(one, "an output item")) for one in as_list(response.get("output"), '"output"')
+    ]
+    hosted = {id_at(item, "call_id") for item in items if text_at(item, "type").endswith("_call_output")}
+    for item in items:
         kind = text_at(item, "type") or "message"
-        if kind == "message":
+        if kind.removesuffix("_output") in CLIENT_CALLS and id_at(item, "call_id") in hosted:
+            # The provider has run it, so it is no call of ours.
+            draft.parts.append(provider_part(RESPONSES, kind, item, readable=True))
+        elif kind == "message":
+            if item.get("role", "assistant") != "assistant":
+                raise InvalidInput("this is a history, not a reply; pass its `output` to replace()")
             content = [_cleaned(block) for block in _blocks(item.get("content"))]
             _read_message(reader, item | {"role": "assistant", "content": content})
         else:
@@ -188,5 +198,13 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
 
 
 def _cleaned(item: Json) -> Json:
+    """R10: a request takes no key that only responses have, and needs a few even where they are null."""
     echoed = ("parsed", "parsed_arguments", "created_by")
-    return {key: value for key, value in without_nulls(item).items() if key not in echoed}
+    kept = {_ALIASES.get(key, key): value for key, value in without_nulls(item).items() if key not in echoed}
+    if kept.get("type") == "code_interpreter_call":
+        return {"code": None, "outputs": None} | kept
+    if kept.get("type") == "shell_call_output":
+        kept["output"] = [
+            _cleaned(as_object(one, "an output")) for one in as_list(kept.get("output"), '"output"')
+        ]
+    return kept

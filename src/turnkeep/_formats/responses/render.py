@@ -7,8 +7,10 @@ from typing import Any
 from turnkeep._formats import media
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import RESPONSES
+from turnkeep._formats.responses import outputs
 from turnkeep._formats.responses.read import CLIENT_CALLS
 from turnkeep._formats.writer import Call, Finding, Said, Target, Where, Writer, arguments_of, flagged, joined
+from turnkeep._model import inline
 from turnkeep._model.calls import result_of
 from turnkeep._model.message import Message
 from turnkeep._model.parts import (
@@ -22,6 +24,7 @@ from turnkeep._model.parts import (
     ToolPart,
     Wire,
 )
+from turnkeep._model.size import capped
 from turnkeep._model.values import EMPTY, to_text
 
 # R10: keys beyond these fail.
@@ -44,13 +47,16 @@ class ResponsesWriter(Writer):
     def __init__(self, target: Target, known: frozenset[Finding]) -> None:
         super().__init__(target, known)
         self._item_ids: set[str] = set()
+        # The call ids of items that go back whole, and of those that the client has yet to answer.
+        self._item_calls: set[str] = set()
+        self._unanswered: set[str] = set()
 
     def takes_file(self, part: FilePart, where: Where) -> bool:
         if where == "assistant" or media.kind_of(part) in ("audio", "video"):
             return False
         own = self.own(part.wire) is not None
         readable = own or media.kind_of(part) == "image" or part.mime == media.PDF
-        return readable and (media.is_inline(part) or media.is_on_web(part)) if part.url else own
+        return readable and (inline.is_inline(part) or media.is_on_web(part)) if part.url else own
 
     def refuses_reasoning(self, part: ReasoningPart) -> str | None:
         wire = self.own(part.wire)
@@ -66,14 +72,32 @@ class ResponsesWriter(Writer):
             self._item_ids.add(wire.keys["id"])
         return None
 
-    def refuses_block(self, part: ProviderPart) -> str | None:
-        item_id = part.wire.keys.get("id")
-        if not isinstance(item_id, str):
-            return None
-        if item_id in self._item_ids or (part.kind == "item_reference" and not self.target.stores_items):
+    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
+        item = part.wire.keys
+        item_id, call_id = item.get("id"), str(item.get("call_id") or "")
+        if part.kind == "item_reference" and not self.target.stores_items:
             return "foreign-block"
-        self._item_ids.add(item_id)
+        if isinstance(item_id, str) and item_id in self._item_ids:
+            return "foreign-block"
+        if (
+            part.kind == "mcp_approval_response"
+            and str(item.get("approval_request_id")) not in self._item_ids
+        ):
+            return "unpaired-server"
+        if call_id and part.kind.endswith("_output"):
+            if call_id not in self._item_calls:
+                return "unpaired-server"
+            self._unanswered.discard(call_id)
+        elif call_id:
+            if ("server", call_id) in self.known:
+                return "unpaired-server"
+            self._item_calls.add(call_id)
+            self._unanswered.update([call_id] if item.get("execution") == "client" else [])
+        self._item_ids.update([item_id] if isinstance(item_id, str) else [])
         return None
+
+    def close(self) -> None:
+        self.found.update(("server", call_id) for call_id in self._unanswered)
 
     def keeps_blank(self, part: TextPart) -> bool:
         # R3: the item that reasoning produced must follow it, even an empty one.
@@ -129,6 +153,13 @@ class ResponsesWriter(Writer):
         return {"type": "input_file", **media.openai_file(part), **keys}
 
     def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
+        if reshaped := [part for part in parts if type(part) is Call and self._loses_shape(part)]:
+            for call in reshaped:
+                self.report("call-shape", call.id)
+            # R3: the item that its reasoning produced is gone.
+            if any(type(part) is ReasoningPart for part in parts):
+                self.report("opaque", "reasoning")
+                parts, whole = [part for part in parts if type(part) is not ReasoningPart], False
         # R4: an item that is sent with its id needs the reasoning that came with it.
         with_ids = self.native and whole
         open_item = False
@@ -159,6 +190,9 @@ class ResponsesWriter(Writer):
         if open_item and own is None and form:
             self.turns[-1] = self.turns[-1] | {"content": [*self.turns[-1]["content"], block]}
             return True
+        if own is None and form and self.turns and "phase" in self.turns[-1]:
+            # R12: it is a later text of the same item.
+            item = {"phase": self.turns[-1]["phase"]}
         item = self._checked(item, "msg", with_ids)
         # The SDK's types know output parts only on an item with an id, and take a string otherwise.
         blocks = form in ("output_text", "refusal") and "id" in item
@@ -190,13 +224,23 @@ class ResponsesWriter(Writer):
         if not self.native:
             return "function_call"
         kind = self.form_of(call.part.notes.wire)
-        if kind in CLIENT_CALLS:
-            state = call.part.state
+        if kind not in CLIENT_CALLS:
+            return kind or "function_call"
+        state = call.part.state
+        result = result_of(state)
+        if kind in outputs.FROM_TEXT and not state.attachments:
+            fits = True
+        else:
             cleared = state.time is not None and state.time.compacted
-            answered = self.form_of(result_of(state).wire) == f"{kind}_output" and not cleared
-            whole = call.id == call.part.call_id and self.target.setup.result_limit is None
-            return kind if answered and whole else "function_call"
-        return kind or "function_call"
+            whole = not cleared and capped(result, self.target.setup.result_limit) is result
+            own = self.form_of(result.wire) == f"{kind}_output"
+            seen = kind == "computer_call" and "image" in self.profile.media and outputs.screenshot_in(result)
+            fits = whole and bool(own or seen)
+        return kind if fits and call.id == call.part.call_id else "function_call"
+
+    def _loses_shape(self, call: Call) -> bool:
+        own = self.native and self.form_of(call.part.notes.wire) in CLIENT_CALLS
+        return own and self._kind(call) == "function_call"
 
     def _call(self, call: Call, with_ids: bool) -> Json:
         kind, wire = self._kind(call), call.part.notes.wire
@@ -220,8 +264,8 @@ class ResponsesWriter(Writer):
     def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
         for call, result in results:
             kind = self._kind(call)
-            if kind in CLIENT_CALLS and result.wire is not None:
-                self.turns.append(result.wire.keys)
+            if kind in CLIENT_CALLS:
+                self.turns.append(outputs.item(kind, call.id, result))
                 continue
             output: Any = flagged(result)
             if not isinstance(output, str):
