@@ -401,3 +401,26 @@ def test_a_reply_that_is_only_audio_goes_back_to_chat():
 def test_a_code_interpreters_output_survives_a_hand_off():
     item = {"type": "code_interpreter_call", "id": "ci_1", "outputs": [{"type": "logs", "logs": "4217"}]}
     assert "4217" in said(turnkeep.read({"input": ["Sum it.", item]}).request("gemini"))
+
+
+def test_an_image_alone_does_not_end_the_turn_that_needs_signatures():
+    asked = {"role": "model", "parts": [{"functionCall": {"name": "stock"}}]}
+    history = turnkeep.read(
+        ["Hi", asked, {"role": "user", "parts": [{"inlineData": {"mimeType": "image/png", "data": PNG}}]}]
+    )
+    assert "G4" in rules(history.request("gemini", model="gemini-3-pro"))
+
+
+def test_a_reply_of_nothing_but_reasoning_is_left_out_of_chat():
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+    history = turnkeep.read(["Hi", {"role": "assistant", "content": [thought, thought]}])
+    assert turns(history.request("openai-chat", model="deepseek-v4-pro")) == [
+        {"role": "user", "content": "Hi"}
+    ]
+
+
+def test_a_chat_result_of_one_block_stays_a_list():
+    asked = {"id": "a", "type": "function", "function": {"name": "stock", "arguments": "{}"}}
+    result = {"role": "tool", "tool_call_id": "a", "content": [{"type": "text", "text": "41"}]}
+    history = turnkeep.read(["Hi", {"role": "assistant", "tool_calls": [asked]}, result])
+    assert turns(history.request("openai-chat"))[-1] == result

@@ -275,7 +275,9 @@ class Pass:
         end = len(said)
         while end and is_cache_mark(said[end - 1]):
             end -= 1
-        while end and type(said[end - 1]) is ReasoningPart and (writer.format != CHAT or end == 1):
+        # In Chat reasoning has no place among the parts, and only needs something beside it.
+        placed = writer.format != CHAT or all(type(part) is ReasoningPart for part in said)
+        while placed and end and type(said[end - 1]) is ReasoningPart:
             writer.report("reasoning-last")
             del said[end - 1]
             end -= 1

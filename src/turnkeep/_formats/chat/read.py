@@ -113,7 +113,7 @@ def _read_result(reader: Reader, item: Json) -> None:
         body = tuple(_read_all(content))
     else:
         body = "" if content is None else text if isinstance(text := freeze(content), str) else to_text(text)
-    result = Result(body, False, wire(CHAT, rest(item, _TOOL)))
+    result = Result(body, False, wire(CHAT, rest(item, _TOOL), "" if isinstance(body, str) else "blocks"))
     reader.stray(CHAT, reader.result(call_id, text_at(item, "name"), result))
     if not isinstance(content, str) and isinstance(body, str):
         reader.drafts[-1].note("null-result", call_id)

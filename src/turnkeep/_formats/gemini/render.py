@@ -66,7 +66,9 @@ class GeminiWriter(Writer):
     def write_user(self, parts: Sequence[Content]) -> None:
         # G7: never merged, as text must not share a turn with function responses.
         self.turns.append({"role": "user", "parts": [self._part(part) for part in parts]})
-        self._unsigned.clear()
+        # G4: only text is sure to begin a new turn.
+        if any(type(part) is TextPart for part in parts):
+            self._unsigned.clear()
 
     def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
         self._order = [part for part in parts if type(part) is Call]
