@@ -62,7 +62,7 @@ class Converter:
 def convert(bench: Bench) -> Iterator[Section]:
     size = min(bench.sizes[-1], 1000)
     with started({name: (f"{__name__}:Converter", name) for name in _CONVERTERS}) as workers:
-        seconds = workers.take_turns(bench.samples or 11, "time", size)
+        seconds = workers.take_turns(bench.samples or 31, "time", size)
     rows = [[name, ms(one), f"{one / seconds[_OURS]:.2f}"] for name, one in seconds.items()]
     what = f"Convert {size:,} rounds from Chat to Anthropic: times as fast as LiteLLM"
     yield Section(

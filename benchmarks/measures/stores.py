@@ -65,7 +65,7 @@ def step(bench: Bench) -> Iterator[Section]:
     names = bench.available(SQLITE, FILES, POSTGRES, AS_CHAT, *PEERS, RAW_STEP)
     seconds: dict[Key, float] = {}
     for size in bench.sizes:
-        recipes, counts = _around(bench, {(name, size): 3 if size > _LARGE else 9 for name in names})
+        recipes, counts = _around(bench, {(name, size): 3 if size > _LARGE else 31 for name in names})
         with started(recipes) as workers:
             workers.together("fill")
             workers.together("get_ready")
@@ -136,7 +136,7 @@ def resume(bench: Bench) -> Iterator[Section]:
         with started(recipes) as workers:
             if size == largest:
                 peaks = {name: workers.call((name, size), "peak_memory") for name in (*ours, *PEERS)}
-            seconds |= workers.take_turns(bench.samples or (3 if size > _LARGE else 9), "time_resume")
+            seconds |= workers.take_turns(bench.samples or (5 if size > _LARGE else 21), "time_resume")
     targets = [
         Target(
             f"Resume at {size:,} rounds, {name}: time over {against}",
