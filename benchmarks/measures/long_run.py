@@ -2,7 +2,6 @@
 
 import gc
 import json
-import statistics
 from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
@@ -54,7 +53,7 @@ class LongRun:
         self.session = self.store.session(tools=_TOOLS, max_rounds=ROUNDS_PER_TURN)
         self.model = ScriptedModel()
 
-    def _time_round(self) -> float:
+    def time_round(self) -> float:
         model, tools = self.model, {TOOL: lambda path: self.model.current.result}
         question, model.seconds = workload.text("question", model.rounds, 100), 0
         start = perf_counter()
@@ -64,11 +63,12 @@ class LongRun:
         )
         return (perf_counter() - start - model.seconds) / ROUNDS_PER_TURN
 
-    def play(self, rounds: int) -> tuple[float, int]:
-        """The median time of a round, and the resident memory afterwards."""
-        seconds = statistics.median(self._time_round() for _ in range(rounds // ROUNDS_PER_TURN))
+    def play(self, rounds: int) -> int:
+        """Returns the resident memory afterwards."""
+        for _ in range(rounds // ROUNDS_PER_TURN):
+            self.time_round()
         gc.collect()
-        return seconds, resident_bytes()
+        return resident_bytes()
 
     def check(self, rounds: int) -> tuple[int, int]:
         """Returns the tokens in the largest request, and the number of summaries."""
@@ -91,16 +91,21 @@ def long_run(bench: Bench) -> Iterator[Section]:
     tenth, names = bench.long_run // 10, (SQLITE, FILES)
     rows = [["Store", "Largest request", "Summaries", "Time a round", "Memory added a round", "Resident"]]
     targets = []
+    # A young run and an old one take turns, as the machine's speed drifts over the minutes between them.
+    ages = {(name, age): age * tenth for name in names for age in (1, 8)}
     with started(
-        {name: (f"{__name__}:LongRun", target_at(name, bench.place(name))) for name in names}
+        {key: (f"{__name__}:LongRun", target_at(key[0], bench.place(key[0]))) for key in ages}
     ) as runs:
-        laps = [{name: runs.call(name, "play", tenth) for name in names} for _ in range(10)]
-        totals = runs.together("check", bench.long_run)
+        before = {key: runs.call(key, "play", rounds) for key, rounds in ages.items()}
+        # One more turn goes to warming up.
+        seconds = runs.take_turns(2 * tenth // ROUNDS_PER_TURN - 1, "time_round")
+        after = runs.together("play", 0)
+        totals = {key: runs.call(key, "check", rounds + 2 * tenth) for key, rounds in ages.items()}
     for name in names:
-        seconds, resident = zip(*(lap[name] for lap in laps), strict=True)
-        early, late = statistics.mean(seconds[1:3]), statistics.mean(seconds[8:])
-        added = [(resident[last] - resident[last - 2]) / (2 * tenth) for last in (2, 9)]
-        largest, summaries = totals[name]
+        young, old = (name, 1), (name, 8)
+        early, late = seconds[young], seconds[old]
+        added = [(after[key] - before[key]) / (2 * tenth) for key in (young, old)]
+        largest, summaries = totals[old]
         rows.append(
             [
                 name,
@@ -108,7 +113,7 @@ def long_run(bench: Bench) -> Iterator[Section]:
                 f"{summaries:,}",
                 f"{ms(early)}, then {ms(late)}",
                 ", then ".join(f"{one / 1000:.1f} kB" for one in added),
-                f"{mb(resident[2])}, then {mb(resident[9])}",
+                f"{mb(after[young])}, then {mb(after[old])}",
             ]
         )
         run = f"Run of {bench.long_run:,} rounds, {name}"
