@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from turnkeep._errors import NotFound
 from turnkeep._model.message import Message, is_from_user
-from turnkeep._sessions import editing
+from turnkeep._sessions import replacing
 from turnkeep._sessions.change import Change
 from turnkeep._sessions.ledger import Ledger
 
@@ -82,7 +82,7 @@ def forking(ledger: Ledger, message_id: str | None) -> Callable[[Change], None]:
         change.configure(
             title=old.title, metadata=old.metadata, owner=old.owner, setup=old.setup, forked_from=origin
         )
-        editing.append_all(change, messages, set())
-        editing.set_counters(change, place.rounds, place.finished)
+        replacing.append_all(change, messages, set())
+        replacing.set_counters(change, place.rounds, place.finished)
 
     return fill

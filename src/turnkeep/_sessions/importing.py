@@ -18,7 +18,7 @@ from turnkeep._model.message import Message, compaction_of, content_of, with_inf
 from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Span, TextPart, ToolPart
 from turnkeep._model.redaction import MARK
 from turnkeep._model.values import EMPTY, dumps, freeze, well_formed
-from turnkeep._sessions import editing
+from turnkeep._sessions import replacing
 from turnkeep._sessions.change import Change, expect_message_id
 from turnkeep._sessions.engine import Engine
 from turnkeep._sessions.exporting import record_of
@@ -51,7 +51,7 @@ def import_source(
     def fill(change: Change) -> None:
         change.configure(setup=source.setup, source=digest)
         configure(change)
-        editing.append_all(change, adopted(source.messages, source.setup), set())
+        replacing.append_all(change, adopted(source.messages, source.setup), set())
 
     created = not engine.exists() and engine.create(fill)
     if not created and not _holds(engine, lambda ledger: ledger.header.source == digest):

@@ -22,7 +22,7 @@ from turnkeep._model.redaction import Redactor
 from turnkeep._model.size import Counter
 from turnkeep._model.usage import Usage
 from turnkeep._model.values import expect_count, expect_text
-from turnkeep._sessions import branching, editing, recording, shortening
+from turnkeep._sessions import branching, editing, recording, replacing, shortening
 from turnkeep._sessions.branching import Branch
 from turnkeep._sessions.catalogue import SessionInfo, describe_session
 from turnkeep._sessions.change import Change, expect_message_id
@@ -233,7 +233,7 @@ class Session:
         if not isinstance(conversation, Conversation):
             raise InvalidInput(f"save() takes a Conversation, not {type(conversation).__name__}")
         with self._engine.lock:
-            self._engine.write(lambda change: editing.save(change, conversation._state))
+            self._engine.write(lambda change: replacing.save(change, conversation._state))
             return self.conversation
 
     # Tool calls
@@ -323,7 +323,7 @@ class Session:
             change.configure(
                 setup=replace(ours, system=theirs.system or ours.system, tools=theirs.tools or ours.tools)
             )
-            editing.replace_all(change, adopted(source.messages, change.header.setup))
+            replacing.replace_all(change, adopted(source.messages, change.header.setup))
 
         self._move(replace_all)
 

@@ -21,7 +21,7 @@ from turnkeep._model.parts import (
 from turnkeep._model.size import Counter, counter_or_estimate
 from turnkeep._model.values import describe, expect_count
 from turnkeep._model.view import uncompacted
-from turnkeep._sessions import editing
+from turnkeep._sessions import replacing
 from turnkeep._sessions.change import Change
 from turnkeep._sessions.engine import Engine
 
@@ -100,7 +100,7 @@ def undo_compaction(change: Change) -> None:
     at = next((at for at in reversed(range(len(messages))) if compaction_of(messages[at])), None)
     if at is None:
         raise NotFound(f"session {change.ledger.id!r} has no compaction to undo")
-    editing.replace_all(change, messages[:at] + [one for one in messages[at + 1 :] if not one.info.summary])
+    replacing.replace_all(change, messages[:at] + [one for one in messages[at + 1 :] if not one.info.summary])
 
 
 def prune(change: Change, keep_tokens: int, min_tokens: int, counter: Counter | None) -> int:

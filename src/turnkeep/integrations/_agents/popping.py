@@ -7,7 +7,7 @@ from turnkeep._model.calls import call_at
 from turnkeep._model.message import Message, compaction_of, with_info, with_part
 from turnkeep._model.parts import ToolState
 from turnkeep._model.view import model_view
-from turnkeep._sessions import editing
+from turnkeep._sessions import replacing
 from turnkeep._sessions.change import Change
 from turnkeep.integrations._agents import adding
 from turnkeep.integrations._agents.listing import Listed, list_items
@@ -35,7 +35,7 @@ def pop(change: Change) -> Json | None:
         by_id = {view[position].id: message for position, message in edits.items()}
         edited = [by_id.get(message.id, message) for message in history[start:]]
     change.kept = start
-    editing.append_all(change, [message for message in edited if message is not None], set())
+    replacing.append_all(change, [message for message in edited if message is not None], set())
     adding.add_all(change, adding.read_items(adding.copy_items(spelled_out)))
     change.allow_redo()
     return last.item
