@@ -2,7 +2,7 @@
 
 from turnkeep._formats.screening import EMPTY_MESSAGE, Files, block_note, screen, within_limit
 from turnkeep._formats.writer import Call, Writer
-from turnkeep._model.calls import interruption, result_of
+from turnkeep._model.calls import arrival, interruption, result_of
 from turnkeep._model.parts import Content, FilePart, ProviderPart, Result, TextPart
 from turnkeep._model.view import CLEARED
 
@@ -14,18 +14,13 @@ def answer(writer: Writer, calls: list[Call], files: Files, folded: set[str]) ->
     """
     moved: list[Content] = []
     results = []
-    for call in sorted(calls, key=_arrival) if len(calls) > 1 else calls:
+    for call in sorted(calls, key=lambda call: arrival(call.part)) if len(calls) > 1 else calls:
         result = _result(writer, call, folded)
         if type(result.content) is not str or writer.target.setup.result_limit is not None:
             result = _screened(writer, call, result, files, moved)
         results.append((call, result))
     writer.write_results(results)
     return moved
-
-
-def _arrival(call: Call) -> tuple[bool, int]:
-    state = call.part.state
-    return not call.part.answered, state.notes.order if state.notes else 0
 
 
 def _result(writer: Writer, call: Call, folded: set[str]) -> Result:

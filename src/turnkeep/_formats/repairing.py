@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from turnkeep._formats import binding
+from turnkeep._formats import binding, labels
 from turnkeep._formats.answering import answer
 from turnkeep._formats.call_ids import CallIds
 from turnkeep._formats.fields import Json
@@ -170,7 +170,7 @@ class Pass:
                 for part in parts
                 if not is_cache_mark(part)
             ]
-            self._write_user([TextPart(f"<system>\n{joined(told)}\n</system>"), *marks])
+            self._write_user([TextPart(labels.of_system(joined(told))), *marks])
 
     def _reply(self, message: Message) -> None:
         writer, origin = self.writer, message.info.origin
@@ -179,12 +179,7 @@ class Pass:
             if _skipped_by_opencode(message):
                 return
             spoken = origin.form
-        issuer = writer.profile.issuer
-        writer.native = (
-            spoken == writer.format
-            and not origin.set_aside
-            and (origin.issuer == issuer or not origin.issuer or not issuer)
-        )
+        writer.native = writer.target.issued(origin, spoken)
         if origin.left_out:
             self.left_out = [name for name in self.left_out if name not in origin.left_out]
         if self._plain_round(message):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from turnkeep._formats import media
+from turnkeep._formats import labels, media
 from turnkeep._formats.names import ANTHROPIC, BEDROCK, OPENCODE
 from turnkeep._formats.writer import Where, Writer, is_cache_mark
 from turnkeep._model import inline
@@ -56,10 +56,8 @@ def within_limit(writer: Writer, result: Result, call_id: str) -> Result:
 def _labelled(writer: Writer, part: ResultPart, files: Files) -> list[Content]:
     writer.report("orphan", part.call_id or part.tool)
     result = within_limit(writer, part.result, part.call_id)
-    what = "Error from" if result.is_error else "Result of"
-    label = f"[{what} an earlier tool call{' to ' + part.tool if part.tool else ''}]"
     attached = () if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]
-    return [TextPart(f"{label}\n{result.text or '(no output)'}"), *screen(writer, attached, "user", files)]
+    return [TextPart(labels.of_stray_result(part.tool, result)), *screen(writer, attached, "user", files)]
 
 
 def _screen_block(writer: Writer, part: ProviderPart, where: Where) -> list[Content]:
@@ -74,8 +72,7 @@ def block_note(writer: Writer, refusal: str, part: ProviderPart) -> TextPart:
     writer.report(refusal, part.kind)
     if not part.text.strip():
         return TextPart("[Content that this model cannot take was left out.]")
-    label = "Summary of the conversation so far" if part.kind == "compaction" else "Provider content, as text"
-    return TextPart(f"[{label}]\n{part.text}")
+    return TextPart(labels.of_block(part))
 
 
 def _screen_file(writer: Writer, part: FilePart, where: Where, files: Files) -> Content:
@@ -89,7 +86,7 @@ def _screen_file(writer: Writer, part: FilePart, where: Where, files: Files) -> 
     if where == "system" or empty or kind not in writer.profile.media or not writer.takes_file(part, where):
         if text := inline.text_of(part):
             writer.report("media-text", media.label(part))
-            return TextPart(f"[File{': ' + part.filename if part.filename else ''}]\n{text}")
+            return TextPart(labels.of_text_file(part, text))
         return _note(writer, "media", part)
     if side > _MAX_SIDE and writer.format in (ANTHROPIC, BEDROCK):
         return _note(writer, "media-limit", part)

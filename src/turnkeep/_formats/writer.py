@@ -13,7 +13,7 @@ from turnkeep._formats import binding
 from turnkeep._formats.fields import Json
 from turnkeep._formats.profiles import Profile
 from turnkeep._formats.repairs import Repair, repair
-from turnkeep._model.message import NO_ORIGIN, Message
+from turnkeep._model.message import NO_ORIGIN, Message, Origin
 from turnkeep._model.parts import (
     Content,
     FilePart,
@@ -48,6 +48,13 @@ class Target(NamedTuple):
     cache: bool | str = False
     stores_items: bool = True
     thinking: bool = False
+
+    def issued(self, origin: Origin, format: str) -> bool:
+        """Whether the opaque data of a reply that was spoken in `format` may go back here."""
+        issuer = self.profile.issuer
+        return (
+            format == self.format and not origin.set_aside and (not issuer or origin.issuer in ("", issuer))
+        )
 
 
 class Call(Struct, gc=False):

@@ -110,6 +110,11 @@ def answer(message: Message, index: int, result: Result, now: int | None = None)
     return with_part(message, index, with_result(part, result, order, now))
 
 
+def arrival(part: ToolPart) -> tuple[bool, int]:
+    """Sorts a reply's calls by when their results came, with the unanswered last."""
+    return not part.answered, part.state.notes.order if part.state.notes else 0
+
+
 def call_at(message: Message, index: int) -> ToolPart:
     part = message.parts[index]
     assert isinstance(part, ToolPart)

@@ -163,9 +163,7 @@ def _save_results(change: Change, number: int, message: Message) -> None:
     answered = [
         (at, part) for at, part in enumerate(message.parts) if type(part) is ToolPart and part.answered
     ]
-    for index, part in sorted(
-        answered, key=lambda pair: pair[1].state.notes.order if pair[1].state.notes else 0
-    ):
+    for index, part in sorted(answered, key=lambda pair: calls.arrival(pair[1])):
         # The value has its own notice of a late result.
         change.answer_at(number, index, calls.result_of(part.state), notify=False)
 

@@ -50,13 +50,8 @@ class AnthropicWriter(Writer):
 
     @staticmethod
     def restarts_at(target: Target, message: Message) -> bool:
-        origin, issuer = message.info.origin, target.profile.issuer
-        own = (
-            origin.format == ANTHROPIC
-            and not origin.set_aside
-            and (not issuer or origin.issuer in ("", issuer))
-        )
-        return own and any(
+        origin = message.info.origin
+        return target.issued(origin, origin.format) and any(
             type(part) is ProviderPart and part.kind == "compaction" and part.wire.keys.get("signature")
             for part in message.parts
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from turnkeep._formats import media
+from turnkeep._formats import labels, media
 from turnkeep._formats.fields import Json
 from turnkeep._formats.names import ANTHROPIC, OPENCODE
 from turnkeep._formats.tools import plain_name
@@ -55,7 +55,7 @@ def projected(message: Message, call_ids: set[str]) -> list[Part]:
         return parts
     others = [part for part in parts if type(part) is FilePart]
     text = joined([part for part in parts if type(part) is TextPart])
-    return [_note(f"<system>\n{text}\n</system>"), *others] if text else list(others)
+    return [_note(labels.of_system(text)), *others] if text else list(others)
 
 
 def _note(text: str) -> TextPart:
@@ -69,16 +69,14 @@ def _content(blocks: Iterable[Content]) -> Iterator[TextPart | FilePart]:
         elif isinstance(block, TextPart):
             yield from [block] if block.text.strip() else []
         elif block.text.strip():
-            summary = block.kind == "compaction"
-            label = "Summary of the conversation so far" if summary else "Provider content, as text"
-            yield _note(f"[{label}]\n{block.text}")
+            yield _note(labels.of_block(block))
         elif not is_cache_mark(block):
             yield _note(f"[Left out, as OpenCode cannot hold it: {block.kind}]")
 
 
 def _file(part: FilePart) -> TextPart | FilePart:
     if text := inline.text_of(part):
-        return _note(f"[File{': ' + part.filename if part.filename else ''}]\n{text}")
+        return _note(labels.of_text_file(part, text))
     # OpenCode would fetch an address before every prompt, and fail the prompt once the link is dead.
     if inline.is_inline(part) and (media.kind_of(part) != "document" or part.mime == media.PDF):
         mime = seen[0] if (seen := media.inspect(part)) else part.mime
@@ -93,10 +91,8 @@ def _left_out(part: FilePart) -> TextPart:
 
 def _stray(part: ResultPart) -> list[TextPart | FilePart]:
     result = part.result
-    what = "Error from" if result.is_error else "Result of"
-    label = f"[{what} an earlier tool call{' to ' + part.tool if part.tool else ''}]"
     files = () if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]
-    return [_note(f"{label}\n{result.text or '(no output)'}"), *_content(files)]
+    return [_note(labels.of_stray_result(part.tool, result)), *_content(files)]
 
 
 def _call(part: ToolPart, own: bool, taken: set[str]) -> ToolPart:

@@ -14,7 +14,7 @@ from turnkeep._formats.reading import Reader
 from turnkeep._formats.replies import name_calls
 from turnkeep._formats.responses.read import read_item
 from turnkeep._model import calls
-from turnkeep._model.message import Info, Message, compaction_of, with_info, with_origin, with_part
+from turnkeep._model.message import Info, Message, compaction_of, with_info, with_origin
 from turnkeep._model.parts import ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart, Wire
 from turnkeep._model.values import describe, freeze
 from turnkeep._model.view import uncompacted
@@ -148,8 +148,7 @@ def _in_view(change: Change, call_id: str) -> Iterator[int]:
 def _put_result(change: Change, number: int, index: int, item: Json, stray: ResultPart, back: int) -> None:
     def answer(message: Message, at: int) -> Message:
         # It is given no times, as the SDK reports a call only once it has run.
-        order = sum(type(part) is ToolPart and part.answered for part in message.parts)
-        return with_part(message, at, calls.with_result(calls.call_at(message, at), stray.result, order))
+        return calls.answer(message, at, stray.result)
 
     result = calls.result_of(calls.call_at(change.edit_call(number, index, answer), index).state)
     note = {"call": stray.call_id, "back": back, "shape": shape_of(item, [result])}

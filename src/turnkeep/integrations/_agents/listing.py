@@ -11,7 +11,7 @@ from turnkeep._formats.profiles import Profile
 from turnkeep._formats.repairing import Pass
 from turnkeep._formats.responses.render import ResponsesWriter
 from turnkeep._formats.writer import Target
-from turnkeep._model.calls import call_at, result_of
+from turnkeep._model.calls import arrival, call_at, result_of
 from turnkeep._model.message import Message
 from turnkeep._model.parts import Part, ToolPart
 from turnkeep._model.setup import Setup
@@ -98,12 +98,8 @@ class _Lister:
 
 def _by_arrival(parts: Sequence[Part]) -> list[int]:
     """The calls' indexes, in the order of their results. The unanswered come last."""
-    found = [
-        (not part.answered, part.state.notes.order if part.state.notes else 0, index)
-        for index, part in enumerate(parts)
-        if type(part) is ToolPart
-    ]
-    return [index for _, _, index in sorted(found)]
+    found = [(arrival(part), index) for index, part in enumerate(parts) if type(part) is ToolPart]
+    return [index for _, index in sorted(found)]
 
 
 def _in_order(results: list[Listed]) -> list[Listed]:
