@@ -208,6 +208,11 @@ def test_ctrl_c_stops_the_reply_and_keeps_the_conversation():
             terminal.expect(answer)
 
         enter("One\n", "aaabbb")
+        # Python overlooks a signal that comes just as it enters a read, so let it settle in the stall.
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while texts("s")[-1] != "aaabbb":
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
         terminal.type("\x03")
         terminal.expect("Stopped")
         assert [(one.text, one.status) for one in stored("s").messages][1:] == [("aaabbb", "cut")]
