@@ -61,6 +61,15 @@ def postgres_server():
     cluster.remove()
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    """A server that tests may stop, start and look inside, unlike one named in the environment."""
+    if postgres.find_binaries() is None:
+        pytest.skip("POSTGRESQL'S RESTARTS, FILES AND POOLER ARE NOT TESTED: install its server")
+    with postgres.Cluster() as started:
+        yield started
+
+
 @pytest.fixture
 def postgres_url(postgres_server):
     """An empty store, in a schema of its own."""

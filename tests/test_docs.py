@@ -15,7 +15,8 @@ from tests.fakes import Reply
 from tests.judges import faults
 from tests.support import said
 from turnkeep._cli.app import app
-from turnkeep._formats import profiles, repairs
+from turnkeep._wire import fixes as repairs
+from turnkeep._wire.families import by_name as profiles
 
 ROOT = Path(__file__).parent.parent
 AGENTS = {

@@ -14,7 +14,7 @@ from benchmarks import workload
 from benchmarks.peers import ours
 from benchmarks.peers.base import Peer, connect, pragmas
 from benchmarks.workload import ROUNDS_PER_TURN, TOOL, Turn
-from turnkeep._formats.copying import Copier
+from turnkeep._render.copier import Copier
 
 _INSERT = "INSERT INTO items (data) VALUES (?)"
 

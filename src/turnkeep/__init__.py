@@ -3,12 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from turnkeep._conversation import Conversation
+from turnkeep._api.conversation import Conversation
+from turnkeep._api.read import read
+from turnkeep._api.session import Session
+from turnkeep._api.store import Store
+from turnkeep._api.store import open as open
 from turnkeep._errors import Conflict, Damaged, InvalidInput, NotFound, StoreUnavailable, TurnkeepError
-from turnkeep._formats.profiles import Profile
-from turnkeep._formats.repairs import Repair
-from turnkeep._formats.requests import Request
-from turnkeep._model.message import Message
+from turnkeep._model.messages import Message
 from turnkeep._model.parts import (
     CompactionPart,
     FilePart,
@@ -23,23 +24,22 @@ from turnkeep._model.parts import (
     UnknownPart,
 )
 from turnkeep._model.usage import Usage
-from turnkeep._read import read
-from turnkeep._sessions.branching import Branch
-from turnkeep._sessions.catalogue import SearchHit, SessionInfo
-from turnkeep._sessions.session import Session
-from turnkeep._sessions.store import Store
-from turnkeep._sessions.store import open as open
+from turnkeep._operations.branch import Branch
+from turnkeep._operations.list_sessions import SearchHit, SessionInfo
+from turnkeep._render.renderer import Request
+from turnkeep._wire.families.by_name import Profile
+from turnkeep._wire.fixes import Repair
 
 if TYPE_CHECKING:
-    from turnkeep._loop import Outcome, run, run_async
-    from turnkeep._sessions.aio import AsyncSession, AsyncStore, open_async
-    from turnkeep._sessions.message_store import MessageStore
+    from turnkeep._agent.loop import Outcome, run, run_async
+    from turnkeep._api.async_twins import AsyncSession, AsyncStore, open_async
+    from turnkeep._api.message_store import MessageStore
 else:
     # With asyncio and pathlib, these would slow the import by half.
     _ON_FIRST_USE = {
-        **dict.fromkeys(("Outcome", "run", "run_async"), "turnkeep._loop"),
-        **dict.fromkeys(("AsyncSession", "AsyncStore", "open_async"), "turnkeep._sessions.aio"),
-        "MessageStore": "turnkeep._sessions.message_store",
+        **dict.fromkeys(("Outcome", "run", "run_async"), "turnkeep._agent.loop"),
+        **dict.fromkeys(("AsyncSession", "AsyncStore", "open_async"), "turnkeep._api.async_twins"),
+        "MessageStore": "turnkeep._api.message_store",
     }
 
     def __getattr__(name: str) -> object:

@@ -23,7 +23,7 @@ import turnkeep
 from tests import postgres
 from tests.stores.support import fingerprint, sql
 from tests.support import assert_valid, call
-from turnkeep._sessions import maintenance
+from turnkeep._operations import copy as maintenance
 
 STORES = ("files", "sqlite", "postgres")
 KILLS_PER_SESSION = 10

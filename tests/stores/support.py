@@ -12,7 +12,7 @@ import psycopg
 
 import turnkeep
 from tests.support import call
-from turnkeep._sessions import recording
+from turnkeep._operations import record as recording
 
 
 def fill(session):

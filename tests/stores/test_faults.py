@@ -14,7 +14,7 @@ from tests.conftest import target_of
 from tests.stores.support import abandon_a_stream, files_under, fill, fingerprint
 from tests.support import DATA, assert_valid
 from turnkeep import NotFound, StoreUnavailable
-from turnkeep._sessions import maintenance
+from turnkeep._operations import copy as maintenance
 from turnkeep._stores.files import disk
 from turnkeep._stores.postgres import backend as postgres_backend
 from turnkeep._stores.sqlite.connection import Connection

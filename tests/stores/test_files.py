@@ -12,7 +12,7 @@ import turnkeep
 from tests.stores.support import files_under, fill, fingerprint, in_processes, reopened, texts
 from tests.support import DATA, assert_valid
 from turnkeep import Damaged, InvalidInput, MessageStore, StoreUnavailable
-from turnkeep._sessions import maintenance
+from turnkeep._operations import copy as maintenance
 from turnkeep._stores.files import disk
 
 RUBY_ORDER = {

@@ -18,7 +18,7 @@ from tests.stores.disks import small_disk
 from tests.stores.support import files_under, fill, fingerprint, in_another_process, reopened, sql, texts
 from tests.support import assert_valid
 from turnkeep import StoreUnavailable
-from turnkeep._sessions import maintenance
+from turnkeep._operations import copy as maintenance
 
 
 def test_killed_writers_lose_nothing(target):

@@ -13,7 +13,7 @@ from tests import postgres
 from tests.conftest import target_of
 from tests.stores.support import fill, fingerprint, in_another_process, in_processes, reopened, sql, texts
 from turnkeep import Damaged, InvalidInput, StoreUnavailable
-from turnkeep._sessions import maintenance
+from turnkeep._operations import copy as maintenance
 from turnkeep._stores.postgres.backend import PostgresBackend
 from turnkeep._stores.sqlite.backend import SqliteBackend
 

@@ -7,7 +7,12 @@ from typing import Annotated
 import typer
 
 import turnkeep
-from turnkeep._cli import browsing, chat, checking, converting, moving, stats, terminal, upkeep
+from turnkeep._cli import branches as moving
+from turnkeep._cli import browse as browsing
+from turnkeep._cli import chat, stats, terminal
+from turnkeep._cli import check as checking
+from turnkeep._cli import convert as converting
+from turnkeep._cli import erase as upkeep
 from turnkeep._cli.options import StoreOption
 
 COMMANDS: dict[str, Callable[..., None]] = {

@@ -12,7 +12,11 @@ import typer
 
 import turnkeep
 from turnkeep import Conflict, InvalidInput, Profile, Session, Store, TurnkeepError
-from turnkeep._cli import finding, moving, providers, terminal
+from turnkeep._cli import branches as moving
+from turnkeep._cli import connect as providers
+from turnkeep._cli import session_lookup as finding
+from turnkeep._cli import terminal
+from turnkeep._cli.connect import Provider
 from turnkeep._cli.options import (
     NewIdOption,
     ParamOption,
@@ -22,13 +26,12 @@ from turnkeep._cli.options import (
     parse_params,
     session_argument,
 )
-from turnkeep._cli.providers import Provider
 from turnkeep._cli.transcript import Transcript
-from turnkeep._formats import refusals
-from turnkeep._formats.fields import Json, as_object
-from turnkeep._formats.names import FORMATS
-from turnkeep._formats.registry import REGISTRY
+from turnkeep._operations import recover as refusals
+from turnkeep._providers.registry import REGISTRY
 from turnkeep._stores.contract import expect_session_id
+from turnkeep._wire.fields import Json, as_object
+from turnkeep._wire.names import FORMATS
 
 _FENCE = '"""'
 _HELP = f"""\

@@ -4,11 +4,11 @@ import os
 import sys
 from pathlib import Path
 
+from turnkeep._api.read import read_source
 from turnkeep._cli import terminal
 from turnkeep._errors import InvalidInput
-from turnkeep._formats.decoding import MAX_SOURCE_BYTES
-from turnkeep._formats.histories import Source
-from turnkeep._read import read_source
+from turnkeep._ingest.history import Source
+from turnkeep._ingest.json_text import MAX_SOURCE_BYTES
 
 STANDARD = "-"
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from turnkeep._cli import finding
+from turnkeep._cli import session_lookup as finding
 from turnkeep._errors import InvalidInput, TurnkeepError
-from turnkeep._formats.names import FORMATS, OPENCODE
 from turnkeep._model.values import loads
+from turnkeep._wire.names import FORMATS, OPENCODE
 
 MARKDOWN = "markdown"
 SOURCES = (*FORMATS, OPENCODE)

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from turnkeep import Damaged, InvalidInput, NotFound, Session, SessionInfo, StoreUnavailable, Usage
-from turnkeep._cli import finding, terminal
+from turnkeep._cli import session_lookup as finding
+from turnkeep._cli import terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
 
 _COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning", "total")

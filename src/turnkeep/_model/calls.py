@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from turnkeep._errors import Conflict, InvalidInput, NotFound
 from turnkeep._model.history import History, is_waiting
-from turnkeep._model.message import Message, compaction_of, is_from_user, is_reply, with_part
+from turnkeep._model.messages import Message, compaction_of, is_from_user, is_reply, with_part
 from turnkeep._model.parts import (
     NO_NOTES,
     CallNotes,

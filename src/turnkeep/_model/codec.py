@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast, get_args
 import msgspec
 
 from turnkeep._errors import InvalidInput
-from turnkeep._model.message import Info, Message, Times
+from turnkeep._model.messages import Info, Message, Times
 from turnkeep._model.parts import FilePart, Part, Span, ToolState, UnknownPart, Value
 from turnkeep._model.values import FrozenDict, dumps, freeze, loads, thaw, to_text
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, overload
 
-from turnkeep._model.message import Message, compaction_of
+from turnkeep._model.messages import Message, compaction_of
 from turnkeep._model.parts import ToolPart
 
 _WIDTH = 128

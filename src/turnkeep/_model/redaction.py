@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnkeep._errors import Conflict
-from turnkeep._model.message import Message
+from turnkeep._model.messages import Message
 from turnkeep._model.parts import ReasoningPart, ToolPart
 from turnkeep._model.values import FrozenDict, freeze, to_text, well_formed
 

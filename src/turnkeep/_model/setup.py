@@ -1,6 +1,6 @@
 """What a conversation has besides its messages."""
 
-from turnkeep._model.message import Info, Message
+from turnkeep._model.messages import Info, Message
 from turnkeep._model.parts import TextPart, Value
 from turnkeep._model.values import FrozenDict, expect_text
 

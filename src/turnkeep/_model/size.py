@@ -7,7 +7,7 @@ from typing import TypeAlias
 from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
 from turnkeep._model.calls import result_of
-from turnkeep._model.message import Message
+from turnkeep._model.messages import Message
 from turnkeep._model.parts import (
     FilePart,
     Part,

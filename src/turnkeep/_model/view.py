@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from turnkeep._model.calls import call_at, result_of
 from turnkeep._model.history import History
-from turnkeep._model.message import Info, Message, compaction_of, with_origin
+from turnkeep._model.messages import Info, Message, compaction_of, with_origin
 from turnkeep._model.parts import ResultPart, TextPart
 
 # OpenCode's own words for these two, so that both programs show a model the same view.

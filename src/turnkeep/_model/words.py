@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from turnkeep._model.message import Message
+from turnkeep._model.messages import Message
 from turnkeep._model.parts import ProviderPart, ResultPart, TextPart, ToolPart
 from turnkeep._model.values import well_formed
 

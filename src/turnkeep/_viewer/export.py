@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import assert_never
 from urllib.parse import quote
 
-from turnkeep._conversation import Conversation
-from turnkeep._sessions.session import Session
+from turnkeep._api.conversation import Conversation
+from turnkeep._api.session import Session
 from turnkeep._viewer.blocks import Attachment, Block, Code, Fields, Fold, Notice, Prose
 from turnkeep._viewer.display import harmless
 from turnkeep._viewer.inert import fenced, plain, prose, span

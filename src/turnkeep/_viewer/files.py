@@ -2,11 +2,11 @@
 
 import base64
 
-from turnkeep._formats import media
 from turnkeep._model import inline
 from turnkeep._model.parts import FilePart
 from turnkeep._viewer.blocks import Attachment, Block, Code, Fold
 from turnkeep._viewer.display import file_size, is_web_address, one_line
+from turnkeep._wire import media
 
 _TEXTUAL = ("json", "xml", "yaml", "javascript")
 

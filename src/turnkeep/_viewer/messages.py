@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, assert_never
 
-from turnkeep._model.message import Message
+from turnkeep._model.messages import Message
 from turnkeep._model.parts import (
     CompactionPart,
     FilePart,

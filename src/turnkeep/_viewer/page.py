@@ -7,8 +7,8 @@ from importlib import resources
 
 import jinja2
 
-from turnkeep._conversation import Conversation
-from turnkeep._sessions.session import Session
+from turnkeep._api.conversation import Conversation
+from turnkeep._api.session import Session
 from turnkeep._viewer.chart import chart_of
 from turnkeep._viewer.display import harmless
 from turnkeep._viewer.markup import code_html, prose_html

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from turnkeep._conversation import Conversation
-from turnkeep._model.message import compaction_of, is_reply
+from turnkeep._api.conversation import Conversation
+from turnkeep._model.messages import compaction_of, is_reply
 from turnkeep._model.size import message_size, setup_size
 
 

@@ -6,15 +6,15 @@ from datetime import datetime
 from itertools import count
 from typing import ClassVar, Literal
 
-from turnkeep._conversation import Conversation
+from turnkeep._api.conversation import Conversation
+from turnkeep._api.session import Session
 from turnkeep._errors import InvalidInput
-from turnkeep._formats import tools
-from turnkeep._model.message import Message, compaction_of, is_from_user, is_reply
+from turnkeep._model.messages import Message, compaction_of, is_from_user, is_reply
 from turnkeep._model.parts import ToolPart
 from turnkeep._model.usage import Usage
 from turnkeep._model.values import describe, expect_text
-from turnkeep._sessions.branching import Branch
-from turnkeep._sessions.session import Session
+from turnkeep._operations.branch import Branch
+from turnkeep._providers import tool_definitions as tools
 from turnkeep._viewer.blocks import Block, Fold, Notice, Prose
 from turnkeep._viewer.calls import json_block
 from turnkeep._viewer.display import counted, dollars, duration, moment, one_line, short_count

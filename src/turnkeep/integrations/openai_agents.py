@@ -13,15 +13,15 @@ except ModuleNotFoundError as error:
         f'{error}; install the Agents SDK with: pip install "turnkeep[openai-agents]"', name=error.name
     ) from None
 
+from turnkeep._api import session as core
+from turnkeep._api.async_twins import AsyncSession, AsyncStore
+from turnkeep._api.store import Store
+from turnkeep._api.store import open as open_store
 from turnkeep._errors import InvalidInput, NotFound
 from turnkeep._model.values import describe
 from turnkeep._model.view import model_view
-from turnkeep._sessions import session as core
-from turnkeep._sessions.aio import AsyncSession, AsyncStore
-from turnkeep._sessions.store import Store
-from turnkeep._sessions.store import open as open_store
-from turnkeep._sessions.threads import in_thread
 from turnkeep._stores.contract import expect_session_id
+from turnkeep._threads import in_thread
 from turnkeep.integrations._agents import adding, listing, popping
 
 __all__ = ["Session"]

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Parse
-from turnkeep._stores.files import commits, disk, loading, upkeep
+from turnkeep._stores.files import commits, disk, loading
+from turnkeep._stores.files import salvage as upkeep
 from turnkeep._stores.files.folder import Folder
 from turnkeep._stores.files.journal import Journal
 

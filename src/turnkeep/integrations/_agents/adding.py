@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from turnkeep._engine.change import Change
 from turnkeep._errors import InvalidInput
-from turnkeep._formats.fields import Json
-from turnkeep._formats.names import RESPONSES
-from turnkeep._formats.profiles import Profile
-from turnkeep._formats.reading import Reader
-from turnkeep._formats.replies import name_calls
-from turnkeep._formats.responses.read import read_item
+from turnkeep._ingest.reply import name_calls
 from turnkeep._model import calls
-from turnkeep._model.message import Info, Message, compaction_of, with_info, with_origin
+from turnkeep._model.messages import Info, Message, compaction_of, with_info, with_origin
 from turnkeep._model.parts import ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart, Wire
 from turnkeep._model.values import describe, freeze
 from turnkeep._model.view import uncompacted
-from turnkeep._sessions.change import Change
+from turnkeep._providers.openai_responses.read import read_item
+from turnkeep._wire.families.by_name import Profile
+from turnkeep._wire.fields import Json
+from turnkeep._wire.names import RESPONSES
+from turnkeep._wire.reader import Reader
 from turnkeep.integrations._agents.shapes import NAME, Notes, notes_of, shape_of, with_notes
 
 # The SDK gives this id to what did not come from the Responses API.

@@ -5,17 +5,17 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from turnkeep._formats.fields import Json
-from turnkeep._formats.names import RESPONSES
-from turnkeep._formats.profiles import Profile
-from turnkeep._formats.repairing import Pass
-from turnkeep._formats.responses.render import ResponsesWriter
-from turnkeep._formats.writer import Target
 from turnkeep._model.calls import arrival, call_at, result_of
-from turnkeep._model.message import Message
+from turnkeep._model.messages import Message
 from turnkeep._model.parts import Part, ToolPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import thaw
+from turnkeep._providers.openai_responses.render import ResponsesWriter
+from turnkeep._render.repair_pass import Pass
+from turnkeep._wire.families.by_name import Profile
+from turnkeep._wire.fields import Json
+from turnkeep._wire.names import RESPONSES
+from turnkeep._wire.writer import Target
 from turnkeep.integrations._agents.shapes import item_of, notes_of
 
 # A message's position in the view, and that of a part or a note in the message.

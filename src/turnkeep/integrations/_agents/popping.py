@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from turnkeep._formats.fields import Json
+from turnkeep._engine.change import Change
 from turnkeep._model.calls import call_at
-from turnkeep._model.message import Message, compaction_of, with_info, with_part
+from turnkeep._model.messages import Message, compaction_of, with_info, with_part
 from turnkeep._model.parts import ToolState
 from turnkeep._model.view import model_view
-from turnkeep._sessions import replacing
-from turnkeep._sessions.change import Change
+from turnkeep._operations import replace as replacing
+from turnkeep._wire.fields import Json
 from turnkeep.integrations._agents import adding
 from turnkeep.integrations._agents.listing import Listed, list_items
 from turnkeep.integrations._agents.shapes import Notes, notes_of, with_notes

@@ -7,10 +7,10 @@ text is stored once, and an item follows its message through `redact`.
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from turnkeep._formats.fields import Json
-from turnkeep._model.message import Message, with_origin
+from turnkeep._model.messages import Message, with_origin
 from turnkeep._model.parts import FilePart, Part, ProviderPart, Result, ResultPart, ToolPart, Wire
 from turnkeep._model.values import EMPTY, freeze, to_text
+from turnkeep._wire.fields import Json
 
 NAME = "openai-agents"
 

@@ -1,0 +1,182 @@
+"""Looking at what is stored: list, show, view and search."""
+
+import dataclasses
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from turnkeep import Message, NotFound, Session, SessionInfo
+from turnkeep._api.conversation import from_source
+from turnkeep._cli import files, terminal
+from turnkeep._cli import session_lookup as finding
+from turnkeep._cli.options import (
+    JsonOption,
+    OutputOption,
+    OwnerOption,
+    SessionArgument,
+    StoreOption,
+    session_argument,
+)
+from turnkeep._cli.transcript import Transcript, changed
+from turnkeep._model import codec
+from turnkeep._model.values import loads
+
+_POLL_SECONDS = 0.2
+
+
+def list_sessions(
+    owner: OwnerOption = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", metavar="N", help="At most so many.")] = None,
+    json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """List the sessions, newest first.
+
+    Examples:
+      turnkeep list -n 10
+      turnkeep list --store sqlite:///agent.db --json
+    """
+    with finding.existing(store) as opened:
+        sessions = opened.sessions(owner=owner, limit=limit)
+    if json:
+        terminal.say_json([dataclasses.asdict(info) for info in sessions])
+    elif sessions:
+        terminal.table(("ID", "UPDATED", "MESSAGES", "TITLE"), map(_row, sessions))
+    elif sys.stdout.isatty():
+        terminal.remark("No sessions. `turnkeep import` and `turnkeep chat` make them.", "dim")
+
+
+def _row(info: SessionInfo) -> tuple[str, ...]:
+    title = f"[{info.problem}]" if info.problem else info.title or ""
+    return info.id, terminal.local_time(info.updated), str(info.length), title
+
+
+def show(
+    name: SessionArgument,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what is added.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Shorten nothing, even on a terminal.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", help="Print the messages as stored; with --follow, one line per change.")
+    ] = False,
+    store: StoreOption = None,
+) -> None:
+    """Print a session's current branch.
+
+    Examples:
+      turnkeep show last
+      turnkeep show support-42 --follow
+    """
+    with finding.opened(store, name) as session:
+        if json and not follow:
+            terminal.say_json([_as_stored(message) for message in session.messages])
+        elif json:
+            before: Sequence[Message] = ()
+            for messages in _versions(session):
+                for message in changed(before, messages):
+                    terminal.say_json(_as_stored(message), indent=None)
+                before = messages
+        else:
+            _print_transcript(session, follow, Transcript(brief=sys.stdout.isatty() and not full))
+
+
+def _print_transcript(session: Session, follow: bool, transcript: Transcript) -> None:
+    terminal.say(f"{session.id}  {terminal.one_line(session.info.title or '')}".rstrip(), "bold")
+    for message in session.conversation._state.setup.system:
+        transcript.add(message)
+    try:
+        for messages in _versions(session) if follow else [session.messages]:
+            transcript.update(messages)
+    finally:
+        transcript.end_line()
+
+
+def _versions(session: Session) -> Iterator[Sequence[Message]]:
+    """The messages, now and each time that they change."""
+    last = None
+    while True:
+        if (messages := session.messages) is not last:
+            yield (last := messages)
+        time.sleep(_POLL_SECONDS)
+
+
+def _as_stored(message: Message) -> Any:
+    return loads(codec.encode(message))
+
+
+def view(
+    name: Annotated[str, session_argument("A session, a history file, or - for stdin.")],
+    output: OutputOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Open a session or a history file in the browser.
+
+    The page is one self-contained HTML file. With --output it is only written.
+
+    Examples:
+      turnkeep view last
+      turnkeep view request.json -o request.html
+    """
+    from turnkeep._viewer import render_html
+
+    if name == files.STANDARD or os.path.basename(name) != name or os.path.isfile(name):
+        files.expect_apart(name, output)
+        title = None if name == files.STANDARD else os.path.basename(name)
+        page = render_html(from_source(files.load(name)), title)
+    else:
+        with finding.existing(store) as opened:
+            try:
+                page = render_html(finding.find(opened, name))
+            except NotFound:
+                raise NotFound(f"{name!r} is neither a file nor a session in this store") from None
+    if output is None:
+        _open_in_browser(page)
+    else:
+        files.write(page, output)
+
+
+def _open_in_browser(page: str) -> None:
+    import tempfile
+    import webbrowser
+
+    # The browser reads it after we have gone, so it has to stay.
+    handle, path = tempfile.mkstemp(".html", "turnkeep-")
+    os.close(handle)
+    files.write(page, path)
+    terminal.say(path)
+    if not webbrowser.open(Path(path).as_uri()):
+        terminal.remark("No browser could be started; open that file yourself.")
+
+
+def search(
+    words: Annotated[list[str], typer.Argument(metavar="WORD", help="A message must have them all.")],
+    owner: OwnerOption = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", help="At most so many.")] = 50,
+    json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Find messages by their text or tool output.
+
+    Case and accents do not matter. Branches that were left are searched too.
+
+    Examples:
+      turnkeep search refund order 17
+    """
+    with finding.existing(store) as opened:
+        hits = opened.search(" ".join(words), owner=owner, limit=limit)
+    if json:
+        terminal.say_json([dataclasses.asdict(hit) for hit in hits])
+        return
+    rows = [
+        (hit.session_id, hit.message_id, hit.role + " (left)" * (not hit.current), hit.snippet)
+        for hit in hits
+    ]
+    terminal.table(("SESSION", "MESSAGE", "ROLE", "TEXT"), rows)
+    if len(hits) == limit:
+        terminal.remark("There may be more; --limit raises the limit.", "dim")
+    elif not hits:
+        terminal.remark("No message has all of those words.", "dim")

@@ -1,0 +1,50 @@
+"""Whether the process that is streaming a reply is still there."""
+
+import contextlib
+import functools
+import os
+import sys
+import time
+
+from turnkeep._model.messages import Recorder
+
+BEAT_SECONDS = 5
+_GIVE_UP_SECONDS = 30
+
+
+def now() -> int:
+    """In milliseconds, as OpenCode counts time."""
+    return time.time_ns() // 1_000_000
+
+
+@functools.cache
+def _host() -> str:
+    """Containers can share a name and yet number their processes apart."""
+    import socket
+
+    names = [socket.gethostname()]
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
+        names += [boot.read()[:8], os.readlink("/proc/self/ns/pid")]
+    return " ".join(names)
+
+
+def this_recorder() -> Recorder:
+    return Recorder(_host(), os.getpid(), now())
+
+
+def is_alive(recorder: Recorder) -> bool:
+    """On the same machine a death shows at once. From another, it shows when the heartbeat stops."""
+    if now() - recorder.beat > _GIVE_UP_SECONDS * 1000:
+        return False
+    if sys.platform == "win32" or recorder.host != _host() or recorder.pid <= 0:
+        return True
+    try:
+        os.kill(recorder.pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    # A killed process stays in the table until its parent has waited for it.
+    with contextlib.suppress(OSError), open(f"/proc/{recorder.pid}/stat", "rb") as status:
+        return not status.read().rpartition(b") ")[2].startswith(b"Z")
+    return True

@@ -1,1 +1,0 @@
-"""The wire formats: a package each to read, render and stream, over one shared repair pass."""

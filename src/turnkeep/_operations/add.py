@@ -1,0 +1,111 @@
+"""The rules for adding to a history, and for editing what it holds."""
+
+from msgspec.structs import replace
+
+from turnkeep._engine.change import Change
+from turnkeep._errors import Conflict
+from turnkeep._ingest.reply import name_calls
+from turnkeep._model import calls
+from turnkeep._model.messages import (
+    NO_TIMES,
+    Message,
+    with_info,
+    with_origin,
+    with_part,
+)
+from turnkeep._model.parts import Result, StepFinishPart, ToolPart
+from turnkeep._model.redaction import Redactor
+from turnkeep._render.renderer import Sent
+
+
+def _words(message: Message) -> object:
+    """What an add said, whatever has happened to its calls since."""
+    return message.role, [
+        (part.tool, part.state.input, part.call_id)
+        if type(part) is ToolPart
+        else replace(part, id="", session_id="", message_id="")
+        for part in message.parts
+        if type(part) is not StepFinishPart
+    ]
+
+
+def add(change: Change, message: Message, message_id: str | None, after: int | None = None) -> Message:
+    """With an id that is already taken, it is a retry: harmless if it says the same."""
+    if message_id is not None and message_id in change.ledger.index.results:
+        raise _taken(message_id)
+    if (stored := change.find(message_id)) is None:
+        return change.append(name_calls(as_new(message), message_id or change.last_number), message_id, after)
+    if _words(stored) != _words(name_calls(message, stored.id)):
+        raise _taken(stored.id)
+    return stored
+
+
+def _taken(message_id: str) -> Conflict:
+    return Conflict(f"message {message_id!r} already exists with other content; choose another id")
+
+
+def add_result(change: Change, call_id: str, result: Result, message_id: str | None) -> Message:
+    """`message_id` names the reply that holds the call, or else this add."""
+    if message_id is None:
+        return change.answer(call_id, result)
+    index = change.ledger.index
+    if message_id in index.messages:
+        number = change.ledger.number_of(message_id)
+        if all(call.id != call_id for call in change.get(number).tool_calls):
+            raise _taken(message_id)
+        return change.answer_at(*calls.locate([(number, change.get(number))], call_id), result)
+    if (number := index.results.get(message_id, 0)) != 0:
+        for at, part in enumerate(change.get(number).parts):
+            if type(part) is ToolPart and (part.notes.result_id, part.call_id) == (message_id, call_id):
+                return change.answer_at(number, at, result)
+        raise _taken(message_id)
+    number, at = change.locate(call_id)
+    call = calls.call_at(reply := change.answer_at(number, at, result), at)
+    if call.notes.result_id is not None:
+        return reply
+    return change.update(
+        number, with_part(reply, at, replace(call, notes=replace(call.notes, result_id=message_id)))
+    )
+
+
+def as_new(message: Message) -> Message:
+    """A message from any session, without the ids and times that it had there."""
+    if not message.info.session_id:
+        return message
+    parts = tuple(replace(part, id="") for part in message.parts)
+    return with_origin(
+        with_info(replace(message, parts=parts), time=NO_TIMES, parent_id=None), unseen=(), recorder=None
+    )
+
+
+def add_user(change: Change, message: Message, message_id: str | None) -> Message:
+    rest, results = calls.split_results(message)
+    for part in results:
+        call_id = part.call_id or calls.open_call_named(change.ledger.history, part.tool)
+        message = change.answer(call_id, part.result)
+    return message if rest is None else add(change, rest, message_id)
+
+
+def add_reply(change: Change, reply: Message, sent: Sent | None, message_id: str | None) -> Message:
+    """Puts a reply after what it answered, and notes the messages that have arrived since."""
+    ledger = change.ledger
+    if sent is None or (message_id is not None and change.find(message_id)):
+        return add(change, reply, message_id)
+    last = sent.last
+    if last is not None and not (
+        sent.length <= len(ledger.history) and ledger.history[sent.length - 1].id == last.id
+    ):
+        numbers = ledger.index.messages.get(last.id) if last.info.session_id == ledger.id else None
+        if numbers and ledger.position(number := ledger.number_of(last.id)) is None:
+            # Its question has been undone meanwhile, so it belongs on that branch.
+            return add(change, reply, message_id, after=number)
+        return add(change, reply, message_id)
+    unseen = tuple(message.id for message in ledger.history[sent.length :] if message.role != "assistant")
+    return add(change, with_origin(reply, unseen=unseen) if unseen else reply, message_id)
+
+
+def redact(change: Change, redactor: Redactor) -> int:
+    for number, message in change.ledger.records.items():
+        change.update(number, redactor.value(message))
+    change.header = redactor.value(change.header)
+    return redactor.count

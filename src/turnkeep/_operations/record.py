@@ -1,0 +1,159 @@
+"""Storing a reply while it streams."""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from turnkeep._engine.change import Change
+from turnkeep._engine.engine import Engine
+from turnkeep._engine.liveness import BEAT_SECONDS, this_recorder
+from turnkeep._engine.tree import Progress
+from turnkeep._errors import InvalidInput, TurnkeepError
+from turnkeep._ingest import detect as detection
+from turnkeep._ingest.reply import name_calls, read_stream
+from turnkeep._model.history import History
+from turnkeep._model.messages import Info, Message, Origin, Times, with_origin
+from turnkeep._model.setup import Setup
+from turnkeep._operations import add as editing
+from turnkeep._providers.registry import REGISTRY
+from turnkeep._render.renderer import Renderer, Sent
+from turnkeep._threads import in_thread
+from turnkeep._wire.accumulator import Accumulator, Growth
+from turnkeep._wire.fields import as_object
+from turnkeep._wire.names import expect_name
+
+FLUSH_SECONDS = 0.2
+
+
+class Recording:
+    """The first event stores an empty reply. A thread then appends what is new, even in a stall."""
+
+    def __init__(self, engine: Engine, renderer: Renderer, format: str | None, sent: Sent | None) -> None:
+        self._engine, self._renderer, self._sent = engine, renderer, sent
+        self._format = None if format is None else expect_name(format)
+        self._stream: Accumulator | None = None
+        self._number = self._flushed = self._ignored = 0
+        self._before = History(), Setup()
+        self._slots: dict[str, int] = {}
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._keep_flushing, name="turnkeep-record", daemon=True)
+
+    def feed(self, event: object) -> bool:
+        """Returns whether `begin` is due. It does no I/O itself."""
+        found = as_object(event, "a stream event")
+        first = self._stream is None
+        if self._stream is None:
+            format = detection.format_of_event(found)
+            if format is None:
+                self._ignored += 1
+                return False
+            if self._format not in (None, format):
+                raise InvalidInput(f"this stream is in the {format} format, not in {self._format}")
+            self._format, self._stream = format, REGISTRY[format].stream()
+            self._sent = self._sent if self._sent and self._sent.fits(format) else None
+        self._stream.feed(found)
+        return first
+
+    def begin(self) -> None:
+        assert self._stream is not None and self._format is not None
+        origin = Origin(self._format, recorder=this_recorder())
+        reply = Message(Info("", "assistant", origin, model_id=self._stream.model or None), ())
+
+        def store(change: Change) -> int:
+            self._before = change.ledger.history, change.header.setup
+            editing.add_reply(change, self._sent.mark(reply) if self._sent else reply, self._sent, None)
+            return change.last_number
+
+        self._number = self._engine.write(store)
+        self._thread.start()
+
+    def _keep_flushing(self) -> None:
+        beat = time.monotonic()
+        while not self._ended.wait(FLUSH_SECONDS):
+            assert self._stream is not None
+            fresh = self._stream.growth[self._flushed :]
+            if fresh or time.monotonic() - beat > BEAT_SECONDS:
+                # A store that is down is tried again next time, and `end` reports it if it stays down.
+                with contextlib.suppress(TurnkeepError):
+                    self._flush(fresh)
+                    self._flushed, beat = self._flushed + len(fresh), time.monotonic()
+
+    def _flush(self, fresh: list[Growth]) -> None:
+        grouped = itertools.groupby(
+            fresh, lambda piece: (self._slots.setdefault(piece.slot, len(self._slots)), piece.kind)
+        )
+        growth = [(index, kind, "".join(piece.text for piece in pieces)) for (index, kind), pieces in grouped]
+        progress = Progress(this_recorder(), growth)
+        self._engine.write(lambda change: change.chunks.append((self._number, progress)))
+
+    def end(self) -> None:
+        self._ended.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        if self._stream is not None and self._format is not None and self._number:
+            reply = read_stream(self._stream, self._format, not self._sent or self._sent.target.stores_items)
+            reply = self._sent.mark(reply) if self._sent else self._renderer.mark(reply, *self._before)
+            self._engine.write(lambda change: self._complete(change, reply))
+
+    def _complete(self, change: Change, reply: Message) -> None:
+        begun = change.get(self._number)
+        reply = with_origin(name_calls(reply, begun.id), unseen=begun.info.origin.unseen)
+        time = Times(begun.info.time.created, max(change.now, begun.info.time.created))
+        info = replace(
+            reply.info, id=begun.id, session_id=change.ledger.id, time=time, parent_id=begun.info.parent_id
+        )
+        parts = tuple(change.stamped(part, begun.id) for part in reply.parts)
+        change.update(self._number, Message(info, parts, begun.place))
+
+    def expect_events(self) -> None:
+        if self._stream is None and self._ignored:
+            raise InvalidInput("the stream held no event of any known provider, so nothing was recorded")
+
+
+def record(recording: Recording, stream: Any) -> Any:
+    # boto3 hands the stream over inside its response.
+    stream = stream["stream"] if isinstance(stream, Mapping) and "stream" in stream else stream
+    if hasattr(stream, "__aiter__") or (hasattr(stream, "__aenter__") and not hasattr(stream, "__iter__")):
+        return pass_through_async(recording, stream)
+    whole = isinstance(stream, Mapping | str | bytes) or hasattr(stream, "model_dump")
+    if whole or not (isinstance(stream, Iterable) or hasattr(stream, "__enter__")):
+        raise InvalidInput(f"{type(stream).__name__} is not a stream; add_response() takes a whole response")
+    return pass_through(recording, stream)
+
+
+def pass_through(recording: Recording, stream: Any) -> Generator[Any, None, None]:
+    with contextlib.ExitStack() as stack:
+        if not isinstance(stream, Iterable):
+            stream = stack.enter_context(stream)
+        elif hasattr(stream, "close"):
+            stack.callback(stream.close)
+        stack.callback(recording.end)
+        for event in stream:
+            if recording.feed(event):
+                recording.begin()
+            yield event
+    recording.expect_events()
+
+
+async def pass_through_async(recording: Recording, stream: Any) -> AsyncGenerator[Any, None]:
+    async with contextlib.AsyncExitStack() as stack:
+        if not hasattr(stream, "__aiter__"):
+            stream = await stack.enter_async_context(stream)
+        elif close := getattr(stream, "aclose", None) or getattr(stream, "close", None):
+            stack.push_async_callback(_closing, close)
+        stack.push_async_callback(in_thread, recording.end)
+        async for event in stream:
+            if recording.feed(event):
+                await in_thread(recording.begin)
+            yield event
+    recording.expect_events()
+
+
+async def _closing(close: Any) -> None:
+    if hasattr(closed := close(), "__await__"):
+        await closed

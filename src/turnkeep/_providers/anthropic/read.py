@@ -1,0 +1,206 @@
+"""Anthropic's messages and responses, into the model."""
+
+from turnkeep._errors import InvalidInput
+from turnkeep._model.calls import new_call
+from turnkeep._model.parts import (
+    CacheTokens,
+    Content,
+    FilePart,
+    ReasoningPart,
+    Result,
+    ResultPart,
+    TextPart,
+    Tokens,
+    Wire,
+)
+from turnkeep._model.values import freeze, to_text
+from turnkeep._wire import media
+from turnkeep._wire.accumulator import Ending
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    count_at,
+    id_at,
+    object_at,
+    provider_part,
+    respell,
+    rest,
+    text_at,
+    wire,
+    without_nulls,
+)
+from turnkeep._wire.names import ANTHROPIC
+from turnkeep._wire.reader import Draft, Reader, role_of
+
+_MESSAGE = frozenset({"role", "content"})
+_TEXT = frozenset({"type", "text"})
+_FILE = frozenset({"type", "source"})
+_CALL = frozenset({"type", "id", "name", "input"})
+_RESULT = frozenset({"type", "tool_use_id", "content"})
+_THINKING = frozenset({"type", "thinking", "signature", "data"})
+_BLOCK = _TEXT | _FILE | _CALL | _RESULT | _THINKING | {"is_error", "cache_control", "citations"}
+# How `model_dump()` spells a key that is a keyword in Python.
+_ALIASES = {"from_": "from"}
+_READABLE = ("search_result", "compaction", "_tool_use", "_tool_result")
+
+
+def read_item(reader: Reader, item: Json) -> None:
+    item = respell(item, _MESSAGE)
+    role, content = role_of(item, "user", "assistant", "system", "developer"), item.get("content")
+    form = "string" if isinstance(content, str) else "blocks"
+    if role == "user":
+        _read_user(reader, content, form)
+    elif role == "assistant":
+        draft = reader.open_reply(ANTHROPIC) or reader.begin("assistant", ANTHROPIC, form)
+        for block in _blocks(content):
+            _read_reply_block(reader, draft, block)
+    else:
+        reader.begin("system", ANTHROPIC, form).parts += map(read_content, _blocks(content))
+    if item.keys() - _MESSAGE and reader.drafts:
+        reader.drafts[-1].note("keys", ", ".join(map(str, rest(item, _MESSAGE))))
+
+
+def _blocks(content: object) -> list[Json]:
+    if isinstance(content, str | dict):
+        content = [content]
+    return [
+        {"type": "text", "text": block} if isinstance(block, str) else _block(block)
+        for block in as_list(content, '"content"')
+    ]
+
+
+def _block(block: object) -> Json:
+    found = as_object(block, "a content block")
+    if found is not block:
+        found = {key: value for key, value in found.items() if key != "parsed_output"}
+    return found if "type" in found else respell(found, _BLOCK)
+
+
+def _read_user(reader: Reader, content: object, form: str) -> None:
+    parts: list[Content] = []
+    strays, text_first = [], False
+    blocks = _blocks(content)
+    for block in blocks:
+        if block.get("type") != "tool_result":
+            parts.append(read_content(block))
+        elif stray := read_result(reader, block):
+            strays.append(stray)
+        elif parts:
+            text_first = True
+    if parts or strays or not blocks:
+        draft = reader.begin("user", ANTHROPIC, form)
+        draft.parts += [*strays, *parts]
+        if text_first:
+            draft.note("text-first")
+
+
+def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
+    kind = block.get("type")
+    if kind == "tool_use":
+        keys = wire(ANTHROPIC, rest(block, _CALL))
+        reader.add(draft, new_call(id_at(block, "id"), text_at(block, "name"), block.get("input"), wire=keys))
+        if not isinstance(block.get("input"), dict):
+            draft.note("arguments", id_at(block, "id"))
+    elif kind in ("thinking", "redacted_thinking"):
+        key, field = ("signature", "signature") if kind == "thinking" else ("redactedData", "data")
+        seal = freeze({ANTHROPIC: {key: text_at(block, field)}}) if block.get(field) else None
+        keys = wire(ANTHROPIC, rest(block, _THINKING))
+        draft.parts.append(ReasoningPart(text_at(block, "thinking"), keys, metadata=seal))
+    elif kind == "tool_result":
+        reader.stray(ANTHROPIC, read_result(reader, block))
+        draft.note("late-result", id_at(block, "tool_use_id"))
+    else:
+        draft.parts.append(read_content(block))
+
+
+def read_result(reader: Reader, block: Json) -> ResultPart | None:
+    content, status = block.get("content"), block.get("status")
+    if isinstance(content, list | tuple) and all(_is_block(one) for one in content):
+        body: str | tuple[Content, ...] = tuple(map(read_content, _blocks(content)))
+    else:
+        body = content if isinstance(content, str) else "" if content is None else to_text(freeze(content))
+    failed = block.get("is_error") is True or status == "failed"
+    keys = rest(block, _RESULT | {"is_error"} if failed else _RESULT)
+    result = Result(body, failed, wire(ANTHROPIC, keys, "absent" if content is None else ""))
+    return reader.result(id_at(block, "tool_use_id"), "", result, interim=status == "running")
+
+
+def _is_block(value: object) -> bool:
+    return (
+        isinstance(value, str)
+        or hasattr(value, "model_dump")
+        or (isinstance(value, dict) and "type" in value)
+    )
+
+
+def read_content(block: Json) -> Content:
+    kind = text_at(block, "type")
+    if kind == "text":
+        return TextPart(text_at(block, "text"), wire(ANTHROPIC, rest(block, _TEXT)))
+    if not kind:
+        raise InvalidInput('a content block has no "type"')
+    if kind in ("image", "document") and (file := _read_file(block, kind)) is not None:
+        return file
+    if kind in ("tool_use", "thinking", "redacted_thinking"):
+        raise InvalidInput(f"a {kind} block belongs in an assistant message")
+    return provider_part(ANTHROPIC, kind, block, readable=kind == "document" or kind.endswith(_READABLE))
+
+
+def _read_file(block: Json, kind: str) -> FilePart | None:
+    source, keys = object_at(block, "source"), rest(block, _FILE)
+    fallback, name = "image/*" if kind == "image" else media.PDF, text_at(block, "title") or None
+    mime = text_at(source, "media_type") or fallback
+    match source.get("type"):
+        case "base64":
+            return media.inline_file(mime, text_at(source, "data"), name, wire(ANTHROPIC, keys))
+        case "text":
+            data = freeze(text_at(source, "data").encode("utf-8", "replace"))
+            return media.inline_file("text/plain", data, name, wire(ANTHROPIC, keys))
+        case "url":
+            return media.file_at(text_at(source, "url"), fallback, name, wire(ANTHROPIC, keys))
+        case "file":
+            return FilePart(fallback, "", name, Wire(ANTHROPIC, "", rest(block, {"type"})))
+    return None
+
+
+def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
+    blocks = [_as_input(block) for block in _blocks(response.get("content"))]
+    read_item(reader, {"role": "assistant", "content": blocks})
+    usage = object_at(response, "usage")
+    passes = [as_object(one, "an iteration") for one in as_list(usage.get("iterations"), '"iterations"')]
+    # Compaction is billed, but appears only among the iterations.
+    billed = [usage, *(one for one in passes if one.get("type") == "compaction")]
+    keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    fresh, read, write, output = (
+        sum(count_at(one, key) for one in billed) for key in (*keys, "output_tokens")
+    )
+    thinking = min(count_at(object_at(usage, "output_tokens_details"), "thinking_tokens"), output)
+    last = next((one for one in reversed(passes) if one.get("type") == "message"), {})
+    stop = text_at(response, "stop_reason")
+    return Ending(
+        text_at(response, "model"),
+        stop,
+        Tokens(fresh, output - thinking, thinking, CacheTokens(read, write)) if usage else None,
+        sum(count_at(last, key) for key in keys),
+        cut=not stop and (from_sdk or "stop_reason" in response),
+    )
+
+
+def _as_input(block: Json) -> Json:
+    """A25: a request takes no key that only responses have, and needs a few even where they are null."""
+    kept = {_ALIASES.get(key, key): value for key, value in without_nulls(block).items()}
+    kept.pop("parsed_output", None)
+    if kept.get("type") == "compaction":
+        kept.setdefault("content", None)
+    if kept.get("type") == "text" and kept.get("citations"):
+        kept["citations"] = [
+            _citation(as_object(one, "a citation")) for one in as_list(kept["citations"], '"citations"')
+        ]
+    return kept
+
+
+def _citation(cited: Json) -> Json:
+    titles = {"document_title": None} if "document_index" in cited else {}
+    titles |= {"title": None} if str(cited.get("type")).endswith("search_result_location") else {}
+    return titles | {key: value for key, value in cited.items() if key != "file_id"}

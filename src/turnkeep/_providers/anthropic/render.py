@@ -1,0 +1,332 @@
+"""The model's view, as a request for Anthropic's Messages API."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from turnkeep._model import inline
+from turnkeep._model.messages import Message
+from turnkeep._model.parts import (
+    Content,
+    FilePart,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    ResultPart,
+    TextPart,
+    ToolPart,
+)
+from turnkeep._providers import tool_definitions as tools
+from turnkeep._providers.anthropic import cache_marks as caching
+from turnkeep._wire import media
+from turnkeep._wire.families.claude_thinking import seal_of
+from turnkeep._wire.fields import Json
+from turnkeep._wire.names import ANTHROPIC
+from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer
+
+# A25: any other key fails, even with a null value.
+_TEXT_KEYS = ("cache_control", "citations")
+_IMAGE_KEYS = ("cache_control", "source", "transformations")
+_DOCUMENT_KEYS = ("cache_control", "source", "citations", "context", "title")
+_CALL_KEYS = ("cache_control", "caller", "toolset_name")
+_RESULT_KEYS = ("cache_control", "is_error", "status", "toolset_name")
+
+_MAX_IMAGE_BYTES = 5 * 1024 * 1024
+_SERVER_ID = re.compile(r"srvtoolu_[a-zA-Z0-9_]+")
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+
+
+class AnthropicWriter(Writer):
+    format = ANTHROPIC
+    call_id = re.compile(r"[a-zA-Z0-9_-]+")
+    max_files = {"image": 100}  # noqa: RUF012
+
+    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
+        super().__init__(target, known)
+        self._declared = frozenset(tools.declared_names(target.setup.tools, ANTHROPIC))
+        self._can_wait = any(str(tool.get("type")).startswith("wait_") for tool in target.setup.tools)
+        self._server_calls: set[str] = set()
+        self._running: set[str] = set()
+        self._marked = False
+
+    @staticmethod
+    def restarts_at(target: Target, message: Message) -> bool:
+        origin = message.info.origin
+        return target.issued(origin, origin.format) and any(
+            type(part) is ProviderPart and part.kind == "compaction" and part.wire.keys.get("signature")
+            for part in message.parts
+        )
+
+    def takes_file(self, part: FilePart, where: Where) -> bool:
+        if where == "assistant":
+            return False
+        if not part.url:
+            return self.own(part.wire) is not None
+        if media.kind_of(part) == "image":
+            if inline.is_inline(part):
+                known = part.mime in media.IMAGE_TYPES or media.inspect(part) is not None
+                return known and media.byte_size(part) <= _MAX_IMAGE_BYTES
+            return media.is_on_web(part)
+        if part.mime == media.PDF:
+            return inline.is_inline(part) or media.is_on_web(part)
+        return bool(inline.text_of(part))
+
+    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
+        if not self.native and not self._sealed_for_us(part):
+            return "reasoning-foreign"
+        return None if seal_of(part, ANTHROPIC) else "reasoning-unsigned"
+
+    def _sealed_for_us(self, part: ReasoningPart) -> bool:
+        """A folder or an export that another program wrote says only which vendor signed."""
+        anthropic = self.profile.issuer in ("", "anthropic", self.origin.issuer)
+        foreign = self.origin.format not in ("", "opencode") or self.origin.set_aside
+        return anthropic and not foreign and bool(seal_of(part, ANTHROPIC))
+
+    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
+        block = part.wire.keys
+        if where != "assistant" and (part.kind in _SERVER_CALLS or part.kind.endswith("_tool_result")):
+            return "unpaired-server"
+        if where != "assistant" and part.kind == "compaction" and self.turns:
+            return "foreign-block"
+        advisor = part.kind == "advisor_tool_result" or (
+            part.kind == "server_tool_use" and block.get("name") == "advisor"
+        )
+        undeclared = not self._declared.issuperset([*_references(block), *["advisor"] * advisor])
+        if part.kind in _SERVER_CALLS:
+            call_id = str(block.get("id"))
+            if part.kind == "server_tool_use" and not _SERVER_ID.fullmatch(call_id):
+                return "foreign-block"
+            if not isinstance(block.get("input", {}), dict):
+                return "foreign-block"
+            if undeclared or ("server", call_id) in self.known or call_id in self._server_calls:
+                return "undeclared" if undeclared else "unpaired-server"
+            self._server_calls.add(call_id)
+        elif undeclared:
+            return "undeclared"
+        elif part.kind.endswith("_tool_result"):
+            if (call_id := str(block.get("tool_use_id"))) not in self._server_calls:
+                return "unpaired-server"
+            self._server_calls.remove(call_id)
+        return None
+
+    def nests_media(self, result: Result) -> bool:
+        return not result.is_error
+
+    def takes_system(self, after_user: bool) -> bool:
+        as_it_was_read = self.native and not self.target.has_model
+        return after_user and (self.profile.later_system or as_it_was_read)
+
+    def takes_first(self, parts: Sequence[Said]) -> bool:
+        return self.profile.assistant_first or _is_compaction(parts[0])
+
+    def takes_last(self, reply: Message) -> bool:
+        if reply.stop_reason == "pause_turn" and self._server_calls:
+            return True
+        # A19: a prefill cannot hold thinking, nor be sent while thinking is on.
+        thinks = self.target.thinking or any(type(part) is ReasoningPart for part in reply.parts)
+        return self.profile.prefill and not (thinks and self.target.has_model)
+
+    def takes_interim(self) -> bool:
+        return self._can_wait
+
+    def write_prompt(self, prompt: Sequence[tuple[Message, Sequence[Content]]]) -> Json:
+        blocks = [self._block(part) for _, parts in prompt for part in parts]
+        if not blocks:
+            return {}
+        self.origin = prompt[0][0].info.origin
+        return {"system": self._content(blocks, "string")}
+
+    def write_system(self, parts: Sequence[Content]) -> None:
+        self._abandon_server_calls()
+        self._add("system", [self._block(part) for part in parts], "string")
+
+    def write_user(self, parts: Sequence[Content]) -> None:
+        self._abandon_server_calls()
+        self._add_user([self._block(part) for part in parts])
+
+    def _add_user(self, blocks: list[Json]) -> None:
+        # A24: a system message may precede only an assistant turn.
+        system = self.turns.pop() if self.turns and self.turns[-1]["role"] == "system" else None
+        self._add("user", blocks, "string")
+        if system is not None:
+            self.report("moved-system")
+            self.turns.append(system)
+
+    def _abandon_server_calls(self) -> None:
+        """A20: a server call may stay open only while nothing but client results follows."""
+        if self._server_calls:
+            self.found.update(("server", call_id) for call_id in self._server_calls)
+            self._server_calls.clear()
+
+    def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
+        blocks = [self._block(part) for part in parts]
+        for index in reversed(range(len(blocks))):
+            if blocks[index]["type"] == "compaction" and blocks[index].get("signature"):
+                if self.turns or index:
+                    self.report("compacted")
+                    self.restart()
+                    self._running.clear()
+                    blocks = blocks[index:] + [b for b in blocks[:index] if b["type"] == "tool_use"]
+                break
+        self._add("assistant", blocks, "blocks")
+
+    def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
+        self.turns.append({"role": "user", "content": [self._result(call.id, one) for call, one in results]})
+
+    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
+        turns, call_id = self.turns, call.call_id
+        if call.notes.wire or (text and text.wire) or output.isspace() or self._running:
+            return False
+        use = {"type": "tool_use", "id": call_id, "name": call.tool, "input": call.state.input}
+        result = {"type": "tool_result", "tool_use_id": call_id, "content": output}
+        turns.append(
+            {"role": "assistant", "content": [{"type": "text", "text": text.text}, use] if text else [use]}
+        )
+        turns.append({"role": "user", "content": [result]})
+        return True
+
+    def write_follow_up(self, part: ResultPart) -> bool:
+        if part.call_id not in self._running:
+            return False
+        block, last = self._result(part.call_id, part.result), self.turns[-1]
+        if last["role"] == "assistant" or (last["role"] == "user" and _only_results(last)):
+            self.merge("user", [block])
+            return True
+        return False
+
+    def _result(self, call_id: str, result: Result) -> Json:
+        content: Any = result.content
+        if not isinstance(content, str):
+            content = [self._block(part) for part in content]
+        elif content.isspace() or (result.is_error and not content):
+            self.report("empty-result", call_id)
+            content = "(the tool failed with no message)" if result.is_error else "(no output)"
+        block = {"type": "tool_result", "tool_use_id": call_id, "content": content}
+        if result.wire is not None:
+            block |= self._keys(result.wire, _RESULT_KEYS)
+            if not content and self.form_of(result.wire) == "absent":
+                del block["content"]
+        if self._running or block.get("status") == "running":
+            running = block.get("status") == "running"
+            self._running.add(call_id) if running else self._running.discard(call_id)
+        if "status" in block:
+            block.pop("is_error", None)
+        elif result.is_error:
+            block["is_error"] = True
+        return block
+
+    def _add(self, role: str, blocks: list[Json], usual: str) -> None:
+        if self.turns and self.turns[-1]["role"] == role:
+            self.merge(role, blocks)
+        else:
+            self.turns.append({"role": role, "content": self._content(blocks, usual)})
+
+    def _content(self, blocks: list[Json], usual: str) -> str | list[Json]:
+        plain = len(blocks) == 1 and len(blocks[0]) == 2 and blocks[0]["type"] == "text"
+        # A cache mark needs a block, and a turn should keep its shape when the mark moves on.
+        return (
+            blocks[0]["text"]
+            if plain and (self.form or usual) == "string" and not self.target.cache
+            else blocks
+        )
+
+    def _keys(self, wire: Any, allowed: tuple[str, ...]) -> Json:
+        keys = self.keys(wire, allowed)
+        self._marked |= "cache_control" in keys
+        return keys
+
+    def _block(self, part: Said) -> Json:
+        if type(part) is TextPart:
+            if part.wire is None:
+                return {"type": "text", "text": part.text}
+            keys = self._keys(part.wire, _TEXT_KEYS)
+            if keys.get("citations") and self.origin.issuer and not self.native:
+                self.report("opaque", "list of citations")
+                del keys["citations"]
+            elif isinstance(cited := keys.get("citations"), list) and any(map(_names_file, cited)):
+                self.report("keys", "file_id")
+                keys["citations"] = [
+                    {k: v for k, v in one.items() if k != "file_id"} if _names_file(one) else one
+                    for one in cited
+                ]
+            return {"type": "text", "text": part.text, **keys}
+        if type(part) is Call:
+            block = {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
+            wire = part.part.notes.wire
+            if wire is None or not self.native:
+                return block
+            block |= self._keys(wire, _CALL_KEYS)
+            caller = block.get("caller")
+            if isinstance(caller, dict) and ("server", str(caller.get("tool_id"))) in self.known:
+                del block["caller"]
+            return block
+        if type(part) is ReasoningPart:
+            self.keys(part.wire, ())
+            seal = seal_of(part, ANTHROPIC)
+            if seal.get("redactedData"):
+                return {"type": "redacted_thinking", "data": seal["redactedData"]}
+            return {"type": "thinking", "thinking": part.text, "signature": seal["signature"]}
+        if type(part) is FilePart:
+            return self._file(part)
+        assert type(part) is ProviderPart
+        self._marked |= caching.holds_mark(part.wire.keys)
+        if part.kind == "compaction" and part.wire.keys.get("content") == "":
+            self.report("empty-compaction")
+            return part.wire.keys | {"content": None}
+        return part.wire.keys
+
+    def _file(self, part: FilePart) -> Json:
+        source: Json = {"type": "url", "url": part.url}
+        image = media.kind_of(part) == "image"
+        if inline.is_inline(part) and (image or part.mime == media.PDF):
+            source = {"type": "base64", "media_type": part.mime, "data": inline.payload(part)}
+        elif inline.is_inline(part):
+            source = {"type": "text", "media_type": "text/plain", "data": inline.text_of(part)}
+        if image:
+            return {"type": "image", "source": source, **self._keys(part.wire, _IMAGE_KEYS)}
+        title = {"title": part.filename} if part.filename else {}
+        return {"type": "document", "source": source, **title, **self._keys(part.wire, _DOCUMENT_KEYS)}
+
+    def close(self) -> None:
+        if not self.turns or (last := self.turns[-1])["role"] != "assistant":
+            return
+        content = last["content"]
+        text = content if isinstance(content, str) else content[-1].get("text")
+        if isinstance(text, str) and text != text.rstrip():
+            self.report("trailing-space")
+            text = text.rstrip()
+            content = text if isinstance(content, str) else [*content[:-1], content[-1] | {"text": text}]
+            self.turns[-1] = last | {"content": content}
+
+    def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
+        request = {**prompt, **({"tools": tools} if tools else {}), "messages": turns, **params}
+        if self.target.cache:
+            caching.place_marks(request, self.target.cache, self._marked)
+        if (self._marked or "cache_control" in params or tools) and caching.mend_marks(request, self._marked):
+            self.place = "request"
+            self.report("cache-marks")
+        return request
+
+
+def _is_compaction(part: Said) -> bool:
+    return type(part) is ProviderPart and part.kind == "compaction"
+
+
+def _names_file(citation: object) -> bool:
+    return isinstance(citation, dict) and "file_id" in citation
+
+
+def _only_results(turn: Json) -> bool:
+    return not isinstance(turn["content"], str) and turn["content"][-1]["type"] == "tool_result"
+
+
+def _references(value: object) -> Iterator[str]:
+    """A22: the tools that a block names."""
+    if isinstance(value, dict):
+        if value.get("type") == "tool_reference":
+            yield str(value.get("tool_name"))
+        yield from _references(value.get("content"))
+        yield from _references(value.get("tool_references"))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _references(item)

@@ -1,0 +1,140 @@
+"""Bedrock Converse messages and responses, into the model."""
+
+from turnkeep._errors import InvalidInput
+from turnkeep._model.calls import new_call
+from turnkeep._model.parts import (
+    CacheTokens,
+    Content,
+    FilePart,
+    ReasoningPart,
+    Result,
+    ResultPart,
+    TextPart,
+    Tokens,
+    Wire,
+)
+from turnkeep._model.values import freeze, to_text
+from turnkeep._wire import media
+from turnkeep._wire.accumulator import Ending
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    count_at,
+    id_at,
+    object_at,
+    provider_part,
+    respell,
+    rest,
+    text_at,
+    wire,
+    without_nulls,
+)
+from turnkeep._wire.media import FILE_TYPES
+from turnkeep._wire.names import BEDROCK
+from turnkeep._wire.reader import Draft, Reader, role_of
+
+BLOCKS = frozenset({"text", "json", "toolUse", "toolResult", "reasoningContent", "cachePoint", *FILE_TYPES})
+
+_MESSAGE = frozenset({"role", "content"})
+
+
+def _blocks(content: object) -> list[Json]:
+    return [
+        {"text": block} if isinstance(block, str) else respell(as_object(block, "a content block"), BLOCKS)
+        for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
+    ]
+
+
+def read_item(reader: Reader, item: Json) -> None:
+    item = respell(item, _MESSAGE)
+    role, blocks = role_of(item, "user", "assistant", "system"), _blocks(item.get("content"))
+    if role == "assistant":
+        draft = reader.open_reply(BEDROCK) or reader.begin("assistant", BEDROCK)
+        for block in blocks:
+            _read_reply_block(reader, draft, block)
+        return
+    strays = [
+        stray
+        for block in blocks
+        if "toolResult" in block and (stray := read_result(reader, object_at(block, "toolResult")))
+    ]
+    others = [read_content(block) for block in blocks if "toolResult" not in block]
+    if others or strays or not blocks:
+        draft = reader.begin("user" if role == "user" else "system", BEDROCK)
+        draft.parts += [*strays, *others]
+        if others and len(blocks) > len(others) + len(strays) and "toolResult" not in blocks[0]:
+            draft.note("text-first")
+
+
+def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
+    call = object_at(block, "toolUse")
+    if call and call.get("type") != "server_tool_use":
+        keys = wire(BEDROCK, rest(call, {"toolUseId", "name", "input"}))
+        reader.add(
+            draft, new_call(id_at(call, "toolUseId"), text_at(call, "name"), call.get("input"), wire=keys)
+        )
+    elif "reasoningContent" in block:
+        reasoning = object_at(block, "reasoningContent")
+        plain = object_at(reasoning, "reasoningText")
+        seal = {
+            "signature": text_at(plain, "signature"),
+            "redactedData": text_at(reasoning, "redactedContent"),
+        }
+        seal = {key: value for key, value in seal.items() if value}
+        draft.parts.append(
+            ReasoningPart(text_at(plain, "text"), metadata=freeze({BEDROCK: seal}) if seal else None)
+        )
+    else:
+        draft.parts.append(read_content(block))
+
+
+def read_result(reader: Reader, block: Json) -> ResultPart | None:
+    parts = tuple(map(read_content, _blocks(block.get("content"))))
+    plain = parts[0].text if len(parts) == 1 and type(parts[0]) is TextPart and not parts[0].wire else parts
+    keys = wire(BEDROCK, rest(block, {"toolUseId", "content"}))
+    return reader.result(
+        id_at(block, "toolUseId"), "", Result(plain or "", block.get("status") == "error", keys)
+    )
+
+
+def read_content(block: Json) -> Content:
+    kind = next(iter(without_nulls(block)), "text")
+    if kind == "type":
+        raise InvalidInput('Bedrock\'s blocks have no "type"; is this another format?')
+    if kind == "text":
+        return TextPart(text_at(block, "text"))
+    if kind == "json":
+        return TextPart(to_text(freeze(block[kind])), Wire(BEDROCK, "json"))
+    if kind == "citationsContent":
+        cited = object_at(block, kind)
+        texts = [
+            text_at(as_object(one, "cited text"), "text") for one in as_list(cited.get("content"), "content")
+        ]
+        return TextPart("".join(texts), Wire(BEDROCK, kind, rest(cited, {"content"})))
+    if kind in FILE_TYPES and (file := _read_file(kind, object_at(block, kind))) is not None:
+        return file
+    return provider_part(
+        BEDROCK, kind, block, readable=kind in ("guardContent", "searchResult", "document", "toolResult")
+    )
+
+
+def _read_file(kind: str, file: Json) -> FilePart | None:
+    source, name = object_at(file, "source"), text_at(file, "name") or None
+    mime = FILE_TYPES[kind].get(text_at(file, "format"))
+    if mime is not None and source.get("bytes") is not None:
+        keys = wire(BEDROCK, rest(file, {"format", "source", "name"}))
+        return media.inline_file(mime, text_at(source, "bytes"), name, keys)
+    if mime is not None and "s3Location" in source:
+        return FilePart(mime, "", name, Wire(BEDROCK, "", rest(file, {"format", "name"})))
+    return None
+
+
+def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
+    message = object_at(object_at(response, "output"), "message")
+    read_item(reader, {"role": "assistant", "content": message.get("content")})
+    usage = object_at(response, "usage")
+    fresh, output = count_at(usage, "inputTokens"), count_at(usage, "outputTokens")
+    cache = CacheTokens(count_at(usage, "cacheReadInputTokens"), count_at(usage, "cacheWriteInputTokens"))
+    tokens = Tokens(fresh, output, 0, cache) if usage else None
+    return Ending("", text_at(response, "stopReason"), tokens)

@@ -1,0 +1,215 @@
+"""The model's view, as arguments for boto3's `converse`."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from turnkeep._model import inline
+from turnkeep._model.messages import Message
+from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart
+from turnkeep._model.values import thaw
+from turnkeep._providers.anthropic.cache_marks import MAX_MARKS, turns_to_mark
+from turnkeep._wire import media
+from turnkeep._wire.families.claude_thinking import seal_of
+from turnkeep._wire.fields import Json, as_object, parsed_or
+from turnkeep._wire.names import BEDROCK
+from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer, flagged
+
+_FORMATS = {mime: name for kinds in media.FILE_TYPES.values() for name, mime in kinds.items()}
+_MAX_BYTES = {"image": 3_750_000, "document": 4_500_000}
+_MARK = "cachePoint"
+_PLACEHOLDER = {
+    "name": "no_tools",
+    "description": "No tools are available now. Never call this.",
+    "inputSchema": {"json": {"type": "object", "properties": {}}},
+}
+
+
+class BedrockWriter(Writer):
+    format = BEDROCK
+    call_id = re.compile(r"[a-zA-Z0-9_.:-]{1,64}")
+    max_files = {"image": 20, "document": 5}  # noqa: RUF012
+
+    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
+        super().__init__(target, known)
+        self._claude = self.profile.issuer in ("", "anthropic")
+        self._documents: set[str] = set()
+        self._has_calls = self._marked = False
+
+    def fits_id(self, call_id: str) -> bool:
+        # Claude follows its own, narrower rule (A6) here too.
+        return super().fits_id(call_id) and "." not in call_id and ":" not in call_id
+
+    def takes_file(self, part: FilePart, where: Where) -> bool:
+        kind = media.kind_of(part)
+        if where == "assistant" or (where == "result" and kind == "audio"):
+            return False
+        if not part.url:
+            return self.own(part.wire) is not None
+        known = part.mime in _FORMATS or media.inspect(part) is not None
+        small = media.byte_size(part) <= _MAX_BYTES.get(kind, 25_000_000)
+        return known and small and inline.is_inline(part) and inline.decode(inline.payload(part)) is not None
+
+    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
+        seal = seal_of(part, BEDROCK)
+        if not self.native or self.profile.reasoning == "none":
+            return "reasoning-foreign"
+        if seal and not self._claude and self.origin.issuer != self.profile.issuer:
+            return "reasoning-foreign"
+        unreadable = "redactedData" in seal and inline.decode(seal["redactedData"]) is None
+        return "reasoning-unsigned" if unreadable or (not seal and (self._claude or not part.text)) else None
+
+    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
+        return "cache-marks" if part.kind == _MARK and not self.profile.cache_points else None
+
+    def nests_media(self, result: Result) -> bool:
+        return self.profile.result_media and not result.is_error
+
+    def takes_after_result(self, parts: Sequence[Content]) -> bool:
+        heavy = any(type(part) is FilePart and media.kind_of(part) != "image" for part in parts)
+        return self.profile.user_after_result and not heavy
+
+    def takes_last(self, reply: Message) -> bool:
+        thinks = self.target.thinking or any(type(part) is ReasoningPart for part in reply.parts)
+        return self.profile.prefill and not (thinks and self.target.has_model)
+
+    def wants_text_first(self) -> bool:
+        return True
+
+    def write_prompt(self, prompt: Sequence[tuple[Message, Sequence[Content]]]) -> Json:
+        blocks = [self._block(part) for _, parts in prompt for part in parts]
+        return {"system": blocks} if blocks else {}
+
+    def write_user(self, parts: Sequence[Content]) -> None:
+        blocks = [self._block(part) for part in parts]
+        if any("document" in block for block in blocks) and not any("text" in block for block in blocks):
+            self.report("document")
+            blocks.insert(0, {"text": "(Attached.)"})
+        if any(_MARK not in block for block in blocks) or (self.turns and self.turns[-1]["role"] == "user"):
+            self.merge("user", blocks)
+
+    def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
+        self.merge("assistant", [self._block(part) for part in parts])
+
+    def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
+        self._has_calls = True
+        blocks = [{"toolResult": self._result(call, result)} for call, result in results]
+        self.turns.append({"role": "user", "content": blocks})
+
+    def _result(self, call: Call, result: Result) -> Json:
+        content = result.content if self.profile.result_status else flagged(result)
+        if isinstance(content, str):
+            if not content.strip():
+                self.report("empty-result", call.id)
+            content = (TextPart(content if content.strip() else "(no output)"),)
+        block = {"toolUseId": call.id, "content": [self._block(part, in_result=True) for part in content]}
+        block |= self.keys(result.wire, ("status", "type")) | ({"status": "error"} if result.is_error else {})
+        if not self.profile.result_status:
+            block.pop("status", None)
+        return block
+
+    def _block(self, part: Said, in_result: bool = False) -> Json:
+        if isinstance(part, TextPart):
+            form = self.form_of(part.wire)
+            if form == "json" and in_result:
+                return {"json": parsed_or(part.text, part.text)}
+            if form == "citationsContent" and self.native and part.wire:
+                return {form: {"content": [{"text": part.text}], **part.wire.keys}}
+            return {"text": part.text}
+        if isinstance(part, Call):
+            return {"toolUse": {"toolUseId": part.id, "name": part.name, "input": part.input}}
+        if isinstance(part, ReasoningPart):
+            seal = seal_of(part, BEDROCK)
+            if "redactedData" in seal:
+                return {"reasoningContent": {"redactedContent": inline.decode(seal["redactedData"])}}
+            return {"reasoningContent": {"reasoningText": {"text": part.text, **seal}}}
+        if isinstance(part, ProviderPart):
+            self._marked |= part.kind == _MARK
+            return dict(_with_bytes(part.wire.keys))
+        kind = media.kind_of(part)
+        source = {"source": {"bytes": inline.decode(inline.payload(part))}} if part.url else {}
+        file = {
+            "format": _FORMATS[part.mime],
+            **source,
+            **self.keys(part.wire, ("source", "context", "citations")),
+        }
+        return {kind: file | {"name": self._document_name(part)} if kind == "document" else file}
+
+    def _document_name(self, part: FilePart) -> str:
+        """B10: letters, digits, single spaces, hyphens and brackets, and no name twice."""
+        stem = " ".join(re.sub(r"[^A-Za-z0-9()\[\]-]", " ", part.filename or "").split())[:180] or "document"
+        name = stem if stem not in self._documents else f"{stem} ({len(self._documents) + 1})"
+        while name in self._documents:
+            name += "-"
+        if part.filename and name != part.filename:
+            self.report("document")
+        self._documents.add(name)
+        return name
+
+    def close(self) -> None:
+        if self.turns and (last := self.turns[-1])["role"] == "assistant":
+            blocks = list(last["content"])
+            at = max(at for at, block in enumerate(blocks) if _MARK not in block)
+            if (text := blocks[at].get("text", "")) != text.rstrip():
+                self.report("trailing-space")
+                blocks[at] = {"text": text.rstrip()}
+                self.turns[-1] = last | {"content": blocks}
+
+    def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
+        self.place = "request"
+        if self._has_calls and not any(_MARK not in tool for tool in tools):
+            self.report("no-tools")
+            tools = [{"toolSpec": thaw(_PLACEHOLDER)}]
+        model = {"modelId": params.pop("model")} if "model" in params else {}
+        given = as_object(params.pop("toolConfig", None) or {}, "toolConfig")
+        config = {"toolConfig": {"tools": tools, **given}} if tools else {}
+        groups = [tools, prompt.get("system", []), *(turn["content"] for turn in turns if self._marked)]
+        if self.target.cache:
+            self._place_marks(groups, turns)
+        elif _mend_marks(groups, self.profile.cache_points):
+            self.report("cache-marks")
+        return {**model, **prompt, **config, "messages": turns, **params}
+
+    def _place_marks(self, groups: list[list[Json]], turns: list[Json]) -> None:
+        _mend_marks(groups, False)
+        cache = self.target.cache
+        # Only Claude caches tool definitions.
+        marked = [*groups[0 if self._claude else 1 : 2], *(turn["content"] for turn in turns_to_mark(turns))]
+        for blocks in marked if self.profile.cache_points else ():
+            after = [index + 1 for index, block in enumerate(blocks) if _takes_mark(block)]
+            if after:
+                blocks.insert(
+                    after[-1], {_MARK: {"type": "default"} | ({} if cache is True else {"ttl": cache})}
+                )
+
+
+def _takes_mark(block: Json) -> bool:
+    return block.keys().isdisjoint((_MARK, "document", "video", "reasoningContent"))
+
+
+def _mend_marks(groups: list[list[Json]], allowed: bool) -> bool:
+    """B11: at most four, and none that is first, doubled, or straight after a document or video."""
+    marks = [(blocks, at) for blocks in groups for at, block in enumerate(blocks) if _MARK in block]
+    good = [(id(blocks), at) for blocks, at in marks if allowed and at and _takes_mark(blocks[at - 1])]
+    good = good[:1] + good[1:][1 - MAX_MARKS :]
+    changed, hour_follows = len(good) < len(marks), False
+    for blocks, at in reversed(marks):
+        mark = blocks[at][_MARK]
+        if (id(blocks), at) not in good:
+            del blocks[at]
+        elif isinstance(mark, dict) and mark.get("ttl") == "1h":
+            hour_follows = True
+        elif isinstance(mark, dict) and hour_follows:
+            # A23: no mark of an hour comes after a shorter one.
+            mark["ttl"], changed = "1h", True
+    return changed
+
+
+def _with_bytes(value: Any) -> Any:
+    """boto3 takes binary data as bytes, which the record holds as base64."""
+    if not isinstance(value, dict):
+        return [_with_bytes(item) for item in value] if isinstance(value, list) else value
+    return {
+        key: inline.decode(item) or item if key == "bytes" and isinstance(item, str) else _with_bytes(item)
+        for key, item in value.items()
+    }

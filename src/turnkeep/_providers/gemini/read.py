@@ -1,0 +1,158 @@
+"""Gemini contents and responses, into the model."""
+
+import itertools
+
+from turnkeep._model import inline
+from turnkeep._model.calls import new_call
+from turnkeep._model.parts import Content, FilePart, ReasoningPart, Result, ResultPart, TextPart, Wire
+from turnkeep._model.values import freeze, to_text
+from turnkeep._wire import media
+from turnkeep._wire.accumulator import Ending, disjoint
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    count_at,
+    id_at,
+    object_at,
+    provider_part,
+    respell,
+    rest,
+    text_at,
+    wire,
+    without_nulls,
+)
+from turnkeep._wire.names import GEMINI
+from turnkeep._wire.reader import Draft, Reader, role_of
+
+SIGNATURE = "thoughtSignature"
+# What may stand beside a part's data.
+QUALIFIERS = frozenset(
+    {SIGNATURE, "mediaResolution", "mediaProcessing", "partMetadata", "videoMetadata", "audioMetadata"}
+    | {"imageMetadata", "documentMetadata", "spreadsheetMetadata", "speechMetadata", "thought"}
+)
+PART = QUALIFIERS | {"text", "inlineData", "fileData", "functionCall", "functionResponse"}
+PART |= {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}
+RESPONSE = frozenset({"candidates", "usageMetadata", "modelVersion", "promptFeedback"})
+CANDIDATE = frozenset({"content", "finishReason", "index"})
+
+_CONTENT = frozenset({"role", "parts"})
+_BLOB = frozenset({"mimeType", "data", "fileUri", "displayName"})
+_COUNTS = ("promptTokenCount", "toolUsePromptTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
+_USAGE = frozenset({*_COUNTS, "cachedContentTokenCount", "totalTokenCount"})
+
+
+def parts_of(content: Json) -> list[Json]:
+    parts = content.get("parts")
+    return [
+        {"text": part} if isinstance(part, str) else without_nulls(respell(as_object(part, "a part"), PART))
+        for part in ([parts] if isinstance(parts, str | dict) else as_list(parts, '"parts"'))
+    ]
+
+
+def read_item(reader: Reader, item: Json) -> None:
+    item = respell(item, _CONTENT)
+    if "parts" not in item and "role" not in item:
+        item = {"parts": [item]}
+    role = role_of(item, "user", "assistant", "system", "tool") if item.get("role") else "user"
+    parts = parts_of(item)
+    if role == "assistant":
+        draft = reader.open_reply(GEMINI) or reader.begin("assistant", GEMINI)
+        for part in parts:
+            _read_reply_part(reader, draft, part)
+    elif role == "system":
+        reader.begin("system", GEMINI).parts += map(read_content, parts)
+    else:
+        _read_user(reader, parts)
+
+
+def _read_user(reader: Reader, parts: list[Json]) -> None:
+    responses = [object_at(part, "functionResponse") for part in parts if "functionResponse" in part]
+    if responses and reader.drafts and reader.drafts[-1].answers:
+        reader.drafts[-1].note("split-results")
+    strays = [stray for response in responses if (stray := read_result(reader, response))]
+    others = [read_content(part) for part in parts if "functionResponse" not in part]
+    if others or strays or not parts:
+        draft = reader.begin("user", GEMINI)
+        draft.parts += [*strays, *others]
+        if others and len(responses) > len(strays):
+            draft.note("text-beside")
+        if others:
+            _close_turn(reader)
+
+
+def _close_turn(reader: Reader) -> None:
+    """G4 asks for signatures only in the current turn, so earlier unsigned calls can stay as they were."""
+    for draft in itertools.islice(reversed(reader.drafts), 1, None):
+        if draft.role != "assistant":
+            break
+        draft.form = "closed" if draft.format == GEMINI else draft.form
+
+
+def _read_reply_part(reader: Reader, draft: Draft, part: Json) -> None:
+    if "functionCall" in part:
+        call = object_at(part, "functionCall")
+        call_id = id_at(call, "id")
+        keys = Wire(GEMINI, "id" if call_id else "", rest(part, {"functionCall"}))
+        reader.add(draft, new_call(call_id, text_at(call, "name"), call.get("args"), wire=keys))
+    elif "functionResponse" in part:
+        reader.stray(GEMINI, read_result(reader, object_at(part, "functionResponse")))
+    elif part.get("thought") and "text" in part:
+        keys = Wire(GEMINI, "", rest(part, {"text", "thought"}))
+        draft.parts.append(ReasoningPart(text_at(part, "text"), keys))
+    else:
+        draft.parts.append(read_content(part))
+
+
+def read_result(reader: Reader, response: Json) -> ResultPart | None:
+    body, failed, form = freeze(response.get("response")), False, "object"
+    if isinstance(body, dict) and len(body) == 1 and isinstance(text := next(iter(body.values())), str):
+        # One string under one key is that string. The key is remembered, for Gemini's sake.
+        key = next(iter(body))
+        if key in ("output", "error", "result", "content"):
+            body, failed, form = text, key == "error", key
+    if not isinstance(body, dict):
+        form = "output" if form == "object" else form
+    text = body if isinstance(body, str) else "" if body is None else to_text(body)
+    failed = failed or (isinstance(body, dict) and body.keys() == {"error"})
+    files = [read_content(part) for part in parts_of(response)]
+    keys = rest(without_nulls(response), {"id", "name", "response", "parts"})
+    content = (*[TextPart(text)] * bool(text), *files) if files else text
+    result = Result(content, failed, Wire(GEMINI, form, keys))
+    name = text_at(response, "name")
+    return reader.result(reader.id_by_name(id_at(response, "id"), name), name, result)
+
+
+def read_content(part: Json) -> Content:
+    part = without_nulls(respell(part, PART))
+    data = [key for key in part if key not in QUALIFIERS]
+    if "text" in part or not data:
+        return TextPart(text_at(part, "text"), wire(GEMINI, rest(part, {"text"})))
+    kind = next((key for key in data if key in PART), data[0])
+    if kind not in ("inlineData", "fileData"):
+        return provider_part(GEMINI, kind, part, readable=kind in ("executableCode", "codeExecutionResult"))
+    blob, keys = respell(object_at(part, kind), _BLOB), Wire(GEMINI, "", rest(part, {kind}))
+    name, mime = text_at(blob, "displayName") or None, text_at(blob, "mimeType")
+    if kind == "inlineData":
+        file = media.inline_file(mime or media.UNKNOWN, text_at(blob, "data"))
+        return media.inline_file(file.mime, inline.payload(file), name, keys)
+    uri = text_at(blob, "fileUri")
+    return FilePart(mime or media.guess_type(uri, media.UNKNOWN), uri, name, keys)
+
+
+def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
+    response = respell(response, RESPONSE)
+    candidates = as_list(response.get("candidates"), '"candidates"')
+    candidate = respell(as_object(candidates[0], "a candidate"), CANDIDATE) if candidates else {}
+    read_item(reader, {"role": "model", "parts": object_at(candidate, "content").get("parts")})
+    usage = respell(object_at(response, "usageMetadata"), _USAGE)
+    prompt, tool_prompt, output, thoughts = (count_at(usage, key) for key in _COUNTS)
+    # Thoughts are normally extra to the output. Where they are not, the total shows it.
+    included = count_at(usage, "totalTokenCount") == prompt + tool_prompt + output
+    cached = count_at(usage, "cachedContentTokenCount")
+    tokens = disjoint(prompt + tool_prompt, output if included else output + thoughts, thoughts, cached, 0)
+    feedback = respell(object_at(response, "promptFeedback"), frozenset({"blockReason"}))
+    stop = text_at(candidate, "finishReason") or text_at(feedback, "blockReason")
+    return Ending(
+        text_at(response, "modelVersion"), stop, tokens if usage else None, prompt if tool_prompt else 0
+    )

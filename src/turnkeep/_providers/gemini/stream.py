@@ -1,0 +1,67 @@
+"""Gemini's stream chunks, into the response that they add up to."""
+
+from turnkeep._providers.gemini.read import CANDIDATE, RESPONSE, SIGNATURE, parts_of
+from turnkeep._providers.gemini.stream_arguments import CALL, Arguments
+from turnkeep._wire.accumulator import Accumulator, Pieces
+from turnkeep._wire.fields import Json, as_list, as_object, object_at, respell, text_at
+
+
+class GeminiStream(Accumulator):
+    def __init__(self) -> None:
+        super().__init__()
+        self._parts: list[Pieces] = []
+        self._envelope: Json = {}
+        self._stop = ""
+        # The part of a call whose arguments are still arriving.
+        self._open_call: tuple[Json, Arguments] | None = None
+
+    def feed(self, event: Json) -> None:
+        chunk = respell(event, RESPONSE)
+        self._envelope |= {key: chunk[key] for key in RESPONSE if chunk.get(key)}
+        self.model = text_at(self._envelope, "modelVersion")
+        for candidate in as_list(chunk.get("candidates"), '"candidates"'):
+            candidate = respell(as_object(candidate, "a candidate"), CANDIDATE)
+            if not candidate.get("index"):
+                for part in parts_of(object_at(candidate, "content")):
+                    self._add(part)
+                self._stop = text_at(candidate, "finishReason") or self._stop
+        blocked = (
+            not self._parts and {"blockReason", "block_reason"} & object_at(chunk, "promptFeedback").keys()
+        )
+        self.finished = self.finished or bool(self._stop or blocked)
+
+    def _add(self, part: Json) -> None:
+        call = respell(object_at(part, "functionCall"), CALL)
+        if "functionCall" in part and (self._open_call or any(map(call.get, CALL))):
+            self._add_to_call(part, call)
+            return
+        if "text" not in part:
+            self._parts.append(Pieces(part))
+            return
+        text, thought = text_at(part, "text"), bool(part.get("thought"))
+        last = self._parts[-1].fields if self._parts else {}
+        # G5: a signature closes its part, and what follows is never merged into it.
+        if "text" not in last or bool(last.get("thought")) != thought or SIGNATURE in last:
+            if not text and SIGNATURE not in part:
+                return
+            self._parts.append(Pieces({}))
+        self._parts[-1].fields |= part | {"text": ""}
+        self._parts[-1].append("text", text)
+        self.grow(len(self._parts), "reasoning" if thought else "text", text)
+
+    def _add_to_call(self, part: Json, call: Json) -> None:
+        if self._open_call is None or call.get("name"):
+            # Until its end has come, it has arguments that no tool can be run with.
+            begun = {"id": call.get("id"), "name": call.get("name"), "args": "\u2026"}
+            self._parts.append(Pieces(part | {"functionCall": begun}))
+            self._open_call = self._parts[-1].fields, Arguments()
+        fields, arguments = self._open_call
+        fields |= {key: value for key, value in part.items() if key != "functionCall"}
+        arguments.add(call.get("partialArgs"))
+        if not call.get("willContinue"):
+            fields["functionCall"] = fields["functionCall"] | {"args": call.get("args") or arguments.whole()}
+            self._open_call = None
+
+    def response(self) -> Json:
+        content = {"parts": [part.whole() for part in self._parts]}
+        return self._envelope | {"candidates": [{"content": content, "finishReason": self._stop}]}

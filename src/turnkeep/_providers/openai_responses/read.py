@@ -1,0 +1,210 @@
+"""Responses items and responses, into the model."""
+
+from turnkeep._errors import InvalidInput
+from turnkeep._model.calls import new_call
+from turnkeep._model.parts import Content, FilePart, Item, ReasoningPart, Result, TextPart, Wire
+from turnkeep._model.values import freeze, to_text
+from turnkeep._providers.openai_chat.read import read_file
+from turnkeep._wire import media
+from turnkeep._wire.accumulator import Ending, disjoint
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    count_at,
+    id_at,
+    object_at,
+    provider_part,
+    respell,
+    rest,
+    text_at,
+    wire,
+    without_nulls,
+)
+from turnkeep._wire.names import RESPONSES
+from turnkeep._wire.reader import Draft, Reader, role_of
+
+# Calls that the client runs, in shapes of their own. Each is answered by `<type>_output`.
+CLIENT_CALLS = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call")
+
+_MESSAGE = frozenset({"role", "content"})
+_CALL = frozenset({"type", "call_id", "name", "arguments", "input"})
+_OUTPUT = frozenset({"type", "call_id", "output"})
+_KNOWN = _MESSAGE | _CALL | _OUTPUT | {"id", "status", "summary", "encrypted_content", "phase"}
+_TEXT = frozenset({"type", "text", "refusal"})
+# How `model_dump()` spells a key that is a keyword in Python.
+_ALIASES = {"async_": "async"}
+_TEXTS = ("input_text", "output_text", "text")
+
+
+def read_item(reader: Reader, item: Json) -> None:
+    item = respell(item, _KNOWN)
+    kind = text_at(item, "type") or ("item_reference" if item.keys() == {"id"} else "message")
+    if kind == "message":
+        _read_message(reader, item)
+    elif kind in ("function_call_output", "custom_tool_call_output"):
+        _read_output(reader, item)
+    elif kind.removesuffix("_output") in CLIENT_CALLS and kind.endswith("_output"):
+        call_id = id_at(item, "call_id") or id_at(item, "id")
+        reader.stray(RESPONSES, reader.result(call_id, "", read_client_output(item)))
+    elif kind.endswith(("_output", "_response")) and kind != "program_output":
+        reader.begin("user", RESPONSES, "item").parts.append(provider_part(RESPONSES, kind, item, True))
+    else:
+        _read_reply_item(reader, _reply(reader), kind, item)
+
+
+def _reply(reader: Reader) -> Draft:
+    return reader.open_reply(RESPONSES) or reader.begin("assistant", RESPONSES)
+
+
+def _read_reply_item(reader: Reader, draft: Draft, kind: str, item: Json) -> None:
+    call_id, name = id_at(item, "call_id"), text_at(item, "name")
+    if kind == "function_call":
+        own = rest(item, _CALL)
+        keys = Wire(RESPONSES, item=Item.of(own)) if own else None
+        reader.add(draft, new_call(call_id, name, item.get("arguments"), wire=keys))
+    elif kind == "custom_tool_call":
+        keys = Wire(RESPONSES, kind, item=Item.of(rest(item, _CALL)))
+        reader.add(draft, new_call(call_id, name, {"input": text_at(item, "input")}, wire=keys))
+    elif kind in CLIENT_CALLS:
+        action = {key: item[key] for key in ("action", "actions", "operation") if item.get(key) is not None}
+        keys = Wire(RESPONSES, kind, rest(item, {"type", "call_id", *action}))
+        reader.add(draft, new_call(call_id, kind.removesuffix("_call"), action, wire=keys))
+    elif kind == "reasoning":
+        blocks = [*as_list(item.get("summary"), '"summary"'), *as_list(item.get("content"), '"content"')]
+        text = "\n\n".join(text_at(as_object(block, "reasoning text"), "text") for block in blocks)
+        spelling = Wire(RESPONSES, "" if reader.stores_items else "unstored", rest(item, {"type"}))
+        draft.parts.append(ReasoningPart(text, spelling))
+    else:
+        draft.parts.append(provider_part(RESPONSES, kind, item, readable=kind.endswith(("_call", "program"))))
+
+
+def _read_message(reader: Reader, item: Json) -> None:
+    role, content = role_of(item, "user", "assistant", "system", "developer"), item.get("content")
+    keys, simple = rest(item, _MESSAGE), isinstance(content, str)
+    blocks = _blocks(content)
+    if role != "assistant":
+        form = ("string" if simple else "blocks") + " developer" * (role == "developer")
+        draft = reader.begin("user" if role == "user" else "system", RESPONSES, form, keys)
+        draft.parts += map(read_content, blocks)
+    else:
+        draft = _reply(reader)
+        # The first text of an item carries the item's own keys.
+        for index, block in enumerate(blocks):
+            part = read_content(block)
+            if isinstance(part, TextPart):
+                form = "refusal" if block["type"] == "refusal" else "string" if simple else "output_text"
+                # An empty list of annotations goes out in any case.
+                own = rest(block, _TEXT if block.get("annotations") else _TEXT | {"annotations"})
+                part = TextPart(part.text, Wire(RESPONSES, form, own, None if index else Item.of(keys)))
+            draft.parts.append(part)
+    if not simple and any(block.get("type") in _wrong_types(role) for block in blocks):
+        draft.note("part-type")
+
+
+def _wrong_types(role: str) -> tuple[str, ...]:
+    return "text", "input_text" if role == "assistant" else "output_text"
+
+
+def _blocks(content: object) -> list[Json]:
+    return [
+        {"type": "input_text", "text": block}
+        if isinstance(block, str)
+        else as_object(block, "a content part")
+        for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
+    ]
+
+
+def _read_output(reader: Reader, item: Json) -> None:
+    output, call_id = item.get("output"), id_at(item, "call_id")
+    body: str | tuple[Content, ...]
+    if isinstance(output, list) and all(isinstance(one, dict) and "type" in one for one in output):
+        body = tuple(map(read_content, output))
+    else:
+        body = "" if output is None else text if isinstance(text := freeze(output), str) else to_text(text)
+    result = Result(body, False, wire(RESPONSES, rest(item, _OUTPUT)))
+    reader.stray(RESPONSES, reader.result(call_id, "", result))
+    if not isinstance(output, str) and isinstance(body, str):
+        reader.drafts[-1].note("null-result", call_id)
+
+
+def read_client_output(item: Json) -> Result:
+    """The item is kept whole for its own API, beside what other providers can read of it."""
+    output = freeze(item.get("output"))
+    spelling = Wire(RESPONSES, text_at(item, "type"), freeze(item))
+    if isinstance(output, dict) and isinstance(output.get("image_url"), str):
+        return Result((media.file_at(output["image_url"], "image/png"),), False, spelling)
+    text = output if isinstance(output, str) else "" if output is None else to_text(output)
+    return Result(text, item.get("status") == "failed", spelling)
+
+
+def read_content(block: Json) -> Content:
+    kind = text_at(block, "type")
+    if kind in _TEXTS:
+        keys = rest(block, {"type", "text", "annotations", "logprobs"})
+        return TextPart(text_at(block, "text"), wire(RESPONSES, keys))
+    if kind == "refusal":
+        return TextPart(text_at(block, "refusal"))
+    if kind == "input_image":
+        spelling = Wire(RESPONSES, "", rest(block, {"type", "image_url"}))
+        url = text_at(block, "image_url")
+        return (
+            media.file_at(url, "image/*", wire=spelling) if url else FilePart("image/*", "", None, spelling)
+        )
+    if kind == "input_file":
+        return read_file(
+            block, Wire(RESPONSES, "", rest(block, {"type", "file_data", "file_url", "filename"}))
+        )
+    if not kind:
+        raise InvalidInput('a content part has no "type"')
+    return provider_part(RESPONSES, kind, block)
+
+
+def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
+    reader.stores_items = reader.stores_items and response.get("store") is not False
+    draft = _reply(reader)
+    items = [
+        _cleaned(as_object(one, "an output item")) for one in as_list(response.get("output"), '"output"')
+    ]
+    hosted = {id_at(item, "call_id") for item in items if text_at(item, "type").endswith("_call_output")}
+    for item in items:
+        kind = text_at(item, "type") or "message"
+        if kind.removesuffix("_output") in CLIENT_CALLS and id_at(item, "call_id") in hosted:
+            # The provider has run it, so it is no call of ours.
+            draft.parts.append(provider_part(RESPONSES, kind, item, readable=True))
+        elif kind == "message":
+            if item.get("role", "assistant") != "assistant":
+                raise InvalidInput("this is a history, not a reply; pass its `output` to replace()")
+            content = [_cleaned(block) for block in _blocks(item.get("content"))]
+            _read_message(reader, item | {"role": "assistant", "content": content})
+        else:
+            # llama.cpp calls a reply complete even when its token limit fell before the arguments.
+            unfinished = not item.get("arguments") or item.get("status") in ("in_progress", "incomplete")
+            if kind == "function_call" and unfinished:
+                item["arguments"] = f"{text_at(item, 'arguments')}\u2026"
+            _read_reply_item(reader, draft, kind, item)
+    usage, status = object_at(response, "usage"), text_at(response, "status")
+    cache = object_at(usage, "input_tokens_details")
+    tokens = disjoint(
+        count_at(usage, "input_tokens"),
+        count_at(usage, "output_tokens"),
+        count_at(object_at(usage, "output_tokens_details"), "reasoning_tokens"),
+        count_at(cache, "cached_tokens"),
+        count_at(cache, "cache_write_tokens"),
+    )
+    stop = text_at(object_at(response, "incomplete_details"), "reason") or status
+    cut = status in ("in_progress", "queued", "failed", "cancelled")
+    return Ending(text_at(response, "model"), stop, tokens if usage else None, cut=cut)
+
+
+def _cleaned(item: Json) -> Json:
+    """R10: a request takes no key that only responses have, and needs a few even where they are null."""
+    echoed = ("parsed", "parsed_arguments", "created_by")
+    kept = {_ALIASES.get(key, key): value for key, value in without_nulls(item).items() if key not in echoed}
+    if kept.get("type") == "code_interpreter_call":
+        return {"code": None, "outputs": None} | kept
+    if kept.get("type") == "shell_call_output":
+        kept["output"] = [
+            _cleaned(as_object(one, "an output")) for one in as_list(kept.get("output"), '"output"')
+        ]
+    return kept

@@ -1,0 +1,1 @@
+"""From messages to a request: the view, the budget and the repair pass."""

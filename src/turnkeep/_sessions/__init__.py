@@ -1,1 +1,0 @@
-"""Sessions: one engine that keeps a history in a store, and the faces on it."""

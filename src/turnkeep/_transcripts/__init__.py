@@ -1,0 +1,1 @@
+"""The sessions that other programs save: a package for each program."""

@@ -1,0 +1,1 @@
+"""What providers share: the protocol that each follows, and its building blocks."""

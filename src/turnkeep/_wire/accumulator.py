@@ -1,0 +1,78 @@
+"""What every stream accumulator shares."""
+
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
+
+from turnkeep._model.parts import CacheTokens, Tokens
+from turnkeep._wire.fields import Json
+
+
+class Growth(NamedTuple):
+    """New text for a reply. Pieces with the same `slot` belong to one part."""
+
+    slot: str
+    kind: Literal["text", "reasoning"]
+    text: str
+
+
+class Ending(NamedTuple):
+    """What a response says besides its content."""
+
+    model: str = ""
+    stop: str = ""
+    tokens: Tokens | None = None
+    # The size of the prompt, where the token counts cover more than one pass over it.
+    context: int = 0
+    cut: bool = False
+
+
+class Accumulator(ABC):
+    """Builds the provider's whole response from its events, in time linear in their size."""
+
+    def __init__(self) -> None:
+        self.growth: list[Growth] = []
+        self.model = ""
+        self.finished = False
+
+    @abstractmethod
+    def feed(self, event: Json) -> None: ...
+
+    @abstractmethod
+    def response(self) -> Json:
+        """The response so far, as the provider would have sent it whole."""
+
+    def grow(self, slot: object, kind: Literal["text", "reasoning"], text: str) -> None:
+        if text:
+            self.growth.append(Growth(f"{kind} {slot}", kind, text))
+
+
+class Pieces:
+    """A JSON object whose string fields arrive in pieces."""
+
+    def __init__(self, start: Json) -> None:
+        self.fields = dict(start)
+        self._pieces: dict[str, list[str]] = {}
+
+    def append(self, key: str, text: str) -> None:
+        if key not in self._pieces:
+            start = self.fields.get(key)
+            self._pieces[key] = [start] if isinstance(start, str) else []
+        self._pieces[key].append(text)
+
+    def whole(self) -> Json:
+        return self.fields | {key: rejoin(pieces) for key, pieces in self._pieces.items()}
+
+
+def rejoin(pieces: list[str]) -> str:
+    """Joins pieces of text, and with them a surrogate pair that fell across two."""
+    text = "".join(pieces)
+    return (
+        text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    )
+
+
+def disjoint(prompt: int, output: int, reasoning: int, read: int, write: int) -> Tokens:
+    """From counts where the prompt includes the cache, and the output includes reasoning."""
+    return Tokens(
+        max(prompt - read - write, 0), max(output - reasoning, 0), reasoning, CacheTokens(read, write)
+    )
