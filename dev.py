@@ -4,6 +4,7 @@ python3 dev.py demo [FILE]    store a history, reopen it in another process, and
 python3 dev.py test [ARGS]    run the tests; ARGS go to pytest
 python3 dev.py lint           run ruff, mypy and the layer check
 python3 dev.py bench [ARGS]   run the benchmarks, in an environment of their own
+python3 dev.py docs           write docs/rules.md from the providers' rules
 python3 dev.py lock           choose new versions for requirements.lock
 """
 
@@ -74,6 +75,10 @@ def bench(*arguments):
     run(programs / "python", "-m", "benchmarks", *arguments, cwd=ROOT)
 
 
+def docs():
+    run(everything() / "python", "-m", "tests.rules_page", cwd=ROOT)
+
+
 def lock():
     groups = ("--all-extras", "--group", "test", "--group", "lint")
     plain = ("--universal", "--python-version", "3.11", "--no-header", "--no-annotate", "--quiet")
@@ -84,7 +89,7 @@ def lock():
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, lint, bench, lock)}
+    tasks = {task.__name__: task for task in (demo, test, lint, bench, docs, lock)}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

@@ -10,13 +10,12 @@ import pytest
 import typer
 
 import turnkeep
-from tests import fakes
+from tests import fakes, rules_page
 from tests.fakes import Reply
 from tests.judges import faults
 from tests.support import said
 from turnkeep._cli.app import app
-from turnkeep._wire import fixes as repairs
-from turnkeep._wire.families import by_name as profiles
+from turnkeep._wire.families import by_name
 
 ROOT = Path(__file__).parent.parent
 AGENTS = {
@@ -75,11 +74,13 @@ def test_the_api_page_names_the_whole_public_surface():
     assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
 
 
-def test_the_providers_page_explains_every_rule_and_profile():
+def test_the_rules_page_is_what_the_providers_declare():
+    assert rules_page.PAGE.read_text(encoding="utf-8") == rules_page.page(), "run `python3 dev.py docs`"
+
+
+def test_the_providers_page_names_every_profile():
     page = (ROOT / "docs" / "providers.md").read_text()
-    rules = {rule for listed, _, _ in repairs._KINDS.values() for rule in listed.split()} - {"-"}
-    assert rules - set(re.findall(r"\w+", page)) == set()
-    assert [name for name in (*profiles._FAMILIES, *profiles._HOSTS) if f"`{name}`" not in page] == []
+    assert [name for name in (*by_name.FAMILIES, *by_name.HOSTS) if f"`{name}`" not in page] == []
 
 
 def test_the_command_page_lists_every_command_and_option():

@@ -3,32 +3,42 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from turnkeep import _released_names
 from turnkeep._api.conversation import Conversation
 from turnkeep._api.read import read
 from turnkeep._api.session import Session
 from turnkeep._api.store import Store
 from turnkeep._api.store import open as open
 from turnkeep._errors import Conflict, Damaged, InvalidInput, NotFound, StoreUnavailable, TurnkeepError
-from turnkeep._model.messages import Message
+from turnkeep._model.messages import Info, Message, Role, Times
 from turnkeep._model.parts import (
     CompactionPart,
     FilePart,
     Part,
     ProviderPart,
     ReasoningPart,
+    Result,
     ResultPart,
+    Span,
     StepFinishPart,
     TextPart,
     ToolCall,
     ToolPart,
+    ToolState,
+    ToolStatus,
     UnknownPart,
 )
+from turnkeep._model.size import TokenCounter
 from turnkeep._model.usage import Usage
+from turnkeep._model.values import FrozenDict
 from turnkeep._operations.branch import Branch
-from turnkeep._operations.list_sessions import SearchHit, SessionInfo
-from turnkeep._render.renderer import Request
-from turnkeep._wire.families.by_name import Profile
-from turnkeep._wire.fixes import Repair
+from turnkeep._operations.list_sessions import SessionInfo
+from turnkeep._operations.search import SearchHit
+from turnkeep._providers.profiles import Profile
+from turnkeep._providers.registry import Format
+from turnkeep._render.request import Request
+from turnkeep._transcripts.registry import TranscriptFormat
+from turnkeep._wire.rules import Repair
 
 if TYPE_CHECKING:
     from turnkeep._agent.loop import Outcome, run, run_async
@@ -52,6 +62,8 @@ else:
         return sorted({*globals(), *__all__} - {"TYPE_CHECKING", "importlib"})
 
 
+_released_names.install()
+
 __version__ = "0.1.0"
 
 # `open` is left out, so that `from turnkeep import *` does not hide the built-in.
@@ -64,6 +76,9 @@ __all__ = [
     "Conversation",
     "Damaged",
     "FilePart",
+    "Format",
+    "FrozenDict",
+    "Info",
     "InvalidInput",
     "Message",
     "MessageStore",
@@ -75,16 +90,24 @@ __all__ = [
     "ReasoningPart",
     "Repair",
     "Request",
+    "Result",
     "ResultPart",
+    "Role",
     "SearchHit",
     "Session",
     "SessionInfo",
+    "Span",
     "StepFinishPart",
     "Store",
     "StoreUnavailable",
     "TextPart",
+    "Times",
+    "TokenCounter",
     "ToolCall",
     "ToolPart",
+    "ToolState",
+    "ToolStatus",
+    "TranscriptFormat",
     "TurnkeepError",
     "UnknownPart",
     "Usage",

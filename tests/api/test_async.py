@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 import turnkeep
+from tests import fakes
 from tests.conftest import DURABLE, target_of
 from tests.stores.support import fingerprint, reopened, reply_events, texts
 from tests.support import call
@@ -65,8 +66,8 @@ def test_it_does_what_the_sync_api_does_and_none_of_it_on_the_loop(kind, request
     def watched(function):
         return lambda *args: threads.add(threading.current_thread()) or function(*args)
 
-    monkeypatch.setattr(store_module, "open_backend", watched(store_module.open_backend))
-    monkeypatch.setattr(store_module, "describe_entry", watched(store_module.describe_entry))
+    monkeypatch.setattr(store_module, "open_catalogue", watched(store_module.open_catalogue))
+    monkeypatch.setattr(store_module, "list_sessions", watched(store_module.list_sessions))
     for name in ("read", "write", "create", "exists"):
         monkeypatch.setattr(Engine, name, watched(getattr(Engine, name)))
 
@@ -149,6 +150,31 @@ def test_waiting_handles_leave_the_loops_own_threads_free(tmp_path):
         return len(done)
 
     assert asyncio.run(main(turnkeep.open(tmp_path).session("busy"))) == 1
+
+
+def test_compact_and_record_take_their_turn_after_earlier_calls():
+    async def main():
+        session, prompts = turnkeep.AsyncSession(), []
+
+        def many_adds():
+            ways = session.add_user_message, session.add_assistant_message
+            return [ways[number % 2](f"line {number} " * 40) for number in range(40)]
+
+        async def drain():
+            return [event async for event in session.record(fakes.events("anthropic", fakes.Reply("Last.")))]
+
+        async def summarize(prompt):
+            prompts.append(prompt)
+            # It holds no turn while it waits, or this would never end.
+            await session.add_user_message("Meanwhile.")
+            return "Summary."
+
+        await asyncio.gather(*many_adds(), session.compact(summarize, keep_tokens=0))
+        assert "line 39" in prompts[0] and "Meanwhile." in repr(await session.request("anthropic"))
+        await asyncio.gather(*many_adds(), drain())
+        assert await session.last_assistant_text == "Last."
+
+    asyncio.run(main())
 
 
 def test_a_handle_outlives_its_loop():

@@ -37,7 +37,7 @@ def offered():
 
 def _described(path, value):
     if union := typing.get_args(value):
-        return {path: {"kind": "union", "includes": [kind.__name__ for kind in union]}}
+        return {path: {"kind": "union", "includes": [getattr(one, "__name__", str(one)) for one in union]}}
     if not inspect.isclass(value):
         return {path: _function(value) if callable(value) else {"kind": "value"}}
     bases = [

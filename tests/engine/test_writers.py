@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import turnkeep
+from tests import internals
 from tests.stores.support import fill, fingerprint, in_another_process, in_processes, reply_events, texts
 from tests.support import assert_valid, call
 from turnkeep import Conflict
-from turnkeep._operations import copy as maintenance
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_undo_and_redo_among_appends_erase_nothing(target, shared):
     assert kept == {f"{index} {n}" for index in range(4) for n in range(12)}
     with turnkeep.open(target) as store:
         assert fingerprint(store.session("s")) == fingerprint(shared)
-        assert maintenance.verify(store, "s", False) == []
+        assert internals.verify(store, "s", False) == []
     assert_valid(shared)
 
 
@@ -163,7 +163,7 @@ def test_listing_searching_and_erasing_go_on_beside_writers(target, shared):
                 else:
                     assert [info.problem for info in store.sessions() if info.problem] == []
                     assert len(store.search("forty")) <= 1
-                    assert maintenance.verify(store, "s", False) == []
+                    assert internals.verify(store, "s", False) == []
 
     in_processes(4, work)
     assert_each_writers_own_order(shared, 2, 12)

@@ -169,3 +169,12 @@ def test_geminis_result_finds_its_call_when_only_one_has_an_id(asked, answered):
     history = turnkeep.read([{"role": "model", "parts": calls}, {"role": "user", "parts": [response]}])
     (reply,) = history.messages
     assert [part.state.output for part in reply.parts] == [None, "41"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    "layout", ["\n  {}\n  {}\n", "\r\n\t{}\r\n\r\n{}", "```jsonl\n{}\n{}\n```", "\n ```\n {}\n {}\n```\n"]
+)
+def test_json_lines_with_space_around_them_read_as_clean_ones(layout, encoding):
+    lines = [{"role": "user", "content": "Où?"}, {"role": "assistant", "content": "Ici."}]
+    assert turnkeep.read(layout.format(*map(json.dumps, lines)).encode(encoding)) == turnkeep.read(lines)

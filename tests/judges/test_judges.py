@@ -16,9 +16,9 @@ from google import genai
 from mistral_common.exceptions import MistralCommonException
 from PIL import Image
 
-from . import fakes
-from .fakes import Refusal, Reply
-from .judges import FORMATS, faults, models, outside
+from tests import fakes
+from tests.fakes import Refusal, Reply
+from tests.judges import FORMATS, faults, models, outside
 
 CASES = {
     path.stem: json.loads(path.read_text(encoding="utf-8"))

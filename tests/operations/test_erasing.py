@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 import turnkeep
+from tests import internals
 from tests.stores.support import (
     abandon_a_stream,
     files_under,
@@ -24,7 +25,6 @@ from tests.stores.support import (
 )
 from tests.support import DATA, STOCK, assert_valid, call, said
 from turnkeep import Conflict, InvalidInput, NotFound
-from turnkeep._operations import copy as maintenance
 
 # The index keeps words apart, in lower case, and without a start that they share with another.
 SECRET = "sk-Zq8vXw3kPj7mQ/é"
@@ -49,7 +49,7 @@ def plant(target, store):
     session.undo_last()
     session.configure(title=f"Now {SECRET}")
     spoil(target, 1, f'{{"torn": "{SECRET}')
-    maintenance.verify(store, "s", True)
+    internals.verify(store, "s", True)
     abandon_a_stream(target, f"Once {SECRET}, twice {SECRET[:9]}", SECRET[9:])
     fill(store.session("after"))
     assert len(store.search(SECRET)) == 3
@@ -114,10 +114,10 @@ def test_copying_again_carries_a_redaction_to_the_copy(target, tmp_path):
     source = turnkeep.open("memory:")
     fill(source.session("s", title=SECRET)).add_user_message(f"{'padding ' * 2000}{SECRET}")
     with turnkeep.open(target) as store:
-        maintenance.copy(source, store, "s")
+        internals.copy(source, store, "s")
         assert store.search(SECRET) and traces(target, tmp_path)
         source.session("s").redact(SECRET)
-        assert maintenance.copy(source, store, "s") == "updated"
+        assert internals.copy(source, store, "s") == "updated"
         assert traces(target, tmp_path) == []
 
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import turnkeep
+from tests import internals
 from tests.stores.support import fill, fingerprint, is_sql, spoil, sql, texts
 from turnkeep import Conflict, InvalidInput, MessageStore, NotFound
-from turnkeep._operations import copy as maintenance
 
 
 def listed(store, **options):
@@ -99,9 +99,9 @@ def test_a_scoped_store_has_no_route_to_another_owners_session(store, owner):
         lambda: scoped.session("theirs", owner="ann", title="Mine"),
         lambda: scoped.delete("theirs"),
         lambda: MessageStore("theirs", store=scoped),
-        lambda: maintenance.verify(scoped, "theirs", True),
-        lambda: maintenance.copy(scoped, turnkeep.open("memory:"), "theirs"),
-        lambda: maintenance.copy(spare, scoped, "theirs"),
+        lambda: internals.verify(scoped, "theirs", True),
+        lambda: internals.copy(scoped, turnkeep.open("memory:"), "theirs"),
+        lambda: internals.copy(spare, scoped, "theirs"),
     ):
         with pytest.raises(NotFound, match="there is no session 'theirs'"):
             route()
@@ -112,7 +112,7 @@ def test_a_scoped_store_has_no_route_to_another_owners_session(store, owner):
         lambda: scoped.session("new", owner="bob"),
         lambda: mine.configure(owner="bob"),
         lambda: mine.configure(owner=None),
-        lambda: maintenance.copy(store, spare.scoped("ann"), "theirs"),
+        lambda: internals.copy(store, spare.scoped("ann"), "theirs"),
     ):
         with pytest.raises(InvalidInput, match="scoped"):
             route()
@@ -138,7 +138,7 @@ def test_an_open_handle_loses_a_session_that_passes_to_another_owner(store, how)
 
 
 def test_a_session_that_changes_owner_during_a_search_is_not_found(store, monkeypatch):
-    session, entries = store.session("s", owner="ann"), store._backend.entries
+    session, entries = store.session("s", owner="ann"), store._catalogue._backend.entries
 
     def listed_then_handed_over(*arguments):
         found = entries(*arguments)
@@ -146,7 +146,7 @@ def test_a_session_that_changes_owner_during_a_search_is_not_found(store, monkey
         session.add_user_message("for bob")
         return found
 
-    monkeypatch.setattr(store._backend, "entries", listed_then_handed_over)
+    monkeypatch.setattr(store._catalogue._backend, "entries", listed_then_handed_over)
     assert store.scoped("ann").search("bob") == []
 
 
@@ -167,7 +167,7 @@ def test_damage_does_not_show_another_owners_session(target, tmp_path, damage):
             with pytest.raises(NotFound):
                 store.scoped("ann").session("s")
             assert listed(store.scoped("ann")) == []
-            maintenance.verify(store, "s", True)
+            internals.verify(store, "s", True)
 
 
 def test_expiry_goes_by_the_last_change(store, monkeypatch):
@@ -184,7 +184,9 @@ def test_expiry_goes_by_the_last_change(store, monkeypatch):
 
 
 def test_expiry_spares_a_session_that_is_written_to_meanwhile(store, monkeypatch):
-    session, entries = store.session("s"), store._backend.entries
-    monkeypatch.setattr(store._backend, "entries", lambda *given: (entries(*given), fill(session))[0])
+    session, entries = store.session("s"), store._catalogue._backend.entries
+    monkeypatch.setattr(
+        store._catalogue._backend, "entries", lambda *given: (entries(*given), fill(session))[0]
+    )
     assert store.expire(timedelta(0)) == []
     assert len(session) == 4

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import turnkeep
+from tests.internals import copy, verify
 from tests.stores.support import (
     abandon_a_stream,
     files_under,
@@ -18,7 +19,6 @@ from tests.stores.support import (
 )
 from tests.support import DATA, assert_valid
 from turnkeep import Conflict, Damaged, NotFound
-from turnkeep._operations.copy import copy, verify
 
 TORN = '{"info": {"id": "half a mess'
 

@@ -20,10 +20,9 @@ import traceback
 from collections import Counter
 
 import turnkeep
-from tests import postgres
+from tests import internals, postgres
 from tests.stores.support import fingerprint, sql
 from tests.support import assert_valid, call
-from turnkeep._operations import copy as maintenance
 
 STORES = ("files", "sqlite", "postgres")
 KILLS_PER_SESSION = 10
@@ -122,7 +121,7 @@ def check(target, watcher, model, under_way, chance):
         assert found == fingerprint(model), f"a change is lost or half made; under way: {under_way}"
         assert found == (seen_first or fingerprint(watcher)), "an open handle and a new one disagree"
         assert [info.length for info in store.sessions()] == [len(model)], "the catalogue disagrees"
-        assert maintenance.verify(store, session.id, False) == []
+        assert internals.verify(store, session.id, False) == []
         assert_valid(session)
     return stored
 

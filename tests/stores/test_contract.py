@@ -25,7 +25,7 @@ def rows(changes):
 
 @pytest.fixture
 def backend(store):
-    return store._backend
+    return store._catalogue._backend
 
 
 @pytest.fixture

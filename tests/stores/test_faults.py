@@ -10,11 +10,11 @@ from datetime import timedelta
 import pytest
 
 import turnkeep
+from tests import internals
 from tests.conftest import target_of
 from tests.stores.support import abandon_a_stream, files_under, fill, fingerprint
 from tests.support import DATA, assert_valid
 from turnkeep import NotFound, StoreUnavailable
-from turnkeep._operations import copy as maintenance
 from turnkeep._stores.files import disk
 from turnkeep._stores.postgres import backend as postgres_backend
 from turnkeep._stores.sqlite.connection import Connection
@@ -134,7 +134,7 @@ def assert_whole_or_absent(store, session, before, after):
         assert fingerprint(session) == found["s"][1]
         session.add_user_message("Still there?")
         assert fingerprint(store.session("s")) == fingerprint(session)
-        assert all(maintenance.verify(store, name, False) == [] for name in found)
+        assert all(internals.verify(store, name, False) == [] for name in found)
     return "whole" if found == after else "absent"
 
 
@@ -204,11 +204,11 @@ def test_a_repair_that_was_killed_is_finished_by_the_next(folders, tmp_path, mon
         if (pid := os.fork()) == 0:
             try:
                 Faults(step, die).in_files(monkeypatch)
-                maintenance.verify(store, "s", True)
+                internals.verify(store, "s", True)
             finally:
                 os._exit(0)
         struck = os.waitpid(pid, 0)[1] != 0
-        maintenance.verify(store, "s", True)
+        internals.verify(store, "s", True)
         session = store.session("s")
         assert [message.id for message in session.messages] == ["msg_0001", "msg_0005", "msg_0006"]
         assert len({data for data in files_under(root / "s/damaged").values() if data[:4] == b"torn"}) == 3

@@ -9,10 +9,10 @@ import stat
 import pytest
 
 import turnkeep
+from tests import internals
 from tests.stores.support import files_under, fill, fingerprint, in_processes, reopened, texts
 from tests.support import DATA, assert_valid
 from turnkeep import Damaged, InvalidInput, MessageStore, StoreUnavailable
-from turnkeep._operations import copy as maintenance
 from turnkeep._stores.files import disk
 
 RUBY_ORDER = {
@@ -100,7 +100,7 @@ def test_a_ruby_folder_opens_whole_and_in_order_and_reading_writes_nothing(root,
     assert_valid(ruby.session(name))
     title = json.loads((root / name / "session.meta.json").read_text())["title"]
     assert (title, len(written)) in [(info.title, info.length) for info in ruby.sessions() if info.id == name]
-    assert ruby.search("nowhere") == maintenance.verify(ruby, name, True) == []
+    assert ruby.search("nowhere") == internals.verify(ruby, name, True) == []
     assert state() == before
 
 
@@ -120,7 +120,7 @@ def test_a_ruby_folder_is_continued_in_place(root, ruby, name):
     ruby.session(name).redo()
     assert [message.id for message in watcher.messages] == [*RUBY_ORDER[name], added.id]
     assert before.items() <= files_under(root).items()
-    assert maintenance.verify(ruby, name, False) == []
+    assert internals.verify(ruby, name, False) == []
 
 
 def test_a_call_that_ruby_left_running_can_be_answered(ruby):
@@ -189,7 +189,7 @@ def test_everything_is_private_to_the_user_whatever_the_umask(tmp_path, kind):
             fill(store.session("s"))
             if kind == "files":
                 (folder / "s/msg_0001.json").write_text("{")
-                maintenance.verify(store, "s", True)
+                internals.verify(store, "s", True)
             modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in tmp_path.rglob("*")}
     finally:
         os.umask(umask)
@@ -224,7 +224,7 @@ def test_a_garbled_journal_is_named_with_its_line_and_never_overwritten(root, st
         with pytest.raises(Damaged, match=f"journal.jsonl, line {line},"):
             use()
     assert files_under(root) == before
-    assert maintenance.verify(store, "s", True)
+    assert internals.verify(store, "s", True)
     assert reopened(root) == fingerprint(session) == whole
     assert (root / "s/damaged/journal.jsonl.1").read_bytes() == b"".join(lines)
 
@@ -236,7 +236,7 @@ def test_the_messages_outlive_a_journal_that_is_cut_short_or_gone(root, store, k
     path.unlink() if keep is None else path.write_bytes(data[: int(len(data) * keep)])
     assert reopened(root) == whole
     assert store.session("s").add_user_message("more").id == "msg_0007"
-    assert maintenance.verify(store, "s", False) == []
+    assert internals.verify(store, "s", False) == []
 
 
 @pytest.mark.parametrize("name", ["journal.jsonl", "session.meta.json"])
@@ -244,7 +244,7 @@ def test_a_newer_format_is_refused_by_name(root, store, name):
     fill(store.session("s"))
     (path := root / "s" / name).write_text(re.sub(r'("version": ?)1', r"\g<1>2", path.read_text()))
     before = files_under(root)
-    for use in (lambda: store.session("s"), lambda: maintenance.verify(store, "s", True)):
+    for use in (lambda: store.session("s"), lambda: internals.verify(store, "s", True)):
         with pytest.raises(StoreUnavailable, match=f"{name} has format version 2.*upgrade"):
             use()
     assert files_under(root) == before

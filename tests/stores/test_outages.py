@@ -11,14 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import turnkeep
-from tests import postgres
+from tests import internals, postgres
 from tests.conftest import DURABLE
 from tests.stores import kills
 from tests.stores.disks import small_disk
 from tests.stores.support import files_under, fill, fingerprint, in_another_process, reopened, sql, texts
 from tests.support import assert_valid
 from turnkeep import StoreUnavailable
-from turnkeep._operations import copy as maintenance
 
 
 def test_killed_writers_lose_nothing(target):
@@ -91,7 +90,7 @@ def test_a_full_disk_refuses_a_change_whole_and_the_handle_goes_on(kind, request
         for handle in (session, model):
             handle.add_user_message("There is room again.")
         assert reopened(target) == fingerprint(model)
-        assert maintenance.verify(store, "s", False) == []
+        assert internals.verify(store, "s", False) == []
         assert_valid(session)
 
 
@@ -113,7 +112,7 @@ def test_a_folder_that_cannot_be_written_is_still_read(trouble):
         with troubled(disk, trouble):
             session = store.session("s", title="Parts")
             assert [hit.message_id for hit in store.search("forty")] == ["msg_0002"]
-            assert maintenance.verify(store, "s", False) == []
+            assert internals.verify(store, "s", False) == []
             for write in (
                 lambda: fill(session),
                 lambda: session.redact("forty"),

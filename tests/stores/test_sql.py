@@ -9,11 +9,10 @@ from urllib.parse import quote
 import pytest
 
 import turnkeep
-from tests import postgres
+from tests import internals, postgres
 from tests.conftest import target_of
 from tests.stores.support import fill, fingerprint, in_another_process, in_processes, reopened, sql, texts
 from turnkeep import Damaged, InvalidInput, StoreUnavailable
-from turnkeep._operations import copy as maintenance
 from turnkeep._stores.postgres.backend import PostgresBackend
 from turnkeep._stores.sqlite.backend import SqliteBackend
 
@@ -174,7 +173,7 @@ def test_everything_works_behind_a_transaction_pooler(cluster):
             session = fill(store.session("s"))
             assert in_another_process(lambda: reopened(url)) == fingerprint(fill(turnkeep.Session()))
             assert (len(store.search("forty")), session.redact("forty"), store.search("forty")) == (1, 1, [])
-            assert maintenance.verify(store, "s", True) == []
+            assert internals.verify(store, "s", True) == []
             assert sorted(store.expire(timedelta(0))) == ["s", "shared"]
 
 

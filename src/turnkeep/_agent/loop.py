@@ -13,11 +13,11 @@ from dataclasses import dataclass, field, fields
 from itertools import takewhile
 from typing import Any, Literal, Self, TypeVar
 
-from turnkeep import AsyncSession, Conflict, Conversation, InvalidInput, Message, Session, ToolCall
+from turnkeep import AsyncSession, Conflict, Conversation, Format, InvalidInput, Message, Session, ToolCall
 
 T = TypeVar("T")
-Model = Callable[..., Any]
-Tools = Mapping[str, Callable[..., Any]]
+Model = Callable[..., object]
+Tools = Mapping[str, Callable[..., object]]
 Reason = Literal["finished", "max_rounds", "approval", "waiting", "length", "refused", "cut"]
 
 EARLY_STOPS: dict[str | None, Reason] = {"length": "length", "content-filter": "refused"}
@@ -27,26 +27,62 @@ REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """Why the loop stopped, the model's latest text since the user spoke, and the open calls."""
+    """Where `run` left a session."""
 
     reason: Reason
+    """Why it stopped:
+
+    - "finished": the model has answered.
+    - "max_rounds": it is still calling tools.
+    - "approval": a call is held for `approve` or `deny`.
+    - "waiting": another worker is streaming a reply, or has just claimed a call.
+    - "length", "refused": the provider stopped at the token limit, or refused.
+    - "cut": the reply ended early. Run again to go on.
+    """
     text: str | None
+    """The model's latest text since the user spoke."""
     pending: list[ToolCall]
+    """The calls that have no result."""
 
 
 def run(
-    session: Session, model: Model, tools: Tools | None = None, /, *, format: str, **options: Any
+    session: Session,
+    model: Model,
+    tools: Tools | None = None,
+    /,
+    *,
+    format: Format | str,
+    max_rounds: int | None = None,
+    safe_to_repeat: Collection[str] | None = None,
+    needs_approval: Collection[str] | None = None,
+    parallel: bool | None = False,
+    context_window: int | None = None,
+    summarize: Callable[[str], object] | None = None,
+    on_event: Callable[[Any], object] | None = None,
+    **params: object,
 ) -> Outcome:
     """Calls `model(**request)` and the tools that it asks for, from wherever the session stands.
 
-    The options are `max_rounds`, `safe_to_repeat`, `needs_approval`, `parallel`, `context_window`,
-    `summarize` and `on_event`. All others go to `session.request`, and so on to the model.
+    `model` is an SDK's function, such as `client.messages.create`, and may give a response or a stream.
+    `tools` maps names to functions. A tool's exception goes back to the model, and the model's reaches you.
+
+    Args:
+        format: The provider's format, in which each request is made.
+        max_rounds: The most replies for each user message. The default is the session's.
+        safe_to_repeat: The names of tools to run again if a crash left them running.
+        needs_approval: The names of tools whose calls are held until `approve` or `deny`.
+        parallel: Whether to run one reply's calls at the same time.
+        context_window: The model's limit in tokens. The history is compacted to stay within it.
+        summarize: What writes a compaction's summary, in place of `model`.
+        on_event: Is called with each event of a stream.
+        params: Go to `session.request`, and so to the model: `model="claude-sonnet-4-6", max_tokens=1024`.
     """
     if not isinstance(session, Session):
         raise InvalidInput("run() takes a Session; for an AsyncSession, await run_async()")
     if isinstance(tools, Mapping) and any(map(inspect.iscoroutinefunction, tools.values())):
         raise InvalidInput("a tool is async, so the loop must be run_async()")
-    return drive(Loop.of(session, model, tools, format, options).run())
+    options = max_rounds, safe_to_repeat, needs_approval, parallel, context_window, summarize, on_event
+    return drive(Loop.of(session, model, tools, format, params, options).run())
 
 
 async def run_async(
@@ -55,12 +91,23 @@ async def run_async(
     tools: Tools | None = None,
     /,
     *,
-    format: str,
-    **options: Any,
+    format: Format | str,
+    max_rounds: int | None = None,
+    safe_to_repeat: Collection[str] | None = None,
+    needs_approval: Collection[str] | None = None,
+    parallel: bool | None = False,
+    context_window: int | None = None,
+    summarize: Callable[[str], object] | None = None,
+    on_event: Callable[[Any], object] | None = None,
+    **params: object,
 ) -> Outcome:
-    """As `run`. The model and the tools may be async, and those that are not run in worker threads."""
+    """Calls `model(**request)` and the tools that it asks for, as `run` does and with the same options.
+
+    The model and the tools may be async, and those that are not run in worker threads.
+    """
     session = AsyncSession(session) if isinstance(session, Session) else session
-    return await AsyncLoop.of(session, model, tools, format, options).run()
+    options = max_rounds, safe_to_repeat, needs_approval, parallel, context_window, summarize, on_event
+    return await AsyncLoop.of(session, model, tools, format, params, options).run()
 
 
 @dataclass
@@ -80,15 +127,22 @@ class Loop:
 
     @classmethod
     def of(
-        cls, session: Any, model: Model, tools: Tools | None, format: str, options: dict[str, Any]
+        cls,
+        session: Any,
+        model: Model,
+        tools: Tools | None,
+        format: str,
+        params: dict[str, Any],
+        options: Sequence[Any],
     ) -> Self:
+        """`options` are in the order of the fields above, and None stands for the default."""
         if not callable(model) or not isinstance(tools or {}, Mapping):
             raise InvalidInput("pass the session, a callable for the model, and a dict of names to functions")
-        ours = {one.name: options.pop(one.name) for one in fields(cls) if one.kw_only and one.name in options}
-        given = {name: value for name, value in ours.items() if value is not None}
+        names = [one.name for one in fields(cls) if one.kw_only]
+        given = {name: value for name, value in zip(names, options, strict=True) if value is not None}
         for name, value in given.items():
             expect_option(name, value)
-        return cls(session, model, tools or {}, format, options, **given)
+        return cls(session, model, tools or {}, format, params, **given)
 
     async def run(self) -> Outcome:
         asked, compacts = False, bool(self.context_window)
@@ -176,8 +230,9 @@ class Loop:
         with suppress(Conflict):
             try:
                 await done(self.session.add_tool_result(call.id, call.name, output, is_error=failed))
-            except InvalidInput:
-                await done(self.session.add_tool_result(call.id, call.name, str(output)))
+            except InvalidInput as error:
+                text, failed = as_text(output, error)
+                await done(self.session.add_tool_result(call.id, call.name, text, is_error=failed))
         return "answered"
 
     async def compact(self, keep_tokens: int) -> bool:
@@ -247,6 +302,14 @@ def expect_option(name: str, value: Any) -> None:
         raise InvalidInput(f"{name} takes a whole number")
     elif name in ("summarize", "on_event") and not callable(value):
         raise InvalidInput(f"{name} takes a function")
+
+
+def as_text(output: object, refusal: InvalidInput) -> tuple[str, bool]:
+    """An output that has no JSON form, and whether it had to become an error."""
+    try:
+        return str(output), False
+    except Exception:
+        return f"The tool ran, but its output cannot be shown: {refusal}", True
 
 
 def is_stream(reply: Any) -> bool:

@@ -4,31 +4,46 @@ import functools
 import inspect
 import os
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, aclosing
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
 from turnkeep._api.conversation import Conversation
-from turnkeep._api.session import Session
+from turnkeep._api.session import Session, engine_of
 from turnkeep._api.store import Store, open
 from turnkeep._errors import InvalidInput
+from turnkeep._model.ids import expect_owner
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import ToolCall
-from turnkeep._model.size import Counter
+from turnkeep._model.size import TokenCounter
 from turnkeep._model.usage import Usage
-from turnkeep._operations import compact as shortening
-from turnkeep._operations.configure import expect_owner
+from turnkeep._operations import compact
 from turnkeep._operations.list_sessions import SessionInfo
-from turnkeep._render.renderer import Request
+from turnkeep._providers.registry import Format
+from turnkeep._render.request import Request
 from turnkeep._threads import InOrder, in_thread
 
 P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
+Event = TypeVar("Event")
 
 
 def _threaded(
     method: Callable[Concatenate[S, P], T],
-) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+) -> Callable[Concatenate[object, P], Coroutine[object, object, T]]:
+    """The twin of a sync method, with its signature and its docstring."""
+
     @functools.wraps(method)
     async def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
         result: T = await self._run(lambda: method(self._sync, *args, **kwargs))
@@ -40,7 +55,9 @@ def _threaded(
 class AsyncSession:
     """A `Session` whose methods and properties are awaited. `id` and `record` need no `await`.
 
-    A cancelled call first settles, so its change is whole or absent and the handle stays usable.
+    `await store.session(id)` gives a durable one. Made directly, it wraps a `Session`, or else is in memory.
+    Calls run in the order that they were made. A cancelled call first settles, so its change is whole or
+    absent and the handle stays usable.
     """
 
     def __init__(self, session: Session | None = None) -> None:
@@ -51,30 +68,37 @@ class AsyncSession:
 
     @property
     def id(self) -> str:
+        """What `store.session` opens it by."""
         return self._sync.id
 
     @property
     def conversation(self) -> Awaitable[Conversation]:
+        """A snapshot, to read at leisure or to extend and `save`."""
         return self._run(lambda: self._sync.conversation)
 
     @property
     def messages(self) -> Awaitable[Sequence[Message]]:
+        """The current branch, without the system prompt, and with each result inside its call."""
         return self._run(lambda: self._sync.messages)
 
     @property
     def last_assistant_text(self) -> Awaitable[str | None]:
+        """The text of the latest reply that has any."""
         return self._run(lambda: self._sync.last_assistant_text)
 
     @property
     def pending_tool_calls(self) -> Awaitable[list[ToolCall]]:
+        """The last reply's unanswered calls, until a user message follows, and any held for approval."""
         return self._run(lambda: self._sync.pending_tool_calls)
 
     @property
     def usage(self) -> Awaitable[Usage]:
+        """All that the session has spent, on every branch."""
         return self._run(lambda: self._sync.usage)
 
     @property
     def info(self) -> Awaitable[SessionInfo]:
+        """Its title, owner, metadata, times and length, as `store.sessions` lists them."""
         return self._run(lambda: self._sync.info)
 
     request = _threaded(Session.request)
@@ -102,33 +126,72 @@ class AsyncSession:
     redact = _threaded(Session.redact)
 
     async def fork(self, id: str | None = None, *, at: str | Message | None = None) -> "AsyncSession":
+        """A new session in the same store, with the current branch, or the branch up to the message `at`."""
         return AsyncSession(await self._run(lambda: self._sync.fork(id, at=at)))
 
+    @overload
     def record(
-        self, stream: Any, format: str | None = None, *, request: Request | None = None
-    ) -> AsyncGenerator[Any, None]:
-        """As `Session.record`, for `async for`. A sync stream is read in a worker thread."""
+        self,
+        stream: Mapping[str, object],
+        format: Format | str | None = None,
+        *,
+        request: Request | None = None,
+    ) -> AsyncGenerator[dict[str, Any], None]: ...
+    @overload
+    def record(
+        self,
+        stream: AsyncIterable[Event] | AbstractAsyncContextManager[AsyncIterable[Event]],
+        format: Format | str | None = None,
+        *,
+        request: Request | None = None,
+    ) -> AsyncGenerator[Event, None]: ...
+    @overload
+    def record(
+        self,
+        stream: Iterable[Event] | AbstractContextManager[Iterable[Event]],
+        format: Format | str | None = None,
+        *,
+        request: Request | None = None,
+    ) -> AsyncGenerator[Event, None]: ...
+    def record(
+        self, stream: Any, format: Format | str | None = None, *, request: Request | None = None
+    ) -> object:
+        """Passes a stream's events through for `async for`, storing the reply as it grows.
+
+        It is as `Session.record`. A sync stream is read in a worker thread.
+        """
         events: Any = self._sync.record(stream, format, request=request)
-        return events if hasattr(events, "__aiter__") else _from_thread(events)
+        return self._in_turn(events if hasattr(events, "__aiter__") else _from_thread(events))
+
+    async def _in_turn(self, events: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
+        """The calls that came before it finish first. Later ones need not wait for a whole stream."""
+        async with aclosing(events):
+            await self._run(lambda: None)
+            async for event in events:
+                yield event
 
     async def compact(
         self,
-        summarize: Callable[[str], Any],
+        summarize: Callable[[str], object],
         *,
         keep_tokens: int,
         instructions: str | None = None,
         chunk_tokens: int | None = None,
-        counter: Counter | None = None,
+        counter: TokenCounter | None = None,
     ) -> Message | None:
-        """As `Session.compact`. A sync `summarize` runs in a worker thread."""
-        steps = shortening.compacting(
-            self._sync._engine, summarize, keep_tokens, instructions, chunk_tokens, counter
+        """Has the model see a summary in place of all but the newest `keep_tokens`, as `Session.compact`.
+
+        It sees all that earlier calls added. Later calls go ahead while the summary is being written, and
+        what they add stays in view. A sync `summarize` runs in a worker thread.
+        """
+        steps = compact.compacting(
+            engine_of(self._sync), summarize, keep_tokens, instructions, chunk_tokens, counter
         )
-        step = await in_thread(shortening.advance, steps, None)
+        step = await self._run(functools.partial(compact.advance, steps, None))
         while isinstance(step, str):
             summary = await in_thread(summarize, step)
             summary = await summary if inspect.isawaitable(summary) else summary
-            step = await in_thread(shortening.advance, steps, summary)
+            step = await self._run(functools.partial(compact.advance, steps, summary))
         return step
 
     def __repr__(self) -> str:
@@ -144,7 +207,7 @@ async def _from_thread(events: Generator[Any, None, None]) -> AsyncGenerator[Any
 
 
 class AsyncStore:
-    """What `turnkeep.open_async` returns: await it, or use it with `async with`."""
+    """A `Store` whose methods are awaited, from `turnkeep.open_async`. Await it, or use `async with`."""
 
     def __init__(self, _opener: Callable[[], Store]) -> None:
         if not callable(_opener):
@@ -162,7 +225,7 @@ class AsyncStore:
             self._opened = self._opened or self._opener()
             return self._opened
 
-    def __await__(self) -> Generator[Any, None, Self]:
+    def __await__(self) -> Generator[object, None, Self]:
         return self.__aenter__().__await__()
 
     async def __aenter__(self) -> Self:
@@ -178,19 +241,19 @@ class AsyncStore:
         *,
         create: bool = True,
         system_prompt: str | None = None,
-        tools: Sequence[Any] | None = None,
+        tools: Sequence[object] | None = None,
         title: str | None = None,
-        metadata: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, object] | None = None,
         owner: str | None = None,
         max_rounds: int | None = None,
     ) -> AsyncSession:
-        """As `Store.session`."""
+        """Opens a session, or creates it, as `Store.session` does. Settings that are given are stored."""
         settings: dict[str, Any] = {"system_prompt": system_prompt, "tools": tools, "title": title}
         settings |= {"metadata": metadata, "owner": owner, "max_rounds": max_rounds}
         return AsyncSession(await in_thread(lambda: self._sync.session(id, create=create, **settings)))
 
     def scoped(self, owner: str) -> "AsyncStore":
-        """As `Store.scoped`. It needs no `await`."""
+        """The same store, as if it held this owner's sessions alone. It needs no `await`."""
         expect_owner(owner)
         scoped = AsyncStore(lambda: self._sync.scoped(owner))
         scoped._whole = self._whole or self
@@ -202,6 +265,7 @@ class AsyncStore:
     expire = _threaded(Store.expire)
 
     async def close(self) -> None:
+        """Lets go of a database's connections. There is nothing to flush, as every change is stored."""
         await in_thread((self._whole or self)._close)
 
     def _close(self) -> None:
@@ -211,6 +275,14 @@ class AsyncStore:
                 self._opened.close()
 
 
+def sync_store_of(store: AsyncStore) -> Store:
+    """It may block, so it is for worker threads."""
+    return store._sync
+
+
 def open_async(target: str | os.PathLike[str] | None = None, *, sync: bool = True) -> AsyncStore:
-    """As `turnkeep.open`, for asyncio."""
+    """Opens a store for asyncio: `async with turnkeep.open_async("sqlite:///agent.db") as store`.
+
+    The arguments are those of `turnkeep.open`. Nothing is opened until the store is awaited or used.
+    """
     return AsyncStore(lambda: open(target, sync=sync))

@@ -1,56 +1,35 @@
 """Conversation: the whole history as an immutable value."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, NoReturn
-
-from msgspec.structs import replace
+from typing import Any, NoReturn
 
 from turnkeep._errors import InvalidInput
-from turnkeep._ingest import message as inputs
 from turnkeep._ingest.history import Source, adopted, read_history
+from turnkeep._ingest.message import assistant_message, user_message
 from turnkeep._ingest.reply import name_calls
+from turnkeep._ingest.result import tool_result
 from turnkeep._model import calls
 from turnkeep._model.history import History
-from turnkeep._model.messages import (
-    Message,
-    content_of,
-    count_round,
-    is_from_user,
-    is_reply,
-    spending,
-    with_info,
-)
-from turnkeep._model.parts import Result, ToolCall
+from turnkeep._model.messages import Message, content_of, is_reply, spending
+from turnkeep._model.parts import ToolCall
 from turnkeep._model.setup import Setup, system_messages
-from turnkeep._model.size import Counter
-from turnkeep._model.usage import Usage
+from turnkeep._model.size import TokenCounter
+from turnkeep._model.state import State, state_after, with_message, with_tool_result, with_user_message
+from turnkeep._model.usage import Usage, usage_of
 from turnkeep._model.values import expect_count, expect_text, thaw
-from turnkeep._model.view import late_notice
+from turnkeep._providers.profiles import Profile
+from turnkeep._providers.registry import Format
 from turnkeep._providers.tool_definitions import take_tools
 from turnkeep._render.budget import context_size
-from turnkeep._render.renderer import Options, Renderer, Request
-from turnkeep._wire.families.by_name import Profile
-
-
-class Snapshot(NamedTuple):
-    """The session's history that a value grew from, so that saving can tell what was added."""
-
-    session_id: str
-    history: History
-
-
-class State(NamedTuple):
-    history: History
-    setup: Setup
-    rounds: int = 0
-    finished: bool = False
-    snapshot: Snapshot | None = None
+from turnkeep._render.renderer import Options, Renderer
+from turnkeep._render.request import Request
 
 
 class Conversation:
-    """A history, with a round counter and a runaway guard. Each `with_*` returns a new value.
+    """A history as an immutable value, with a round counter. Each `with_*` returns a new value.
 
-    Wherever a message goes in, a string, a wire dict or an SDK object will do.
+    `messages` may be in any provider's format, and `system_prompt` overrides one among them. `tools` are
+    definitions in any provider's shape. A value can be compared, hashed and pickled.
     """
 
     __slots__ = ("_renderer", "_state")
@@ -60,20 +39,20 @@ class Conversation:
     def __init__(
         self,
         system_prompt: str | None = None,
-        messages: Iterable[Any] | None = None,
+        messages: "Iterable[object] | Conversation | None" = None,
         rounds: int = 0,
         max_rounds: int = 10,
         finished: bool = False,
         *,
-        tools: Sequence[Any] | None = None,
+        tools: Sequence[object] | None = None,
     ) -> None:
-        source = read_messages([] if messages is None else messages)
+        read, given = read_messages([] if messages is None else messages)
         setup = Setup(
-            source.setup.system if system_prompt is None else system_messages(system_prompt),
+            given.system if system_prompt is None else system_messages(system_prompt),
             take_tools(tools),
             expect_count(max_rounds, "max_rounds"),
         )
-        history = History(adopted(source.messages, setup))
+        history = History(adopted(read, setup))
         self._hold(State(history, setup, expect_count(rounds, "rounds"), bool(finished)), Renderer())
 
     def _hold(self, state: State, renderer: Renderer) -> None:
@@ -82,99 +61,98 @@ class Conversation:
 
     @classmethod
     def _of(cls, state: State, renderer: Renderer | None = None) -> "Conversation":
+        """Pickles call this by its name."""
         value = cls.__new__(cls)
         value._hold(state, renderer or Renderer())
         return value
 
-    def with_user_message(self, text: Any) -> "Conversation":
-        """A user's message starts a new turn: `rounds` goes back to 0, and `finished` to False."""
-        message, results = calls.split_results(inputs.user_message(text))
-        value = self
-        for part in results:
-            value = value._with_result(part.call_id, part.result, part.tool)
-        return value if message is None else value._with(message)
+    def with_user_message(self, text: object) -> "Conversation":
+        """Adds a user's message, which starts a new turn: `rounds` goes back to 0, and `finished` to False.
 
-    def with_assistant_message(self, message: Any) -> "Conversation":
-        """One reply is one round. It may be a provider's whole response."""
+        `text` is anything that `Session.add_user_message` takes.
+        """
+        return self._of(with_user_message(self._state, user_message(text)), self._renderer)
+
+    def with_assistant_message(self, message: object) -> "Conversation":
+        """Adds a reply, which counts as one round: a string, a wire message or a whole response."""
         history, setup = self._state[:2]
-        reply = name_calls(inputs.assistant_message(message), len(history))
-        return self._with(self._renderer.mark(reply, history, setup))
+        reply = self._renderer.mark(name_calls(assistant_message(message), len(history)), history, setup)
+        return self._of(with_message(self._state, reply), self._renderer)
 
-    def with_tool_result(self, tool_call_id: str, content: Any, *, is_error: bool = False) -> "Conversation":
-        return self._with_result(
-            expect_text(tool_call_id, "tool_call_id"), inputs.tool_result(content, is_error)
-        )
+    def with_tool_result(
+        self, tool_call_id: str, content: object, *, is_error: bool = False
+    ) -> "Conversation":
+        """Gives a call its result: anything that `Session.add_tool_result` takes.
+
+        It raises `NotFound` if no call has that id, and `Conflict` if the call has another result.
+        """
+        call_id, result = expect_text(tool_call_id, "tool_call_id"), tool_result(content, is_error)
+        return self._of(with_tool_result(self._state, call_id, result), self._renderer)
 
     def finish(self) -> "Conversation":
+        """Sets `finished`, until the user next speaks."""
         return self._of(self._state._replace(finished=True), self._renderer)
-
-    def _with(self, message: Message) -> "Conversation":
-        history, setup, rounds, finished, snapshot = self._state
-        message = with_info(replace(message, place=None), id=f"#{len(history) + 1}", session_id="")
-        state = State(history.plus(message), setup, *count_round(rounds, finished, message), snapshot)
-        return self._of(state, self._renderer)
-
-    def _with_result(self, call_id: str, result: Result, name: str = "") -> "Conversation":
-        history = self._state.history
-        call_id = call_id or calls.open_call_named(history, name)
-        position, index = calls.locate(
-            zip(reversed(range(len(history))), reversed(history), strict=True), call_id
-        )
-        reply = calls.answer(history[position], index, result)
-        value = self._of(self._state._replace(history=history.replacing(position, reply)), self._renderer)
-        late = reply is not history[position] and position + 1 < len(history)
-        return value._with(notice) if late and (notice := late_notice(history, reply, index)) else value
 
     def request(
         self,
-        format: str,
+        format: Format | str,
         *,
         model: str | None = None,
         profile: Profile | str | None = None,
         cache: bool | str = False,
         budget: int | None = None,
-        counter: Counter | None = None,
-        **params: Any,
+        counter: TokenCounter | None = None,
+        **params: object,
     ) -> Request:
         """Valid keyword arguments for the format's official SDK, with `params` merged in.
 
-        `model` picks the quirks, and `profile` overrides it. `cache` places cache marks: True, or "1h".
-        `budget` leaves out the oldest messages until the request fits that many tokens, by `counter`.
+        `model` goes into the request and picks the quirks to allow for, and `profile` overrides those.
+        `cache` places cache marks: True, or "1h". `budget` leaves out the oldest messages until the request
+        fits that many tokens, as `counter` counts them or else by an estimate.
         """
         options = Options(format, model, profile, cache, budget, counter)
         return self._renderer.request(self._state.history, self._state.setup, options, params)
 
-    def context_size(self, counter: Counter | None = None) -> int:
-        """The tokens in the next request: the provider's last count, plus an estimate for what came after."""
+    def context_size(self, counter: TokenCounter | None = None) -> int:
+        """The tokens in the next request: the provider's last count, plus an estimate for what came after.
+
+        `counter` maps a text to its tokens, in place of the estimate.
+        """
         return context_size(self._state.history, self._state.setup, counter)
 
     @property
     def messages(self) -> Sequence[Message]:
-        """Without the system prompt, and with each result inside its call."""
+        """Oldest first, without the system prompt, and with each result inside its call."""
         return self._state.history
 
     @property
     def system_prompt(self) -> str | None:
+        """Its text, or None if there is none."""
         return self._state.setup.system_prompt
 
     @property
     def tools(self) -> list[dict[str, Any]]:
+        """Copies of the tools' definitions, each in the shape that it was given in."""
         return [thaw(tool) for tool in self._state.setup.tools]
 
     @property
     def rounds(self) -> int:
+        """The number of replies since the user last spoke."""
         return self._state.rounds
 
     @property
     def max_rounds(self) -> int:
+        """The number of rounds at which `runaway` becomes true, and `run` stops."""
         return self._state.setup.max_rounds
 
     @property
     def finished(self) -> bool:
+        """Whether `finish` has been called since the user last spoke."""
         return self._state.finished
 
     @property
     def runaway(self) -> bool:
+        """Whether `rounds` has reached `max_rounds`, so that a loop should stop."""
         return self.rounds >= self.max_rounds
 
     @property
@@ -196,7 +174,8 @@ class Conversation:
 
     @property
     def usage(self) -> Usage:
-        return Usage._of(spending(*self._state.history))
+        """The tokens that all its replies took, and their cost."""
+        return usage_of(spending(*self._state.history))
 
     def __len__(self) -> int:
         return len(self._state.history)
@@ -241,20 +220,23 @@ class Conversation:
         return f"<Conversation of {len(self)} messages, round {self.rounds} of {self.max_rounds}>"
 
 
-def read_messages(messages: object) -> Source:
+def conversation_of(state: State, renderer: Renderer | None = None) -> Conversation:
+    return Conversation._of(state, renderer)
+
+
+def from_source(source: Source) -> Conversation:
+    return Conversation._of(state_after(source.messages, source.setup))
+
+
+def state_of(conversation: Conversation) -> State:
+    return conversation._state
+
+
+def read_messages(messages: object) -> tuple[list[Message], Setup]:
     if isinstance(messages, Conversation):
-        return Source(list(messages.messages), messages._state.setup, "", None, {})
+        return list(messages.messages), messages._state.setup
     if isinstance(messages, str | bytes | dict) or not isinstance(messages, Iterable):
         raise InvalidInput(
             f"messages must be a list, not {type(messages).__name__}; read() takes a whole request"
         )
-    return read_history(list(messages))
-
-
-def from_source(source: Source) -> Conversation:
-    rounds = 0
-    for message in reversed(source.messages):
-        if is_from_user(message):
-            break
-        rounds += is_reply(message)
-    return Conversation._of(State(History(source.messages), source.setup, rounds))
+    return read_history(list(messages))[:2]

@@ -1,46 +1,32 @@
 """MessageStore: a session, recorded part by part in OpenCode's own terms."""
 
-import itertools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
-from turnkeep._api.store import Store, open
-from turnkeep._engine.change import Change, expect_message_id
-from turnkeep._engine.engine import Engine
-from turnkeep._errors import Conflict, InvalidInput, NotFound
-from turnkeep._ingest import message as inputs
+from turnkeep._api.store import Store, catalogue_of, open
+from turnkeep._engine.catalogue import open_folder
+from turnkeep._engine.change import Change
+from turnkeep._errors import InvalidInput
+from turnkeep._ingest.result import tool_result
 from turnkeep._model import calls, codec
-from turnkeep._model.messages import Info, Message, with_info
-from turnkeep._model.parts import (
-    NO_TOKENS,
-    CacheTokens,
-    Part,
-    Span,
-    StepFinishPart,
-    TextPart,
-    Tokens,
-    ToolPart,
-)
+from turnkeep._model.ids import optional_message_id
+from turnkeep._model.messages import Info, Message
+from turnkeep._model.parts import NO_TOKENS, CacheTokens, TextPart, Tokens
 from turnkeep._model.usage import Usage
-from turnkeep._model.values import expect_text, freeze, thaw
-from turnkeep._operations import add as editing
-from turnkeep._stores.contract import expect_session_id
-from turnkeep._stores.files.backend import FileBackend
-from turnkeep._stores.files.log import FileLog
-from turnkeep._stores.targets import folder_path
+from turnkeep._model.values import expect_text, thaw
+from turnkeep._operations import add, record_parts
 from turnkeep._wire.fields import as_object, count_at, object_at
 
 _COUNTS = ("input", "output", "reasoning", "cache_read", "cache_write")
 
 
 class MessageStore:
-    """Records messages part by part, and hands them out as `{"info": ..., "parts": [...]}` dicts.
+    """Records a session part by part, and hands out `{"info": ..., "parts": [...]}` dicts, as OpenCode does.
 
     `dir` is the session's own folder. Without it, the session is in `store`, or else in the default store.
+    The session is made if it is not there. A write to an unknown message or call raises `NotFound`.
     """
 
     def __init__(
@@ -48,44 +34,45 @@ class MessageStore:
     ) -> None:
         if dir is not None and store is not None:
             raise InvalidInput("give either dir or store, not both")
-        self._dir: Path | None = None
+        self._folder: str | None
         if dir is not None:
-            self._dir = Path(folder_path(dir))
-            self._engine = Engine(FileLog(str(self._dir), True), expect_session_id(session_id))
+            self._engine, self._folder = open_folder(dir, session_id)
         else:
-            store = store if isinstance(store, Store) else open(store)
-            self._engine = store._engine(session_id)
-            if isinstance(store._backend, FileBackend):
-                self._dir = Path(store._backend.root, session_id)
+            catalogue = catalogue_of(store if isinstance(store, Store) else open(store))
+            self._engine, self._folder = catalogue.engine(session_id), catalogue.folder_of(session_id)
         if not self._engine.exists() and not self._engine.create(lambda change: None):
-            self._engine.read(lambda ledger: None)
+            self._engine.read(lambda tree: None)
 
     @property
     def session_id(self) -> str:
+        """The id under which `store.session` opens the same session."""
         return self._engine.id
 
     @property
     def dir(self) -> Path | None:
         """The session's own folder. None in a store that has no folders."""
-        return self._dir
+        return None if self._folder is None else Path(self._folder)
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        return [_as_dict(message) for message in self._engine.read(lambda ledger: ledger.history)]
+        """The current branch, oldest first, as copies that you may change."""
+        return [_as_dict(message) for message in self._engine.read(lambda tree: tree.history)]
 
     @property
     def count(self) -> int:
-        return self._engine.read(lambda ledger: len(ledger.history))
+        """The number of messages on the current branch."""
+        return self._engine.read(lambda tree: len(tree.history))
 
     def message(self, id: str) -> dict[str, Any] | None:
-        found = self._engine.read(lambda ledger: Change(ledger).find(expect_text(id, "id")))
+        """A copy of the message with this id, on any branch, or None if there is none."""
+        found = self._engine.read(lambda tree: Change(tree).find(expect_text(id, "id")))
         return None if found is None else _as_dict(found)
 
     def append_user(self, text: str, message_id: str | None = None) -> str:
-        """Returns the message's id."""
+        """Adds a user's message, and returns its id. With the same `message_id`, a retry adds nothing."""
         message = Message(Info("", "user"), (TextPart(expect_text(text, "text")),))
-        name = None if message_id is None else expect_message_id(message_id)
-        return self._engine.write(lambda change: editing.add(change, message, name)).id
+        name = optional_message_id(message_id)
+        return self._engine.write(lambda change: add.add(change, message, name)).id
 
     def append_assistant(
         self,
@@ -94,105 +81,62 @@ class MessageStore:
         model_id: str | None = None,
         provider_id: str | None = None,
     ) -> str:
-        """Begins a reply, for `complete_assistant` to end. Returns the message's id."""
+        """Begins an empty reply, and returns its id. Add its parts, then end it with `complete_assistant`.
+
+        `parent_id` is the id of the user's message that it answers.
+        """
         given = {"parent_id": parent_id, "model_id": model_id, "provider_id": provider_id}
         fields = {key: None if value is None else expect_text(value, key) for key, value in given.items()}
-        info = replace(Info("", "assistant", tokens=NO_TOKENS, cost=0.0), **fields)
-        name = None if message_id is None else expect_message_id(message_id)
-
-        def append(change: Change) -> str:
-            # A retry finds the reply with whatever parts it has gained since.
-            begun = change.find(name)
-            if (
-                begun
-                and begun.role == "assistant"
-                and all(getattr(begun.info, k) == v for k, v in fields.items())
-            ):
-                return begun.id
-            if begun:
-                raise Conflict(f"message {name!r} already exists with other content; choose another id")
-            added = change.append(Message(info, ()), name)
-            return change.update(change.last_number, with_info(added, parent_id=parent_id)).id
-
-        return self._engine.write(append)
+        name = optional_message_id(message_id)
+        return self._engine.write(lambda change: record_parts.begin_reply(change, name, fields))
 
     def add_text_part(self, message_id: str, text: str) -> str:
-        """Returns the part's id."""
+        """Adds text to the end of a message, and returns the part's id."""
         part = TextPart(expect_text(text, "text"))
-        return self._add_part(message_id, lambda change, message: part)
+        return self._engine.write(lambda change: record_parts.add_part(change, message_id, part))
 
-    def add_tool_part(self, message_id: str, tool: str, call_id: str, input: Any) -> str:
-        """Adds a call that is already running. Returns the part's id."""
+    def add_tool_part(self, message_id: str, tool: str, call_id: str, input: object) -> str:
+        """Adds to a reply a call that is already running, and returns the part's id.
+
+        `input` holds its arguments, as a dict or as JSON text.
+        """
         call = calls.new_call(expect_text(call_id, "call_id"), expect_text(tool, "tool"), input)
+        return self._engine.write(lambda change: record_parts.add_running_call(change, message_id, call))
 
-        def running(change: Change, message: Message) -> Part:
-            if message.role != "assistant":
-                raise InvalidInput(f"message {message_id!r} is the {message.role}'s, and cannot call a tool")
-            return replace(call, state=replace(call.state, time=Span(change.now)))
+    def complete_tool_part(self, message_id: str, call_id: str, output: object) -> None:
+        """Gives a call its result: anything that `Session.add_tool_result` takes.
 
-        return self._add_part(message_id, running)
+        It raises `Conflict` if the call has another result.
+        """
+        result = tool_result(output, False)
+        self._engine.write(lambda change: record_parts.answer_call(change, message_id, call_id, result))
 
-    def complete_tool_part(self, message_id: str, call_id: str, output: Any) -> None:
-        self._answer(message_id, call_id, output, False)
+    def error_tool_part(self, message_id: str, call_id: str, error: object) -> None:
+        """Marks a call as failed, with a text or an exception's message.
 
-    def error_tool_part(self, message_id: str, call_id: str, error: Any) -> None:
-        self._answer(message_id, call_id, str(error) if isinstance(error, BaseException) else error, True)
+        It raises `Conflict` if the call has another result.
+        """
+        result = tool_result(str(error) if isinstance(error, BaseException) else error, True)
+        self._engine.write(lambda change: record_parts.answer_call(change, message_id, call_id, result))
 
-    def add_step_finish(self, message_id: str, tokens: Mapping[str, Any] | Usage | None = None) -> str:
-        """Ends one model call. Returns the part's id."""
-        counts = freeze(thaw(_tokens(tokens)))
+    def add_step_finish(self, message_id: str, tokens: Mapping[str, object] | Usage | None = None) -> str:
+        """Marks the end of one model call in a reply, and returns the part's id.
 
-        def finish(change: Change, message: Message) -> Part:
-            step = itertools.takewhile(lambda part: type(part) is not StepFinishPart, reversed(message.parts))
-            return StepFinishPart(
-                "tool-calls" if any(type(part) is ToolPart for part in step) else "stop", counts
-            )
+        `tokens` is as for `complete_assistant`.
+        """
+        counts = _tokens(tokens)
+        return self._engine.write(lambda change: record_parts.add_step_finish(change, message_id, counts))
 
-        return self._add_part(message_id, finish)
+    def complete_assistant(self, message_id: str, tokens: Mapping[str, object] | Usage | None = None) -> None:
+        """Sets the time at which a reply ended, and its token counts.
 
-    def complete_assistant(self, message_id: str, tokens: Mapping[str, Any] | Usage | None = None) -> None:
-        """Sets the time of completion and the token counts: `input` or `total_input`, and so on."""
+        `tokens` is a `Usage`, or has any of its five counts by name, with or without `total_` before it.
+        """
         counts = None if tokens is None else _tokens(tokens)
-
-        def complete(change: Change) -> None:
-            number = change.ledger.number_of(expect_text(message_id, "message_id"))
-            message = change.get(number)
-            time = replace(message.info.time, completed=max(change.now, message.info.time.created))
-            change.update(number, with_info(message, time=time, tokens=counts or message.info.tokens))
-
-        self._engine.write(complete)
-
-    def _add_part(self, message_id: str, make: Callable[[Change, Message], Part]) -> str:
-        def add(change: Change) -> str:
-            number = change.ledger.number_of(expect_text(message_id, "message_id"))
-            message = change.get(number)
-            part = change.stamped(make(change, message), message.id)
-            change.update(number, replace(message, parts=(*message.parts, part)))
-            return part.id
-
-        return self._engine.write(add)
-
-    def _answer(self, message_id: str, call_id: str, output: Any, is_error: bool) -> None:
-        result = inputs.tool_result(output, is_error)
-
-        def answer(change: Change) -> None:
-            number = change.ledger.number_of(expect_text(message_id, "message_id"))
-            parts = enumerate(change.get(number).parts)
-            found = [
-                (not part.answered, at)
-                for at, part in parts
-                if type(part) is ToolPart and part.call_id == call_id
-            ]
-            if not found:
-                raise NotFound(
-                    f"message {message_id!r} has no tool call {call_id!r}; add_tool_part comes first"
-                )
-            change.answer_at(number, max(found)[1], result)
-
-        self._engine.write(answer)
+        self._engine.write(lambda change: record_parts.complete_reply(change, message_id, counts))
 
 
-def _tokens(given: Mapping[str, Any] | Usage | None) -> Tokens:
+def _tokens(given: Mapping[str, object] | Usage | None) -> Tokens:
     counts = as_object({} if given is None else given, "tokens")
     if counts and not any(str(key).removeprefix("total_") in (*_COUNTS, "cache") for key in counts):
         raise InvalidInput(

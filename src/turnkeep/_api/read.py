@@ -2,27 +2,27 @@
 
 import os
 import stat
-from typing import Any
 
 from turnkeep._api.conversation import Conversation, from_source
 from turnkeep._errors import InvalidInput
-from turnkeep._ingest import json_text as decoding
-from turnkeep._ingest.history import Source, read_history
-from turnkeep._wire.names import FORMATS, OPENCODE, expect_name
+from turnkeep._ingest import json_text
+from turnkeep._ingest.history import Source, format_named, read_history
+from turnkeep._providers.registry import Format
+from turnkeep._transcripts.registry import TranscriptFormat
 
 
-def read(source: Any, format: str | None = None) -> Conversation:
-    """Reads a request body, a list of messages, JSON text, or a file. A `str` is never a path.
+def read(source: object, format: Format | TranscriptFormat | str | None = None) -> Conversation:
+    """Reads a history: a request body, a list of messages, another program's saved session, or JSON of one.
 
-    The format is detected unless it is given. A broken history is read as it is, and repaired in requests.
+    JSON may be text, bytes or a `pathlib.Path`. A `str` is never a path. The format is detected unless it is
+    given. A broken history is read as it is, and repaired in requests.
     """
     return source if isinstance(source, Conversation) else from_source(read_source(source, format))
 
 
-def read_source(source: Any, format: str | None = None, name: str | None = None) -> Source:
+def read_source(source: object, format: str | None = None, name: str | None = None) -> Source:
     """`name` is what errors call the source."""
-    if format is not None:
-        expect_name(format, (*FORMATS, OPENCODE))
+    given = None if format is None else format_named(format)
     try:
         if isinstance(source, os.PathLike):
             name = os.fsdecode(source)
@@ -30,8 +30,8 @@ def read_source(source: Any, format: str | None = None, name: str | None = None)
         if isinstance(source, str) and source.rstrip().endswith((".json", ".jsonl")):
             raise InvalidInput("a str is read as JSON text, never as a path; pass a pathlib.Path")
         if isinstance(source, str | bytes | bytearray):
-            source = decoding.parse(source if isinstance(source, str) else bytes(source))
-        return read_history(source, format)
+            source = json_text.parse(source if isinstance(source, str) else bytes(source))
+        return read_history(source, given)
     except InvalidInput as error:
         raise InvalidInput(f"{name}: {error}" if name else str(error)) from None
 
@@ -40,7 +40,7 @@ def _load(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             info = os.fstat(file.fileno())
-            decoding.expect_size(info.st_size)
-            return file.read() if stat.S_ISREG(info.st_mode) else file.read(decoding.MAX_SOURCE_BYTES + 1)
+            json_text.expect_size(info.st_size)
+            return file.read() if stat.S_ISREG(info.st_mode) else file.read(json_text.MAX_SOURCE_BYTES + 1)
     except OSError as error:
         raise InvalidInput(f"cannot be read: {error.strerror or error}") from None

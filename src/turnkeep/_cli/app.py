@@ -7,36 +7,43 @@ from typing import Annotated
 import typer
 
 import turnkeep
-from turnkeep._cli import branches as moving
-from turnkeep._cli import browse as browsing
-from turnkeep._cli import chat, stats, terminal
-from turnkeep._cli import check as checking
-from turnkeep._cli import convert as converting
-from turnkeep._cli import erase as upkeep
+from turnkeep._cli import (
+    approval,
+    branches,
+    browse,
+    chat,
+    check,
+    convert,
+    copy,
+    erase,
+    stats,
+    terminal,
+    verify,
+)
 from turnkeep._cli.options import StoreOption
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    "convert": converting.convert,
-    "check": checking.check,
-    "import": converting.import_history,
-    "export": converting.export,
-    "list": browsing.list_sessions,
-    "show": browsing.show,
-    "view": browsing.view,
-    "search": browsing.search,
+    "convert": convert.convert,
+    "check": check.check,
+    "import": convert.import_history,
+    "export": convert.export,
+    "list": browse.list_sessions,
+    "show": browse.show,
+    "view": browse.view,
+    "search": browse.search,
     "stats": stats.stats,
     "chat": chat.chat,
-    "approve": moving.approve,
-    "deny": moving.deny,
-    "undo": moving.undo,
-    "redo": moving.redo,
-    "branches": moving.branches,
-    "switch": moving.switch,
-    "fork": moving.fork,
-    "delete": upkeep.delete,
-    "redact": upkeep.redact,
-    "copy": upkeep.copy,
-    "verify": upkeep.verify,
+    "approve": approval.approve,
+    "deny": approval.deny,
+    "undo": branches.undo,
+    "redo": branches.redo,
+    "branches": branches.branches,
+    "switch": branches.switch,
+    "fork": branches.fork,
+    "delete": erase.delete,
+    "redact": erase.redact,
+    "copy": copy.copy,
+    "verify": verify.verify,
 }
 
 # Plain help, because importing rich would double the time that it takes.

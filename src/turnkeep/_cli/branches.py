@@ -1,66 +1,13 @@
-"""Moving a session on or back: approve, deny, undo, redo, branches, switch and fork."""
+"""Moving through a session's history: undo, redo, branches, switch and fork."""
 
 from typing import Annotated
 
 import typer
 
-from turnkeep import Conflict, InvalidInput, NotFound, Session, ToolCall
-from turnkeep._cli import session_lookup as finding
-from turnkeep._cli import terminal
+from turnkeep import Conflict, NotFound, Session
+from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, NewIdOption, SessionArgument, StoreOption
 from turnkeep._cli.transcript import preview
-from turnkeep._model.values import to_text
-
-CallArgument = Annotated[
-    str | None,
-    typer.Argument(metavar="CALL", help="The call's id, if several are waiting.", show_default=False),
-]
-
-
-def approve(name: SessionArgument, call_id: CallArgument = None, store: StoreOption = None) -> None:
-    """Let a tool call that waits for approval go ahead.
-
-    The agent runs it when it next takes up the session.
-
-    Examples:
-      turnkeep approve support-42
-    """
-    with finding.opened(store, name) as session:
-        call = _waiting_call(session, call_id)
-        session.approve(call.id)
-        terminal.say(f"Approved {call.name} {call.id} {to_text(call.input)}")
-
-
-def deny(
-    name: SessionArgument,
-    call_id: CallArgument = None,
-    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model is told.")] = None,
-    store: StoreOption = None,
-) -> None:
-    """Refuse a tool call that waits for approval.
-
-    Examples:
-      turnkeep deny support-42 call_7 --reason "Over the refund limit."
-    """
-    with finding.opened(store, name) as session:
-        call = _waiting_call(session, call_id)
-        session.deny(call.id, reason)
-        terminal.say(f"Denied {call.name} {call.id} {to_text(call.input)}")
-
-
-def _waiting_call(session: Session, call_id: str | None) -> ToolCall:
-    calls = session.pending_tool_calls
-    waiting = [call for call in calls if call.status == "awaiting_approval"]
-    # An approval can be repeated, or taken back, until the call starts.
-    found = waiting if call_id is None else [call for call in calls if call.id == call_id][:1]
-    if len(found) == 1:
-        return found[0]
-    listed = ", ".join(f"{call.id} ({call.name})" for call in waiting)
-    if found:
-        raise InvalidInput(f"several calls are waiting; name one of {listed}")
-    if waiting:
-        raise NotFound(f"no call {call_id!r} is waiting in session {session.id!r}; these are: {listed}")
-    raise NotFound(f"no call is waiting for approval in session {session.id!r}")
 
 
 def undo(name: SessionArgument, store: StoreOption = None) -> None:
@@ -71,7 +18,7 @@ def undo(name: SessionArgument, store: StoreOption = None) -> None:
     Examples:
       turnkeep undo last
     """
-    with finding.opened(store, name) as session:
+    with session_lookup.opened(store, name) as session:
         terminal.say(undo_in(session))
 
 
@@ -87,7 +34,7 @@ def redo(name: SessionArgument, store: StoreOption = None) -> None:
     Examples:
       turnkeep redo last
     """
-    with finding.opened(store, name) as session:
+    with session_lookup.opened(store, name) as session:
         terminal.say(redo_in(session))
 
 
@@ -108,7 +55,7 @@ def branches(name: SessionArgument, json: JsonOption = False, store: StoreOption
     Examples:
       turnkeep branches last
     """
-    with finding.opened(store, name) as session:
+    with session_lookup.opened(store, name) as session:
         found = session.branches()
     if json:
         terminal.say_json(
@@ -135,7 +82,7 @@ def switch(
       turnkeep switch last branch_4
       turnkeep switch last msg_0002
     """
-    with finding.opened(store, name) as session:
+    with session_lookup.opened(store, name) as session:
         try:
             session.switch(branch)
         except NotFound:
@@ -156,5 +103,5 @@ def fork(
     Examples:
       turnkeep fork support-42 --at msg_0004 --id second-try
     """
-    with finding.opened(store, name) as session:
+    with session_lookup.opened(store, name) as session:
         terminal.say(session.fork(new_id, at=at).id)

@@ -11,9 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from turnkeep import Message, NotFound, Session, SessionInfo
-from turnkeep._api.conversation import from_source
-from turnkeep._cli import files, terminal
-from turnkeep._cli import session_lookup as finding
+from turnkeep._api.conversation import from_source, state_of
+from turnkeep._cli import files, session_lookup, terminal
 from turnkeep._cli.options import (
     JsonOption,
     OutputOption,
@@ -41,7 +40,7 @@ def list_sessions(
       turnkeep list -n 10
       turnkeep list --store sqlite:///agent.db --json
     """
-    with finding.existing(store) as opened:
+    with session_lookup.existing(store) as opened:
         sessions = opened.sessions(owner=owner, limit=limit)
     if json:
         terminal.say_json([dataclasses.asdict(info) for info in sessions])
@@ -71,7 +70,7 @@ def show(
       turnkeep show last
       turnkeep show support-42 --follow
     """
-    with finding.opened(store, name) as session:
+    with session_lookup.opened(store, name) as session:
         if json and not follow:
             terminal.say_json([_as_stored(message) for message in session.messages])
         elif json:
@@ -86,7 +85,7 @@ def show(
 
 def _print_transcript(session: Session, follow: bool, transcript: Transcript) -> None:
     terminal.say(f"{session.id}  {terminal.one_line(session.info.title or '')}".rstrip(), "bold")
-    for message in session.conversation._state.setup.system:
+    for message in state_of(session.conversation).setup.system:
         transcript.add(message)
     try:
         for messages in _versions(session) if follow else [session.messages]:
@@ -128,9 +127,9 @@ def view(
         title = None if name == files.STANDARD else os.path.basename(name)
         page = render_html(from_source(files.load(name)), title)
     else:
-        with finding.existing(store) as opened:
+        with session_lookup.existing(store) as opened:
             try:
-                page = render_html(finding.find(opened, name))
+                page = render_html(session_lookup.find(opened, name))
             except NotFound:
                 raise NotFound(f"{name!r} is neither a file nor a session in this store") from None
     if output is None:
@@ -166,7 +165,7 @@ def search(
     Examples:
       turnkeep search refund order 17
     """
-    with finding.existing(store) as opened:
+    with session_lookup.existing(store) as opened:
         hits = opened.search(" ".join(words), owner=owner, limit=limit)
     if json:
         terminal.say_json([dataclasses.asdict(hit) for hit in hits])

@@ -12,11 +12,8 @@ import typer
 
 import turnkeep
 from turnkeep import Conflict, InvalidInput, Profile, Session, Store, TurnkeepError
-from turnkeep._cli import branches as moving
-from turnkeep._cli import connect as providers
-from turnkeep._cli import session_lookup as finding
-from turnkeep._cli import terminal
-from turnkeep._cli.connect import Provider
+from turnkeep._cli import branches, session_lookup, terminal
+from turnkeep._cli.connect import Connection, connect, explain, guess_format
 from turnkeep._cli.options import (
     NewIdOption,
     ParamOption,
@@ -27,11 +24,10 @@ from turnkeep._cli.options import (
     session_argument,
 )
 from turnkeep._cli.transcript import Transcript
-from turnkeep._operations import recover as refusals
-from turnkeep._providers.registry import REGISTRY
-from turnkeep._stores.contract import expect_session_id
+from turnkeep._model.ids import expect_session_id
+from turnkeep._operations import recover
+from turnkeep._providers.registry import PROVIDERS
 from turnkeep._wire.fields import Json, as_object
-from turnkeep._wire.names import FORMATS
 
 _FENCE = '"""'
 _HELP = f"""\
@@ -82,45 +78,45 @@ def chat(
     params = parse_params(param) | {"profile": profile, "context_window": context_window}
     with turnkeep.open(store) as opened:
         session = (
-            finding.find(opened, finding.LAST if name is None else name)
+            session_lookup.find(opened, session_lookup.LAST if name is None else name)
             if resume or name is not None
             else None
         )
-        if new_id is not None and expect_session_id(new_id) in finding.chosen_ids(opened, None):
+        if new_id is not None and expect_session_id(new_id) in session_lookup.chosen_ids(opened, None):
             raise Conflict(f"the id {new_id!r} is taken; leave out --id to go on with that session")
-        provider = _first_provider(session, model, format, base_url)
-        Profile.of(provider.format, provider.model, profile)
+        connection = _first_connection(session, model, format, base_url)
+        Profile.of(connection.format, connection.model, profile)
         if session is not None and system is not None:
             session.configure(system_prompt=system)
-        Chat(opened, session, provider, base_url, params, new_id, system).run()
+        Chat(opened, session, connection, base_url, params, new_id, system).run()
 
 
-def _first_provider(
+def _first_connection(
     session: Session | None, model: str | None, format: str | None, url: str | None
-) -> Provider:
+) -> Connection:
     if model:
-        return providers.connect(model, format, url)
+        return connect(model, format, url)
     replies = (one for one in reversed(session.messages if session else ()) if one.model)
     if (last := next(replies, None)) is None or last.model is None:
         raise InvalidInput("say which model to talk to, with --model")
     # The address is not stored, and a conversation with a local model must not go to a vendor by default.
-    if format is None and last.info.origin.format in FORMATS and providers.guess_format(last.model, url):
+    if format is None and last.info.origin.format in PROVIDERS and guess_format(last.model, url):
         format = last.info.origin.format
-    return providers.connect(last.model, format, url)
+    return connect(last.model, format, url)
 
 
 class Reply:
     """Calls the model, and prints each stream's text as it arrives."""
 
-    def __init__(self, provider: Provider) -> None:
-        self._provider = provider
-        self._stream = REGISTRY[provider.format].stream()
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._stream = PROVIDERS[connection.format].stream()
         self._kind = ""
 
     def call(self, **request: Any) -> Any:
         self.end()
-        self._stream = REGISTRY[self._provider.format].stream()
-        return self._provider.call(**request)
+        self._stream = PROVIDERS[self._connection.format].stream()
+        return self._connection.client.call(**request)
 
     def on_event(self, event: object) -> None:
         printed = len(self._stream.growth)
@@ -145,7 +141,7 @@ class Chat:
 
     store: Store
     session: Session | None
-    provider: Provider
+    connection: Connection
     base_url: str | None
     params: Json
     new_id: str | None
@@ -191,7 +187,8 @@ class Chat:
         terminal.remark(f"{self._model()}. /help lists the commands.", "dim")
 
     def _model(self) -> str:
-        return f"Talking to {self.provider.model} ({self.provider.format}) at {self.provider.address}"
+        format, model, client = self.connection
+        return f"Talking to {model} ({format}) at {client.address}"
 
     def _obey(self, command: list[str]) -> None:
         match command:
@@ -202,9 +199,9 @@ class Chat:
                     self._switch_model(*words)
                 terminal.remark(f"{self._model()}.", "dim")
             case ["/undo"]:
-                terminal.remark(moving.undo_in(self._begun()), "dim")
+                terminal.remark(branches.undo_in(self._begun()), "dim")
             case ["/redo"]:
-                terminal.remark(moving.redo_in(self._begun()), "dim")
+                terminal.remark(branches.redo_in(self._begun()), "dim")
             case ["/retry"]:
                 if not self._begun().conversation.needs_reply:
                     raise Conflict("the last message has its reply; /undo takes both back")
@@ -215,8 +212,8 @@ class Chat:
 
     def _switch_model(self, model: str, format: str | None = None) -> None:
         # A server of the user's own goes on speaking the format that has worked so far.
-        format = format or (self.provider.format if self.base_url else None)
-        self.provider = providers.connect(model, format, self.base_url)
+        format = format or (self.connection.format if self.base_url else None)
+        self.connection = connect(model, format, self.base_url)
 
     def _begun(self) -> Session:
         if self.session is None:
@@ -241,14 +238,14 @@ class Chat:
         self._answer(self.session)
 
     def _answer(self, session: Session) -> None:
-        provider, reply, summaries = self.provider, Reply(self.provider), _summaries(session)
-        given = {"model": provider.model, "tools": [], **provider.params, **self.params}
+        connection, reply, summaries = self.connection, Reply(self.connection), _summaries(session)
+        given = {"model": connection.model, "tools": [], **connection.client.params, **self.params}
         options = {key: value for key, value in given.items() if value is not None}
         try:
             with contextlib.ExitStack() as stack:
                 stack.callback(reply.end)
                 outcome = turnkeep.run(
-                    session, reply.call, format=provider.format, on_event=reply.on_event, **options
+                    session, reply.call, format=connection.format, on_event=reply.on_event, **options
                 )
         except KeyboardInterrupt:
             terminal.remark("Stopped. What had arrived is kept.", "yellow")
@@ -256,13 +253,15 @@ class Chat:
         except (TurnkeepError, typer.Exit):
             raise
         except Exception as error:
-            too_long = not self.params["context_window"] and refusals.classify(error) == "overflow"
+            too_long = not self.params["context_window"] and recover.classify(error) == "overflow"
             hint = " (with --context-window, the conversation is compacted)" * too_long
-            raise TurnkeepError(providers.explain(error, provider) + hint) from error
+            raise TurnkeepError(explain(error, connection.client.address) + hint) from error
         if _summaries(session) > summaries:
             terminal.remark("Earlier messages were summarised, to fit the context window.", "dim")
         if outcome.reason == "cut":
-            raise TurnkeepError(f"{provider.address} ended the reply early; what had arrived is kept")
+            raise TurnkeepError(
+                f"{connection.client.address} ended the reply early; what had arrived is kept"
+            )
         if outcome.reason in _EARLY_STOPS:
             terminal.remark(_EARLY_STOPS[outcome.reason], "yellow")
 

@@ -1,11 +1,11 @@
-"""check: which of a request's repairs are faults that a provider would refuse, and which are mere notes."""
+"""check: why a provider would refuse a history."""
 
 import dataclasses
 from typing import Annotated
 
 import typer
 
-from turnkeep import InvalidInput, Profile, Repair
+from turnkeep import InvalidInput, Repair
 from turnkeep._cli import files, terminal
 from turnkeep._cli.options import (
     FileArgument,
@@ -16,19 +16,9 @@ from turnkeep._cli.options import (
     ProfileOption,
     format_option,
 )
-from turnkeep._ingest.history import Source
-from turnkeep._operations import convert as bodies
-from turnkeep._wire.names import CHAT, FORMATS, expect_name
-
-# Faults in what a history says, which any translation would carry along. The other kinds are about how a
-# format spells things or what it can hold, so in another format they are the ordinary cost of a hand-off.
-_CARRIED = (
-    *("unanswered", "orphan", "id-reused", "id-invalid", "id-mistral", "name", "arguments", "arguments-size"),
-    *("empty-user", "ends-on-reply", "starts-wrong", "media-type", "media-limit", "surrogate"),
-)
-
-# Requests obey these rules everywhere, as it costs nothing, but only these issuers enforce them.
-_ENFORCED_BY = {"D2": ("deepseek", "mistral"), "D3": ("deepseek",)}
+from turnkeep._operations import check as verdicts
+from turnkeep._operations.convert import model_for
+from turnkeep._providers.registry import PROVIDERS, provider_named
 
 
 def check(
@@ -49,67 +39,26 @@ def check(
       turnkeep check request.json --for gemini --model gemini-3-pro --json
     """
     if target is not None:
-        expect_name(target)
+        provider_named(target)
     source = files.load(file, source_format)
-    if (format := target or source.format) not in FORMATS:
+    if (format := target or source.format.name) not in PROVIDERS:
         raise InvalidInput(f"no provider takes the {format} format; say which to check for, with --for")
-    model = bodies.model_for(source, format, model)
-    faults = _faults(source, format, model, profile)
-    seen = {(fault.place, fault.problem) for fault in faults}
-    repairs = bodies.render_source(source, format, model, profile).repairs
-    notes = [one for one in repairs if (one.place, one.problem) not in seen]
+    model = model_for(source, format, model)
+    faults, notes = verdicts.check(source, format, model, profile)
     if json:
         found = {"faults": faults, "notes": notes}
-        lists = {name: list(map(_as_json, some)) for name, some in found.items()}
+        lists = {name: list(map(dataclasses.asdict, some)) for name, some in found.items()}
         terminal.say_json(
-            {"valid": not faults, "from": source.format, "for": format, "model": model, **lists}
+            {"valid": not faults, "from": source.format.name, "for": format, "model": model, **lists}
         )
     else:
-        origin = f", coming from {source.format}" * (format != source.format)
+        origin = f", coming from {source.format.name}" * (format != source.format.name)
         _explain(faults, notes, (f"{format} ({model})" if model else format) + origin)
-        if notes and not _knows_quirks(format, model, profile) and format == source.format:
+        if notes and not verdicts.knows_quirks(format, model, profile) and format == source.format.name:
             terminal.say(
                 "The notes hold for some models only; --model or --profile says which is meant.", "dim"
             )
     raise typer.Exit(bool(faults))
-
-
-def _faults(source: Source, format: str, model: str | None, profile: str | None) -> list[Repair]:
-    quirks = profile if _knows_quirks(format, model, profile) else _most_lenient(format, model)
-    host = Profile.of(format, model, profile)
-    repairs = bodies.render_source(source, format, model, quirks).repairs
-    enforced = [one for one in repairs if host.issuer in _ENFORCED_BY.get(one.rule, (host.issuer,))]
-    if format == CHAT and host.unknown_keys:
-        # There, reasoning is only a key, which such a server overlooks.
-        enforced = [one for one in enforced if one._kind != "reasoning-foreign"]
-    if format == source.format:
-        return enforced
-    at_home = _faults(source, source.format, source.model, None) if source.format in FORMATS else []
-    own = {(fault.place, fault.problem) for fault in at_home}
-    # A provider's compaction block stands in for the beginning, which only that provider can tell.
-    compacted = any(part.type == "provider" for first in source.messages[:1] for part in first.parts)
-    carried = [kind for kind in _CARRIED if not (compacted and kind == "starts-wrong")]
-    return [one for one in enforced if (one.place, one.problem) in own or one._kind in carried]
-
-
-def _knows_quirks(format: str, model: str | None, profile: str | None) -> bool:
-    if profile is not None or model is None:
-        return profile is not None
-    return dataclasses.replace(Profile.of(format, model), issuer="?") != Profile.of(format, "?")
-
-
-def _most_lenient(format: str, model: str | None) -> Profile:
-    """A request for an unknown model assumes the worst of it. A verdict has to assume the best."""
-    return dataclasses.replace(
-        Profile.of(format),
-        issuer=Profile.of(format, model).issuer,
-        binds_reasoning=False,
-        call_signatures=False,
-    )
-
-
-def _as_json(repair: Repair) -> dict[str, str]:
-    return {name: getattr(repair, name) for name in ("rule", "place", "problem", "action")}
 
 
 def _explain(faults: list[Repair], notes: list[Repair], target: str) -> None:

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 import turnkeep
-from turnkeep import InvalidInput, Request, Session
-from turnkeep._cli import files, terminal
-from turnkeep._cli import session_lookup as finding
+from turnkeep import InvalidInput, Request, Session, Store
+from turnkeep._api.session import engine_of, render, session_on
+from turnkeep._api.store import catalogue_of
+from turnkeep._cli import files, session_lookup, terminal
 from turnkeep._cli.options import (
     MARKDOWN,
-    TARGETS,
     FileArgument,
     FromOption,
     IgnoredStoreOption,
@@ -24,11 +24,17 @@ from turnkeep._cli.options import (
     StoreOption,
     ToOption,
     parse_params,
+    targets,
 )
 from turnkeep._ingest.history import Source
-from turnkeep._operations import convert as bodies
-from turnkeep._operations.import_saved import import_source
-from turnkeep._wire.names import FORMATS, OPENCODE, expect_name
+from turnkeep._model.values import expect_name
+from turnkeep._operations import convert as conversion
+from turnkeep._operations import export as exporting
+from turnkeep._operations import import_history as importing
+from turnkeep._providers.registry import PROVIDERS
+from turnkeep._render.renderer import Options
+from turnkeep._transcripts.registry import TRANSCRIPTS
+from turnkeep._transcripts.transcript import Transcript
 
 
 def convert(
@@ -53,13 +59,15 @@ def convert(
     _expect_target(to, model or profile or param)
     files.expect_apart(file, output)
     source = files.load(file, source_format)
-    if to not in FORMATS:
+    if to not in PROVIDERS:
         with turnkeep.open("memory:") as scratch:
-            _write_record(import_source(scratch, source, title=_title(file, source))[0], to, output)
+            _write_record(_import(scratch, source, title=_title(file, source))[0], to, output)
         return
     params = parse_params(param)
-    _write_request(bodies.render_source(source, to, model, profile, params), output)
-    if to != source.format and (left := [key for key in bodies.own_params(source) if key not in params]):
+    _write_request(conversion.convert(source, to, model, profile, params)[0], output)
+    if to != source.format.name and (
+        left := [key for key in conversion.own_params(source) if key not in params]
+    ):
         terminal.remark(f"Parameters are not converted, so these were left out: {', '.join(left)}", "dim")
 
 
@@ -82,10 +90,12 @@ def import_history(
     source = files.load(file, source_format)
     title = _title(file, source) if title is None else title
     with turnkeep.open(store) as opened:
-        session, created = import_source(opened, source, new_id, title, owner)
+        session, created = _import(opened, source, new_id, title, owner)
         messages = terminal.counted(len(session), "message")
         again = f"This history was imported before; its session has {messages}."
-        terminal.remark(f"Imported {messages} from the {source.format} format." if created else again, "dim")
+        terminal.remark(
+            f"Imported {messages} from the {source.format.name} format." if created else again, "dim"
+        )
         terminal.say(session.id)
 
 
@@ -105,21 +115,32 @@ def export(
       turnkeep export support-42 --to markdown -o support-42.md
     """
     _expect_target(to, model or profile or param)
-    with finding.opened(store, name) as session:
-        if to in FORMATS:
-            _write_request(bodies.render(session, to, model, profile, parse_params(param)), output)
+    with session_lookup.opened(store, name) as session:
+        if to in PROVIDERS:
+            _write_request(render(session, Options(to, model, profile), parse_params(param)), output)
         else:
             _write_record(session, to, output)
 
 
 def _expect_target(to: str, request_options: object) -> None:
-    if expect_name(to, TARGETS) not in FORMATS and request_options:
+    if expect_name(to, targets()) not in PROVIDERS and request_options:
         raise InvalidInput(f"--model, --profile and --param shape a request, and {to} is not one")
 
 
 def _title(file: str, source: Source) -> str | None:
-    """OpenCode's files have a title of their own."""
-    return None if file == files.STANDARD or source.format == OPENCODE else os.path.basename(file)
+    titled = isinstance(source.format, Transcript) and source.format.has_titles
+    return None if file == files.STANDARD or titled else os.path.basename(file)
+
+
+def _import(
+    store: Store,
+    source: Source,
+    new_id: str | None = None,
+    title: str | None = None,
+    owner: str | None = None,
+) -> tuple[Session, bool]:
+    engine, created = importing.import_history(catalogue := catalogue_of(store), source, new_id, title, owner)
+    return session_on(catalogue, engine), created
 
 
 def _write_request(request: Request, output: str | None) -> None:
@@ -134,6 +155,4 @@ def _write_record(session: Session, to: str, output: str | None) -> None:
 
         files.write(terminal.harmless(render_markdown(session)), output)
     else:
-        from turnkeep._operations.export import export_opencode
-
-        files.write(terminal.as_json(export_opencode(session)), output)
+        files.write(terminal.as_json(exporting.export(engine_of(session), TRANSCRIPTS[to])), output)

@@ -2,38 +2,42 @@
 
 import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import typer
 
-from turnkeep._cli import session_lookup as finding
+from turnkeep._cli import session_lookup
 from turnkeep._errors import InvalidInput, TurnkeepError
+from turnkeep._ingest.history import readable_formats
 from turnkeep._model.values import loads
-from turnkeep._wire.names import FORMATS, OPENCODE
+from turnkeep._providers.registry import PROVIDERS
+from turnkeep._transcripts.registry import TRANSCRIPTS
 
 MARKDOWN = "markdown"
-SOURCES = (*FORMATS, OPENCODE)
-TARGETS = (*SOURCES, MARKDOWN)
+
+
+def targets() -> list[str]:
+    return [*PROVIDERS, *(name for name, one in TRANSCRIPTS.items() if one.writes), MARKDOWN]
 
 
 def _session_ids(context: typer.Context, incomplete: str) -> list[str]:
     target = context.params.get("store") or context.find_root().params.get("store")
     ids = ["last"]
-    with contextlib.suppress(TurnkeepError), finding.existing(target) as store:
+    with contextlib.suppress(TurnkeepError), session_lookup.existing(target) as store:
         ids += [info.id for info in store.sessions()]
     # Some shells evaluate what they are offered.
     return [name for name in ids if name.startswith(incomplete) and re.fullmatch(r"[\w.-]+", name)]
 
 
-def _among(names: tuple[str, ...]) -> Callable[[str], list[str]]:
+def _among(names: Collection[str]) -> Callable[[str], list[str]]:
     def complete(incomplete: str) -> list[str]:
         return [name for name in names if name.startswith(incomplete)]
 
     return complete
 
 
-def format_option(flag: str, about: str, names: tuple[str, ...] = FORMATS) -> Any:
+def format_option(flag: str, about: str, names: Collection[str] = PROVIDERS) -> Any:
     return typer.Option(
         flag, metavar="FORMAT", help=f"{about} One of {', '.join(names)}.", autocompletion=_among(names)
     )
@@ -58,8 +62,10 @@ StoreOption = Annotated[
 IgnoredStoreOption = Annotated[str | None, typer.Option("--store", hidden=True)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OwnerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's sessions.")]
-FromOption = Annotated[str | None, format_option("--from", "The file's format, if not detected.", SOURCES)]
-ToOption = Annotated[str, format_option("--to", "The format to write.", TARGETS)]
+FromOption = Annotated[
+    str | None, format_option("--from", "The file's format, if not detected.", readable_formats())
+]
+ToOption = Annotated[str, format_option("--to", "The format to write.", targets())]
 ModelOption = Annotated[
     str | None, typer.Option("--model", "-m", metavar="NAME", help="The model that the request is for.")
 ]
@@ -83,7 +89,7 @@ def parse_params(pairs: list[str] | None) -> dict[str, Any]:
         key, equals, text = pair.partition("=")
         if not (key and equals):
             raise InvalidInput(f"--param takes KEY=VALUE, such as max_tokens=1024, not {pair!r}")
-        if key in ("model", "modelId"):
+        if any(key == one.body.model_key for one in PROVIDERS.values()):
             raise InvalidInput("name the model with --model, not with --param")
         try:
             params[key] = loads(text)

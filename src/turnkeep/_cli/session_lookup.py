@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import turnkeep
 from turnkeep import InvalidInput, NotFound, Session, SessionInfo, Store
-from turnkeep._stores.contract import is_session_id
-from turnkeep._stores.targets import default_target
+from turnkeep._api.store import default_target
+from turnkeep._model.ids import is_session_id
 
 LAST = "last"
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from turnkeep import Damaged, InvalidInput, NotFound, Session, SessionInfo, StoreUnavailable, Usage
-from turnkeep._cli import session_lookup as finding
-from turnkeep._cli import terminal
+from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
+from turnkeep._model.usage import calls_in, usage_of
 
 _COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning", "total")
 
@@ -33,10 +33,10 @@ def stats(
         raise InvalidInput("--by message needs a session, such as `last`")
     rows: dict[str, Usage] = {}
     damaged = False
-    with finding.existing(store) as whole:
+    with session_lookup.existing(store) as whole:
         opened = whole if owner is None else whole.scoped(owner)
         if name is not None:
-            session = finding.find(opened, name)
+            session = session_lookup.find(opened, name)
             rows = _by_message(session) if by == "message" else {session.id: session.usage}
         sessions = opened.sessions() if name is None else []
         for info in sessions:
@@ -64,8 +64,8 @@ def _forks_own(sessions: list[SessionInfo], rows: dict[str, Usage]) -> dict[str,
     seen: set[object] = set()
     for info in sorted((one for one in sessions if one.id in rows), key=lambda one: one.created):
         if info.forked_from:
-            own[info.id] = Usage._of(call for call in rows[info.id]._calls if call not in seen)
-        seen.update(rows[info.id]._calls)
+            own[info.id] = usage_of(call for call in calls_in(rows[info.id]) if call not in seen)
+        seen.update(calls_in(rows[info.id]))
     return own
 
 
@@ -76,7 +76,7 @@ def _by_message(session: Session) -> dict[str, Usage]:
 
 def _sum(usages: Iterable[Usage]) -> Usage:
     """Adding them one by one would copy every call once per session."""
-    return Usage._of(call for usage in usages for call in usage._calls)
+    return usage_of(call for usage in usages for call in calls_in(usage))
 
 
 def _figures(usage: Usage) -> dict[str, Any]:

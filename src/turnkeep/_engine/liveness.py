@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from turnkeep._model.messages import Recorder
+from turnkeep._model.origin import Recorder
 
 BEAT_SECONDS = 5
 _GIVE_UP_SECONDS = 30

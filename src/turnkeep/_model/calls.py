@@ -12,15 +12,16 @@ from turnkeep._model.parts import (
     CallNotes,
     Content,
     FilePart,
+    ProviderPart,
     Result,
     ResultNotes,
     ResultPart,
     Span,
-    Status,
     TextPart,
     ToolCall,
     ToolPart,
     ToolState,
+    ToolStatus,
     Wire,
 )
 from turnkeep._model.values import EMPTY, FrozenDict, freeze, loads, to_text
@@ -31,29 +32,24 @@ MALFORMED = "Error: the arguments were cut off or are not a JSON object, so the 
 
 
 def new_call(
-    call_id: str, name: str, arguments: object, status: Status = "running", wire: Wire | None = None
+    call_id: str, name: str, arguments: object, status: ToolStatus = "running", wire: Wire | None = None
 ) -> ToolPart:
     """A call whose arguments are an object, or the string that a model wrote for one."""
+    exact = None
     if type(arguments) is str:
-        parsed, exact = read_arguments(arguments)
-    else:
-        parsed = EMPTY if arguments is None else freeze(arguments)
-        exact = None if type(parsed) is FrozenDict else to_text(parsed)
+        try:
+            parsed = freeze(loads(arguments))
+        except (ValueError, InvalidInput):
+            parsed = None if arguments.strip() else EMPTY
+        # The string is kept too, unless it is simply the object's compact JSON.
+        if type(parsed) is not FrozenDict or to_text(parsed) != arguments:
+            exact = arguments
+    elif type(parsed := EMPTY if arguments is None else freeze(arguments)) is not FrozenDict:
+        exact = to_text(parsed)
     if type(parsed) is not FrozenDict:
         return ToolPart(call_id, name, ToolState(status, EMPTY), CallNotes(wire, exact, True))
     notes = NO_NOTES if exact is None and wire is None else CallNotes(wire, exact)
     return ToolPart(call_id, name, ToolState(status, parsed), notes)
-
-
-def read_arguments(text: str) -> tuple[FrozenDict | None, str | None]:
-    """The object, if the text is one, and the text, unless it is simply that object's compact JSON."""
-    try:
-        parsed = freeze(loads(text)) if text.strip() else EMPTY
-    except (ValueError, InvalidInput):
-        return None, text
-    if type(parsed) is not FrozenDict:
-        return None, text
-    return parsed, None if to_text(parsed) == text else text
 
 
 def is_copy(part: ToolPart, other: ToolPart) -> bool:
@@ -63,16 +59,7 @@ def is_copy(part: ToolPart, other: ToolPart) -> bool:
 def with_result(part: ToolPart, result: Result, order: int = 0, now: int | None = None) -> ToolPart:
     text, files, layout = result.content, None, None
     if not isinstance(text, str):
-        blocks, text = text, result.text
-        files = tuple(block for block in blocks if isinstance(block, FilePart)) or None
-        layout = tuple(
-            None
-            if isinstance(block, FilePart)
-            else replace(block, text="")
-            if isinstance(block, TextPart) and block.text == text and len(blocks) - len(files or ()) == 1
-            else block
-            for block in blocks
-        )
+        text, files, layout = _taken_apart(text, result.text)
     notes = ResultNotes(result.wire, layout, order) if result.wire or layout is not None or order else None
     old = part.state
     time = old.time if now is None else Span(old.time.start if old.time else now, now)
@@ -83,6 +70,23 @@ def with_result(part: ToolPart, result: Result, order: int = 0, now: int | None 
     return replace(part, state=state)
 
 
+def _taken_apart(
+    blocks: tuple[Content, ...], text: str
+) -> tuple[str, tuple[FilePart, ...] | None, tuple[TextPart | ProviderPart | None, ...]]:
+    """A result's text, its attachments, and the layout that puts them together again."""
+    files = tuple(block for block in blocks if isinstance(block, FilePart))
+    sole = len(blocks) - len(files) == 1
+    layout = tuple(
+        None
+        if isinstance(block, FilePart)
+        else replace(block, text="")
+        if sole and isinstance(block, TextPart) and block.text == text
+        else block
+        for block in blocks
+    )
+    return text, files or None, layout
+
+
 def result_of(state: ToolState) -> Result:
     failed = state.status == "error"
     text = (state.error if failed else state.output) or ""
@@ -90,13 +94,16 @@ def result_of(state: ToolState) -> Result:
     if notes is None or notes.layout is None:
         wire = notes.wire if notes else None
         return Result((TextPart(text), *state.attachments) if state.attachments else text, failed, wire)
-    files = iter(state.attachments or ())
-    sole = sum(block is not None for block in notes.layout) == 1
-    blocks: list[Content] = [
-        next(files) if block is None else replace(block, text=text) if sole else block
-        for block in notes.layout
-    ]
-    return Result(tuple(blocks), failed, notes.wire)
+    return Result(_put_together(text, state.attachments or (), notes.layout), failed, notes.wire)
+
+
+def _put_together(
+    text: str, attachments: Iterable[FilePart], layout: tuple[TextPart | ProviderPart | None, ...]
+) -> tuple[Content, ...]:
+    files, sole = iter(attachments), sum(block is not None for block in layout) == 1
+    return tuple(
+        next(files) if block is None else replace(block, text=text) if sole else block for block in layout
+    )
 
 
 def answer(message: Message, index: int, result: Result, now: int | None = None) -> Message:
@@ -175,12 +182,12 @@ def denial(part: ToolPart, reason: str | None) -> Result:
     )
 
 
-def _expect(part: ToolPart, status: Status, action: str) -> None:
+def _expect(part: ToolPart, status: ToolStatus, action: str) -> None:
     if part.state.status != status:
         raise Conflict(f"tool call {part.call_id!r} cannot be {action}: its status is {part.state.status}")
 
 
-def with_open_calls(message: Message, status: Status) -> Message:
+def with_open_calls(message: Message, status: ToolStatus) -> Message:
     """Sets the status of every unanswered call."""
     if not any(type(part) is ToolPart and not part.answered for part in message.parts):
         return message
@@ -223,7 +230,7 @@ def needs_reply(history: History) -> bool:
     if last is None or last.role != "assistant":
         return last is not None
     statuses = [part.state.status for part in last.parts if type(part) is ToolPart]
-    if last.info.origin.unseen or last.status == "cut" or last.stop_reason == "pause_turn":
+    if last.info.origin.request.unseen or last.status == "cut" or last.stop_reason == "pause_turn":
         return True
     return bool(statuses) and "awaiting_approval" not in statuses
 

@@ -4,9 +4,11 @@ import functools
 from typing import Any, TypeVar, cast, get_args
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.messages import Info, Message, Times
+from turnkeep._model.origin import NO_ORIGIN, Origin, flattened, grouped
 from turnkeep._model.parts import FilePart, Part, Span, ToolState, UnknownPart, Value
 from turnkeep._model.values import FrozenDict, dumps, freeze, loads, thaw, to_text
 
@@ -24,20 +26,49 @@ def frozen_hook(kind: type, value: Any) -> Any:
     return freeze(value)
 
 
-_decode = msgspec.json.Decoder(Message, dec_hook=frozen_hook).decode
+class _StoredInfo(Info, frozen=True):
+    origin: dict[str, Any] | None = msgspec.field(default=None, name="turnkeep")  # type: ignore[assignment]
+
+
+class _StoredMessage(Message, frozen=True):
+    info: _StoredInfo
+
+
+_decode = msgspec.json.Decoder(_StoredMessage, dec_hook=frozen_hook).decode
 
 
 def decode(data: bytes | str) -> Message:
     """Raises ValueError with the place and the cause."""
     try:
-        return _decode(data)
+        stored = _decode(data)
+        name, role, flat, *others, extra = astuple(stored.info)
+        info = Info(name, role, NO_ORIGIN if flat is None else origin_from(flat), *others, extra=extra)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return from_json(loads(data))
+    return Message(info, stored.parts, stored.place, extra=stored.extra)
+
+
+def origin_from(flat: dict[str, Any]) -> Origin:
+    return msgspec.convert(grouped(flat), Origin, dec_hook=frozen_hook)
 
 
 def encode(message: Message) -> bytes:
-    data = dumps(message)
+    data = dumps(as_stored(message))
     return dumps(to_json(message)) if b'"$' in data else data
+
+
+def as_stored(message: Message) -> object:
+    """What to serialise in place of a message."""
+    if (info := message.info).origin is NO_ORIGIN:
+        return message
+    return replace(message, info=replace(info, origin=flattened(info.origin)))
+
+
+def group_origin(message: object) -> None:
+    """Makes a message's stored JSON ready to be converted, in place."""
+    info = message.get("info") if isinstance(message, dict) else None
+    if isinstance(info, dict) and isinstance(flat := info.get("turnkeep"), dict):
+        info["turnkeep"] = grouped(flat)
 
 
 def checked(message: Message) -> Message:
@@ -68,6 +99,7 @@ def from_json(data: object) -> Message:
             info["tokens"]["cache"] = _without_nulls(tokens["cache"])
     if isinstance(message.get("parts"), list):
         message["parts"] = [_stow_part(part) for part in message["parts"]]
+    group_origin(message)
     try:
         return msgspec.convert(message, Message, dec_hook=frozen_hook)
     except msgspec.ValidationError as error:
@@ -75,7 +107,7 @@ def from_json(data: object) -> Message:
 
 
 def to_json(message: Message) -> dict[str, Any]:
-    data: dict[str, Any] = thaw(message)
+    data: dict[str, Any] = thaw(as_stored(message))
     data["parts"] = list(data["parts"])
     holders = [data, data["info"], data["info"].get("time")]
     for part in data["parts"]:

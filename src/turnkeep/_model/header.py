@@ -5,9 +5,10 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnkeep._errors import StoreUnavailable
-from turnkeep._model.codec import frozen_hook
+from turnkeep._model.codec import as_stored, frozen_hook, group_origin
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import EMPTY, FrozenDict, dumps, loads, thaw
 
@@ -51,6 +52,8 @@ def expect_version(version: object, place: str) -> None:
 
 
 def encode(header: Header, session_id: str, at: int) -> bytes:
+    if system := header.setup.system:
+        header = replace(header, setup=replace(header.setup, system=tuple(map(as_stored, system))))
     ours = thaw(header)
     shared = {
         "id": session_id,
@@ -69,6 +72,9 @@ def decode(data: bytes, place: str) -> Header:
     expect_version(ours.get("version"), place)
     unknown = {key: value for key, value in found.items() if key not in _SHARED}
     fields = {"title": found.get("title"), "metadata": found.get("metadata") or {}, "unknown": unknown}
+    system = setup.get("system") if isinstance(setup := ours.get("setup"), dict) else None
+    for message in system if isinstance(system, list) else ():
+        group_origin(message)
     try:
         return msgspec.convert(ours | fields, Header, dec_hook=frozen_hook)
     except msgspec.ValidationError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from turnkeep._model.messages import Message, compaction_of
 from turnkeep._model.parts import ToolPart
@@ -16,6 +16,14 @@ def is_waiting(part: ToolPart) -> bool:
     return part.state.status == "awaiting_approval" or (
         part.notes.approved and part.state.status == "pending"
     )
+
+
+class LeftBranch(NamedTuple):
+    """So many messages of the current branch, and then these. `tip` is the number of the last."""
+
+    tip: int
+    shared: int
+    messages: list[Message]
 
 
 class _Chunk:
@@ -32,7 +40,7 @@ class _Chunk:
     def is_as_seen(self) -> bool:
         for message in self.messages:
             info = message.info
-            if info.summary or info.origin.unseen or info.origin.left_out:
+            if info.summary or info.origin.request.unseen or info.origin.request.left_out:
                 return False
             if info.role == "user" and compaction_of(message) is not None:
                 return False

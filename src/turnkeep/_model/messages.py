@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import field
 from msgspec.structs import replace
 
+from turnkeep._model.origin import NO_ORIGIN, Origin
 from turnkeep._model.parts import (
     NO_TOKENS,
     CompactionPart,
@@ -17,83 +18,55 @@ from turnkeep._model.parts import (
     ToolPart,
     Value,
 )
-from turnkeep._model.usage import Spent, Usage
-from turnkeep._model.values import EMPTY, FrozenDict, freeze
+from turnkeep._model.usage import Spent, Usage, usage_of
+from turnkeep._model.values import FrozenDict, freeze
 
 Role: TypeAlias = Literal["user", "assistant", "system"]
 
 ABORTED: FrozenDict = freeze({"name": "MessageAbortedError", "data": {"message": "The reply was cut off."}})
 
 
-class Flaw(Value, frozen=True):
-    """A fault of the source that reading had to settle. Each request reports it as a repair."""
-
-    kind: str
-    detail: str = ""
-
-
-class Recorder(Value, frozen=True):
-    """The process that is streaming a reply, and when it last gave a sign of life."""
-
-    host: str
-    pid: int
-    beat: int
-
-
-class Origin(Value, frozen=True):
-    """Where a message came from and, for a reply, what it answered."""
-
-    format: str = ""
-    issuer: str = ""
-    form: str = ""
-    keys: FrozenDict = EMPTY
-    flaws: tuple[Flaw, ...] = ()
-    stop: str | None = None
-    # The last message that the reply saw, those that arrived meanwhile, and whether it saw a filler turn.
-    saw: str | None = None
-    unseen: tuple[str, ...] = ()
-    filler: bool = False
-    # Digests of what its reasoning is bound to: the system prompt and tools, and the turns before it.
-    head: str = ""
-    prefix: str = ""
-    # Earlier replies whose reasoning its request left out. They stay out for as long as it stands.
-    left_out: tuple[str, ...] = ()
-    # Our estimate for its request's setup and messages, and the provider's count where the usage has none.
-    estimate: tuple[int, int] | None = None
-    context: int = 0
-    # A provider refused its opaque data.
-    set_aside: bool = False
-    recorder: Recorder | None = None
-    # What an integration needs to hand the message back exactly as it came, under the integration's name.
-    integrations: FrozenDict | None = None
-
-
-NO_ORIGIN = Origin()
-
-
 class Times(Value, frozen=True):
+    """When a message began and ended, in milliseconds since 1970."""
+
     created: int | float
+    """0 for a message that no store has held."""
     completed: int | float | None = None
+    """Of a reply that has ended."""
 
 
 NO_TIMES = Times(0)
 
 
 class Info(Value, frozen=True):
+    """The facts about a message, under OpenCode's names. `Message` has the most useful as properties."""
+
     id: str
+    """As `Message.id`."""
     role: Role
+    """As `Message.role`."""
     origin: Origin = field(default=NO_ORIGIN, name="turnkeep")
+    """Turnkeep's own notes on where the message came from."""
     session_id: str = field(default="", name="sessionID")
+    """The session that holds the message, or "" if none does."""
     time: Times = NO_TIMES
+    """When it began and ended."""
     parent_id: str | None = field(default=None, name="parentID")
+    """Of a reply: the user's message whose turn it belongs to."""
     model_id: str | None = field(default=None, name="modelID")
+    """As `Message.model`."""
     provider_id: str | None = field(default=None, name="providerID")
+    """Of a reply: who served it, such as "anthropic"."""
     tokens: Tokens | None = None
+    """The counts behind `Message.usage`, if the provider reported any."""
     cost: float | None = None
+    """US dollars, if the program that wrote the message recorded them."""
     finish: str | None = None
+    """Why a reply ended, for any provider: "stop", "tool-calls", "length", "content-filter" or "other"."""
     error: FrozenDict | None = None
-    # True on a compaction's summary. On OpenCode's user messages it is an unrelated object.
+    """Of a reply that was cut: its `name`, and a `message` under `data`."""
     summary: bool | None = None
+    """True on a compaction's summary."""
 
 
 class Place(Value, frozen=True):
@@ -105,47 +78,59 @@ class Place(Value, frozen=True):
 
 
 class Message(Value, frozen=True, eq=False):
-    """One turn of a conversation. A reply holds the results of its tool calls."""
+    """One turn of a conversation. A reply holds the results of its tool calls.
+
+    It is frozen, and so is all the JSON in it.
+    """
 
     info: Info
+    """Its times, and other facts that are seldom needed."""
     parts: tuple[Part, ...]
+    """Its text, reasoning, files and tool calls, in order. Tell them apart by `part.type`."""
     place: Place | None = field(default=None, name="turnkeep")
+    """Turnkeep's own note of where a stored message stands in its session."""
 
     @property
     def id(self) -> str:
+        """What `rewind`, `fork` and the like know it by. A session gives one, unless `message_id=` did."""
         return self.info.id
 
     @property
     def role(self) -> Role:
+        """Who spoke: "user", "assistant" or "system". A tool's result is inside its call."""
         return self.info.role
 
     @property
     def text(self) -> str:
-        """Its text parts, one to a line."""
+        """Its text parts, one to a line, without reasoning or tool output."""
         return "\n".join([part.text for part in self.parts if type(part) is TextPart and not part.ignored])
 
     @property
     def tool_calls(self) -> list[ToolCall]:
+        """The calls that a reply made, answered or not."""
         return [part.call for part in self.parts if type(part) is ToolPart]
 
     @property
     def model(self) -> str | None:
+        """The model that wrote a reply, if that is known."""
         return self.info.model_id
 
     @property
     def stop_reason(self) -> str | None:
-        """Why the reply ended, in the provider's own word. `info.finish` has it in OpenCode's."""
-        return self.info.origin.stop or self.info.finish
+        """Why the reply ended, in the provider's own word. `info.finish` has one word for all providers."""
+        return self.info.origin.response.stop or self.info.finish
 
     @property
     def status(self) -> Literal["complete", "streaming", "cut"]:
+        """A reply is "streaming" while it arrives, and "cut" if it stopped short. All else is "complete"."""
         if self.info.error is not None:
             return "cut"
         return "complete" if self.info.origin.recorder is None else "streaming"
 
     @property
     def usage(self) -> Usage:
-        return Usage._of(spending(self))
+        """The tokens that a reply took. All are 0 if the provider reported none."""
+        return usage_of(spending(self))
 
     def __eq__(self, other: object) -> bool:
         """Which session holds a message, and where, is no part of what it is."""
@@ -197,6 +182,19 @@ def with_origin(message: Message, **changes: object) -> Message:
     return with_info(message, origin=replace(message.info.origin, **changes))
 
 
+def with_request(message: Message, **changes: object) -> Message:
+    return with_origin(message, request=replace(message.info.origin.request, **changes))
+
+
+def with_binding(message: Message, **changes: object) -> Message:
+    return with_origin(message, binding=replace(message.info.origin.binding, **changes))
+
+
+def as_cut(message: Message) -> Message:
+    """A reply that was streaming, and that no one will finish."""
+    return with_origin(with_info(message, error=ABORTED), recorder=None)
+
+
 def with_part(message: Message, index: int, part: Part) -> Message:
     return replace(message, parts=(*message.parts[:index], part, *message.parts[index + 1 :]))
 
@@ -204,7 +202,7 @@ def with_part(message: Message, index: int, part: Part) -> Message:
 def is_from_user(message: Message) -> bool:
     """Whether a person wrote it, as opposed to a program speaking in the user's role."""
     # An "item" is a program's answer to one of the provider's own tools.
-    if message.info.role != "user" or message.info.origin.form == "item":
+    if message.info.role != "user" or message.info.origin.spelling.form == "item":
         return False
     for part in message.parts:
         if type(part) is TextPart:

@@ -22,7 +22,7 @@ from turnkeep._model.setup import Setup
 from turnkeep._model.values import describe, to_text
 from turnkeep._model.view import CLEARED
 
-Counter: TypeAlias = Callable[[str], int]
+TokenCounter: TypeAlias = Callable[[str], int]
 
 # Allowances for framing, and for what a repair may add: a filler turn, a label, an interruption.
 _REQUEST = 32
@@ -44,20 +44,20 @@ def estimate(text: str) -> int:
     return (size * 2 + 6) // 7 + (len(text.encode("utf-8", "replace")) - size) * 2 // 5
 
 
-def counter_or_estimate(counter: Counter | None) -> Counter:
+def counter_or_estimate(counter: TokenCounter | None) -> TokenCounter:
     if counter is not None and not callable(counter):
         raise InvalidInput(f"counter must be a function from text to a count, not {describe(counter)}")
     return counter or estimate
 
 
-def setup_size(setup: Setup, count: Counter = estimate) -> int:
+def setup_size(setup: Setup, count: TokenCounter = estimate) -> int:
     tools = sum(count(to_text(tool)) + _CALL for tool in setup.tools)
     return _REQUEST + tools + sum(message_size(message, count) for message in setup.system)
 
 
-def message_size(message: Message, count: Counter = estimate, limit: int | None = None) -> int:
+def message_size(message: Message, count: TokenCounter = estimate, limit: int | None = None) -> int:
     """`limit` is the cap on each tool result, if there is one."""
-    keys = message.info.origin.keys
+    keys = message.info.origin.spelling.keys
     return _MESSAGE + _parts_size(message.parts, count, limit) + (_keys_size(keys, count) if keys else 0)
 
 
@@ -80,7 +80,7 @@ class Tally:
         return fixed, total + sum(sizes)
 
 
-def _parts_size(parts: Iterable[Part], count: Counter, limit: int | None) -> int:
+def _parts_size(parts: Iterable[Part], count: TokenCounter, limit: int | None) -> int:
     total = 0
     for part in parts:
         if type(part) is TextPart or type(part) is ReasoningPart:
@@ -99,7 +99,7 @@ def _parts_size(parts: Iterable[Part], count: Counter, limit: int | None) -> int
     return total
 
 
-def _file_size(part: FilePart, count: Counter) -> int:
+def _file_size(part: FilePart, count: TokenCounter) -> int:
     if (text := inline.text_of(part)) is not None:
         return _CALL + count(text)
     return _IMAGE if part.mime.startswith("image/") else _media_size(part.url)
@@ -111,7 +111,7 @@ def _media_size(encoded: str) -> int:
     return _IMAGE if is_image else max(_IMAGE, len(encoded) // _BYTES_PER_FILE_TOKEN)
 
 
-def _keys_size(value: object, count: Counter, key: str = "") -> int:
+def _keys_size(value: object, count: TokenCounter, key: str = "") -> int:
     """Of a provider's own JSON, which may have media inside."""
     if isinstance(value, dict):
         return sum(1 + count(name) + _keys_size(item, count, name) for name, item in value.items())
@@ -122,7 +122,7 @@ def _keys_size(value: object, count: Counter, key: str = "") -> int:
     return _media_size(value) if key in _MEDIA_KEYS and _ENCODED.match(value) else 1 + count(value)
 
 
-def output_size(part: ToolPart, count: Counter = estimate, limit: int | None = None) -> int:
+def output_size(part: ToolPart, count: TokenCounter = estimate, limit: int | None = None) -> int:
     state = part.state
     if state.time is not None and state.time.compacted:
         return count(CLEARED)
@@ -132,7 +132,7 @@ def output_size(part: ToolPart, count: Counter = estimate, limit: int | None = N
     return total
 
 
-def _result_size(result: Result, count: Counter, limit: int | None) -> int:
+def _result_size(result: Result, count: TokenCounter, limit: int | None) -> int:
     content = capped(result, limit).content
     return count(content) if isinstance(content, str) else _parts_size(content, count, None)
 

@@ -21,24 +21,23 @@ class Spent(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Disjoint token counts: `input` leaves out the cache, and `output` leaves out reasoning."""
+    """Token counts that do not overlap, so they mean the same for every provider. Two can be added."""
 
     input: int = 0
+    """Prompt tokens that were neither read from a cache nor written to one."""
     output: int = 0
+    """Tokens of the reply, less its reasoning."""
     reasoning: int = 0
+    """Tokens of reasoning, where the provider counts them apart."""
     cache_read: int = 0
+    """Prompt tokens that were read from a cache."""
     cache_write: int = 0
+    """Prompt tokens that were written to a cache."""
     _calls: tuple[Spent, ...] = field(default=(), compare=False, repr=False)
-
-    @classmethod
-    def _of(cls, spent: Iterable[Spent]) -> "Usage":
-        calls = tuple(spent)
-        counts = [(t.input, t.output, t.reasoning, t.cache.read, t.cache.write) for t, *_ in calls]
-        fresh, output, reasoning, read, write = map(sum, zip((0,) * 5, *counts, strict=True))
-        return cls(fresh, output, reasoning, read, write, calls)
 
     @property
     def total(self) -> int:
+        """The sum of the five counts."""
         return self.input + self.output + self.reasoning + self.cache_read + self.cache_write
 
     @property
@@ -58,11 +57,12 @@ class Usage:
 
     @property
     def by_model(self) -> dict[str, "Usage"]:
+        """The same usage, split by the name of the model. A reply that names none is under "unknown"."""
         groups: dict[str, list[Spent]] = {}
         for call in self._calls:
             if _used_tokens(call):
                 groups.setdefault(call.model or "unknown", []).append(call)
-        return {model: Usage._of(calls) for model, calls in groups.items()}
+        return {model: usage_of(calls) for model, calls in groups.items()}
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -73,6 +73,17 @@ class Usage:
             self.cache_write + other.cache_write,
             self._calls + other._calls,
         )
+
+
+def usage_of(spent: Iterable[Spent]) -> Usage:
+    calls = tuple(spent)
+    counts = [(t.input, t.output, t.reasoning, t.cache.read, t.cache.write) for t, *_ in calls]
+    fresh, output, reasoning, read, write = map(sum, zip((0,) * 5, *counts, strict=True))
+    return Usage(fresh, output, reasoning, read, write, calls)
+
+
+def calls_in(usage: Usage) -> tuple[Spent, ...]:
+    return usage._calls
 
 
 def _used_tokens(call: Spent) -> bool:

@@ -10,7 +10,7 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NoReturn, Self
 
 import msgspec
@@ -18,19 +18,36 @@ import msgspec
 from turnkeep._errors import InvalidInput
 
 MAX_DEPTH = 200
+# Python's own limit on turning an integer into text and back. A process may raise it, but the next may not.
+MAX_DIGITS = 4300
+_TOO_LONG = 10**MAX_DIGITS
 
+_encode, _decode = msgspec.json.encode, msgspec.json.decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _refuse(self: object, *args: object, **kwargs: object) -> NoReturn:
+    """Raises TypeError, as this value cannot change."""
     raise TypeError("this value belongs to a conversation and cannot change; edit a copy.deepcopy() of it")
 
 
+def _alike(ours: Iterable[object], theirs: Iterable[object]) -> bool:
+    """Of values that are equal to Python, to which 0 is False and 1 is True. In JSON they differ."""
+    return all((type(one) is bool) == (type(other) is bool) for one, other in zip(ours, theirs, strict=True))
+
+
 class FrozenDict(dict[str, Any]):
-    """A JSON object that cannot change. It is a dict, so it compares and serialises as one."""
+    """A JSON object that cannot change. It is a dict, and `copy.deepcopy` of it gives a plain one."""
 
     __slots__ = ()
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+    __ne__ = object.__ne__
+
+    def __eq__(self, other: object) -> bool:
+        equal = dict.__eq__(self, other)
+        if equal is True and type(other) is FrozenDict:
+            return _alike(self.values(), map(other.__getitem__, self))
+        return equal
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
@@ -48,6 +65,11 @@ class FrozenList(list[Any]):
     __slots__ = ()
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
     append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+    __ne__ = object.__ne__
+
+    def __eq__(self, other: object) -> bool:
+        equal = list.__eq__(self, other)
+        return _alike(self, other) if equal is True and type(other) is FrozenList else equal
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(self))
@@ -60,19 +82,21 @@ class FrozenList(list[Any]):
 
 
 EMPTY = FrozenDict()
-_ATOMS = frozenset({str, int, bool, type(None)})
+_UNCHANGING = frozenset({str, bool, type(None), FrozenDict, FrozenList})
 
 
 def freeze(value: Any, depth: int = 0) -> Any:
     """An immutable copy of anything that has a JSON form: SDK objects, dataclasses and bytes included."""
     kind = type(value)
-    if kind in _ATOMS or kind is FrozenDict or kind is FrozenList:
+    if kind in _UNCHANGING:
         return value
+    if kind is int:
+        return _not_too_long(value)
     if depth > MAX_DEPTH:
         raise InvalidInput(f"a value is nested more than {MAX_DEPTH} levels deep, or contains itself")
     if kind is dict:
         for key, item in value.items():
-            if type(key) is not str or type(item) not in _ATOMS:
+            if type(key) is not str or type(item) not in _UNCHANGING:
                 return FrozenDict({_key(k): freeze(v, depth + 1) for k, v in value.items()})
         return FrozenDict(value)
     if kind is list or kind is tuple:
@@ -84,11 +108,17 @@ def freeze(value: Any, depth: int = 0) -> Any:
     return freeze(simplify(value), depth + 1)
 
 
+def _not_too_long(number: int) -> int:
+    if abs(number) >= _TOO_LONG:
+        raise InvalidInput(f"an integer has more than {MAX_DIGITS:,} digits; pass it as a string")
+    return number
+
+
 def _key(key: object) -> str:
     if isinstance(key, str):
         return str.__str__(key)
     if key is None or isinstance(key, int | float):
-        return json.dumps(key)
+        return json.dumps(_not_too_long(key) if isinstance(key, int) else key)
     raise InvalidInput(f"a key of type {type(key).__name__} has no JSON form; use a string")
 
 
@@ -159,10 +189,12 @@ def is_well_formed(value: Any) -> bool:
 def dumps(value: Any) -> bytes:
     """Compact UTF-8 JSON. msgspec refuses lone surrogates, so those take the slow road, as escapes."""
     try:
-        return msgspec.json.encode(value)
+        return _encode(value)
     except UnicodeEncodeError:
         text = json.dumps(msgspec.to_builtins(value), separators=(",", ":"), ensure_ascii=False)
         return text.encode("utf-8", "backslashreplace")
+    except ValueError as error:
+        raise InvalidInput(f"a value has no JSON form: {error}") from None
 
 
 def to_text(value: Any) -> str:
@@ -177,7 +209,7 @@ def loads(data: bytes | str) -> Any:
     """Parses JSON, lone surrogates included. Raises ValueError, which names the line and column."""
     try:
         try:
-            return msgspec.json.decode(data)
+            return _decode(data)
         except (msgspec.DecodeError, UnicodeError):
             return json.loads(data, parse_constant=_no_constant)
     except RecursionError:
@@ -191,10 +223,20 @@ def expect_text(value: object, name: str) -> str:
 
 
 def expect_count(value: object, name: str, least: int = 0) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+    if not isinstance(value, int) or isinstance(value, bool) or _not_too_long(value) < least:
         shown = value if isinstance(value, int | float) else describe(value)
         raise InvalidInput(f"{name} must be a whole number of {least} or more, not {shown}")
     return value
+
+
+def expect_name(name: object, known: Collection[str], what: str = "format") -> str:
+    if isinstance(name, str) and name in known:
+        return name
+    import difflib
+
+    close = difflib.get_close_matches(str(name).lower(), known, n=1)
+    hint = f" (did you mean {close[0]!r}?)" if close else ""
+    raise InvalidInput(f"unknown {what} {name!r}{hint}; choose from {', '.join(known)}")
 
 
 def describe(value: object) -> str:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from turnkeep._model.calls import call_at, result_of
 from turnkeep._model.history import History
-from turnkeep._model.messages import Info, Message, compaction_of, with_origin
+from turnkeep._model.messages import Info, Message, compaction_of, with_binding
 from turnkeep._model.parts import ResultPart, TextPart
 
 # OpenCode's own words for these two, so that both programs show a model the same view.
@@ -57,15 +57,15 @@ def newest_first(history: History) -> Iterator[Message]:
     for message in uncompacted(history):
         info = message.info
         # A reply goes back past user messages that arrived while it was being written.
-        if held is not None and (info.id not in held.info.origin.unseen or info.role == "assistant"):
+        if held is not None and (info.id not in held.info.origin.request.unseen or info.role == "assistant"):
             yield held
             held = None
         if info.role == "assistant":
             if left_out and info.id in left_out:
-                message = with_origin(message, prefix="left out")
-            if info.origin.left_out:
-                left_out.update(info.origin.left_out)
-            if info.origin.unseen:
+                message = with_binding(message, prefix="left out")
+            if info.origin.request.left_out:
+                left_out.update(info.origin.request.left_out)
+            if info.origin.request.unseen:
                 held = message
                 continue
         yield message

@@ -1,4 +1,4 @@
-"""The rules for adding to a history, and for editing what it holds."""
+"""Adding a message or a result to a history."""
 
 from msgspec.structs import replace
 
@@ -12,10 +12,11 @@ from turnkeep._model.messages import (
     with_info,
     with_origin,
     with_part,
+    with_request,
 )
 from turnkeep._model.parts import Result, StepFinishPart, ToolPart
-from turnkeep._model.redaction import Redactor
-from turnkeep._render.renderer import Sent
+from turnkeep._render.renderer import Renderer
+from turnkeep._render.sent import Sent
 
 
 def _words(message: Message) -> object:
@@ -31,13 +32,25 @@ def _words(message: Message) -> object:
 
 def add(change: Change, message: Message, message_id: str | None, after: int | None = None) -> Message:
     """With an id that is already taken, it is a retry: harmless if it says the same."""
-    if message_id is not None and message_id in change.ledger.index.results:
+    if message_id is not None and change.tree.with_result(message_id) is not None:
         raise _taken(message_id)
     if (stored := change.find(message_id)) is None:
         return change.append(name_calls(as_new(message), message_id or change.last_number), message_id, after)
     if _words(stored) != _words(name_calls(message, stored.id)):
         raise _taken(stored.id)
+    # A reply to a question that has been undone was never meant for the current branch.
+    if after is None:
+        expect_current(change, stored.id)
     return stored
+
+
+def expect_current(change: Change, message_id: str) -> None:
+    """To do nothing would lose a message that was meant anew, and to restore it would undo an undo."""
+    if not change.is_current(change.tree.number_of(message_id)):
+        raise Conflict(
+            f"message {message_id!r} was added before, and has been taken back; "
+            "add it under another id, or return to it with redo() or switch()"
+        )
 
 
 def _taken(message_id: str) -> Conflict:
@@ -48,16 +61,15 @@ def add_result(change: Change, call_id: str, result: Result, message_id: str | N
     """`message_id` names the reply that holds the call, or else this add."""
     if message_id is None:
         return change.answer(call_id, result)
-    index = change.ledger.index
-    if message_id in index.messages:
-        number = change.ledger.number_of(message_id)
+    if change.tree.numbers_of(message_id):
+        number = change.tree.number_of(message_id)
         if all(call.id != call_id for call in change.get(number).tool_calls):
             raise _taken(message_id)
         return change.answer_at(*calls.locate([(number, change.get(number))], call_id), result)
-    if (number := index.results.get(message_id, 0)) != 0:
-        for at, part in enumerate(change.get(number).parts):
+    if (holder := change.tree.with_result(message_id)) is not None:
+        for at, part in enumerate(change.get(holder).parts):
             if type(part) is ToolPart and (part.notes.result_id, part.call_id) == (message_id, call_id):
-                return change.answer_at(number, at, result)
+                return change.answer_at(holder, at, result)
         raise _taken(message_id)
     number, at = change.locate(call_id)
     call = calls.call_at(reply := change.answer_at(number, at, result), at)
@@ -73,39 +85,39 @@ def as_new(message: Message) -> Message:
     if not message.info.session_id:
         return message
     parts = tuple(replace(part, id="") for part in message.parts)
-    return with_origin(
-        with_info(replace(message, parts=parts), time=NO_TIMES, parent_id=None), unseen=(), recorder=None
-    )
+    message = with_info(replace(message, parts=parts), time=NO_TIMES, parent_id=None)
+    return with_origin(with_request(message, unseen=()), recorder=None)
 
 
 def add_user(change: Change, message: Message, message_id: str | None) -> Message:
     rest, results = calls.split_results(message)
     for part in results:
-        call_id = part.call_id or calls.open_call_named(change.ledger.history, part.tool)
+        call_id = part.call_id or calls.open_call_named(change.tree.history, part.tool)
         message = change.answer(call_id, part.result)
     return message if rest is None else add(change, rest, message_id)
 
 
 def add_reply(change: Change, reply: Message, sent: Sent | None, message_id: str | None) -> Message:
     """Puts a reply after what it answered, and notes the messages that have arrived since."""
-    ledger = change.ledger
-    if sent is None or (message_id is not None and change.find(message_id)):
+    tree = change.tree
+    if sent is None:
         return add(change, reply, message_id)
     last = sent.last
     if last is not None and not (
-        sent.length <= len(ledger.history) and ledger.history[sent.length - 1].id == last.id
+        sent.length <= len(tree.history) and tree.history[sent.length - 1].id == last.id
     ):
-        numbers = ledger.index.messages.get(last.id) if last.info.session_id == ledger.id else None
-        if numbers and ledger.position(number := ledger.number_of(last.id)) is None:
+        ours = last.session_id == tree.id and tree.numbers_of(last.id)
+        if ours and tree.position(number := tree.number_of(last.id)) is None:
             # Its question has been undone meanwhile, so it belongs on that branch.
             return add(change, reply, message_id, after=number)
         return add(change, reply, message_id)
-    unseen = tuple(message.id for message in ledger.history[sent.length :] if message.role != "assistant")
-    return add(change, with_origin(reply, unseen=unseen) if unseen else reply, message_id)
+    unseen = tuple(message.id for message in tree.history[sent.length :] if message.role != "assistant")
+    return add(change, with_request(reply, unseen=unseen) if unseen else reply, message_id)
 
 
-def redact(change: Change, redactor: Redactor) -> int:
-    for number, message in change.ledger.records.items():
-        change.update(number, redactor.value(message))
-    change.header = redactor.value(change.header)
-    return redactor.count
+def add_whole_reply(
+    change: Change, reply: Message, sent: Sent | None, renderer: Renderer, message_id: str | None
+) -> Message:
+    sent = sent if sent and sent.fits(reply.info.origin.format) else None
+    marked = renderer.mark(sent.mark(reply) if sent else reply, change.tree.history, change.header.setup)
+    return add_reply(change, marked, sent, message_id)

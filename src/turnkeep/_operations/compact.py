@@ -1,4 +1,4 @@
-"""Storing a compaction or a pruning. The plans themselves are in the model."""
+"""Compaction: having the model see a summary in place of old messages, and undoing that."""
 
 from collections.abc import Generator
 
@@ -7,23 +7,21 @@ from msgspec.structs import replace
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._errors import Conflict, InvalidInput, NotFound
-from turnkeep._ingest import message as inputs
-from turnkeep._model.messages import Info, Message, compaction_of, is_from_user, with_part
+from turnkeep._ingest.message import assistant_message
+from turnkeep._model.messages import Info, Message, compaction_of, is_from_user
 from turnkeep._model.parts import (
     CacheTokens,
     CompactionNotes,
     CompactionPart,
-    Span,
     TextPart,
     Tokens,
-    ToolPart,
 )
-from turnkeep._model.size import Counter, counter_or_estimate
+from turnkeep._model.size import TokenCounter, counter_or_estimate
 from turnkeep._model.values import describe, expect_count
 from turnkeep._model.view import uncompacted
-from turnkeep._operations import compaction_plan as compaction
-from turnkeep._operations import replace as replacing
+from turnkeep._operations import compaction_plan
 from turnkeep._operations.compaction_plan import Plan
+from turnkeep._operations.replace import replace_all
 
 _UNFINISHED = ("length", "content-filter")
 
@@ -34,7 +32,7 @@ def compacting(
     keep_tokens: int,
     instructions: str | None,
     chunk_tokens: int | None,
-    counter: Counter | None,
+    counter: TokenCounter | None,
 ) -> Generator[str, object, Message | None]:
     """Yields each prompt and is sent its summary, so that sync and async callers share every step."""
     if not callable(summarize):
@@ -43,16 +41,18 @@ def compacting(
         )
     keep_tokens = expect_count(keep_tokens, "keep_tokens")
     most = None if chunk_tokens is None else expect_count(chunk_tokens, "chunk_tokens", 1)
-    history, setup = engine.read(lambda ledger: (ledger.history, ledger.header.setup))
+    history, setup = engine.read(lambda tree: (tree.history, tree.header.setup))
     if (
-        plan := compaction.plan(history, keep_tokens, counter_or_estimate(counter), setup.result_limit)
+        plan := compaction_plan.plan(history, keep_tokens, counter_or_estimate(counter), setup.result_limit)
     ) is None:
         return None
     summary, spent = plan.earlier, []
-    for transcript in compaction.transcripts(plan, most):
+    for transcript in compaction_plan.transcripts(plan, most):
         earlier = summary.text if summary else None
-        answer = yield compaction.prompt(instructions or compaction.INSTRUCTIONS, earlier, transcript)
-        summary = inputs.assistant_message(answer)
+        answer = yield compaction_plan.prompt(
+            instructions or compaction_plan.INSTRUCTIONS, earlier, transcript
+        )
+        summary = assistant_message(answer)
         if not summary.text.strip() or summary.status == "cut" or summary.info.finish in _UNFINISHED:
             raise InvalidInput(
                 "the summary is empty, cut off or refused, so nothing was compacted; try again"
@@ -71,7 +71,7 @@ def advance(steps: Generator[str, object, Message | None], summary: object) -> s
 
 
 def _store(change: Change, plan: Plan, summaries: list[Message]) -> Message:
-    now = list(uncompacted(change.ledger.history))[::-1]
+    now = list(uncompacted(change.tree.history))[::-1]
     earlier = next((message for message in now[:2] if message.info.summary), None)
     now = [message for message in now[2 * bool(earlier) :] if message.place is not None]
     if earlier != plan.earlier or [one.id for one in now[: len(plan.head)]] != [one.id for one in plan.head]:
@@ -96,21 +96,8 @@ def _store(change: Change, plan: Plan, summaries: list[Message]) -> Message:
 
 
 def undo_compaction(change: Change) -> None:
-    messages = list(change.ledger.history)
+    messages = list(change.tree.history)
     at = next((at for at in reversed(range(len(messages))) if compaction_of(messages[at])), None)
     if at is None:
-        raise NotFound(f"session {change.ledger.id!r} has no compaction to undo")
-    replacing.replace_all(change, messages[:at] + [one for one in messages[at + 1 :] if not one.info.summary])
-
-
-def prune(change: Change, keep_tokens: int, min_tokens: int, counter: Counter | None) -> int:
-    chosen = compaction.plan_pruning(
-        change.ledger.history, keep_tokens, min_tokens, counter_or_estimate(counter)
-    )
-    for call in chosen:
-        number = change.ledger.number_of(call.message_id)
-        message = change.get(number)
-        index = next(at for at, part in enumerate(message.parts) if type(part) is ToolPart and part is call)
-        time = replace(call.state.time or Span(), compacted=change.now)
-        change.update(number, with_part(message, index, replace(call, state=replace(call.state, time=time))))
-    return len(chosen)
+        raise NotFound(f"session {change.tree.id!r} has no compaction to undo")
+    replace_all(change, messages[:at] + [one for one in messages[at + 1 :] if not one.info.summary])

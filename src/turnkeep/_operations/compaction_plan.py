@@ -8,7 +8,7 @@ from turnkeep._model.calls import interruption, result_of
 from turnkeep._model.history import History
 from turnkeep._model.messages import Message, is_from_user, is_reply
 from turnkeep._model.parts import FilePart, ProviderPart, ResultPart, TextPart, ToolPart
-from turnkeep._model.size import Counter, estimate, head_and_tail, message_size, output_size
+from turnkeep._model.size import TokenCounter, estimate, head_and_tail, message_size
 from turnkeep._model.values import to_text, well_formed
 from turnkeep._model.view import REQUEST_LABEL, uncompacted
 
@@ -38,7 +38,7 @@ class Plan(NamedTuple):
     request: str | None
 
 
-def plan(history: History, keep_tokens: int, count: Counter, result_limit: int | None) -> Plan | None:
+def plan(history: History, keep_tokens: int, count: TokenCounter, result_limit: int | None) -> Plan | None:
     """None if there is nothing to summarise."""
     view = list(uncompacted(history))
     earlier, request = None, None
@@ -116,24 +116,3 @@ def _entry(message: Message) -> str:
                 f"[{'error' if result.is_error else 'result'}] {head_and_tail(result.text, _TOOL_TOKENS)}"
             )
     return "\n".join(filter(None, lines))
-
-
-def plan_pruning(history: History, keep_tokens: int, least_tokens: int, count: Counter) -> list[ToolPart]:
-    """The calls whose output to clear: all but the newest `keep_tokens` of it, if that frees enough.
-
-    The last reply's results always stay, as the model has not read them yet.
-    """
-    chosen, seen, freed = [], 0, 0
-    for age, message in enumerate(filter(is_reply, uncompacted(history))):
-        for part in reversed(message.parts):
-            if (
-                type(part) is ToolPart
-                and part.answered
-                and not (part.state.time and part.state.time.compacted)
-            ):
-                size = output_size(part, count)
-                seen += size
-                if age and seen > keep_tokens:
-                    chosen.append(part)
-                    freed += size
-    return chosen if freed >= least_tokens else []

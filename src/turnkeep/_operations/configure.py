@@ -1,32 +1,18 @@
-"""Checking what `configure` and `Store.session` are given."""
+"""Setting a session's system prompt, tools, title and the like, as it is opened or later."""
 
-import enum
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
+from turnkeep._engine.catalogue import Catalogue
 from turnkeep._engine.change import Change
-from turnkeep._errors import InvalidInput
+from turnkeep._engine.engine import Engine
+from turnkeep._errors import Conflict, InvalidInput
+from turnkeep._model.ids import expect_owner, new_session_id
 from turnkeep._model.setup import system_messages
 from turnkeep._model.values import describe, expect_count, expect_text, freeze
 from turnkeep._providers.tool_definitions import take_tools
-
-
-class Unset(enum.Enum):
-    """Tells a setting that is left alone from one that is cleared with None."""
-
-    UNSET = enum.auto()
-
-
-UNSET = Unset.UNSET
-
-
-def expect_owner(owner: object) -> str:
-    if not re.fullmatch(r"[^\x00\ud800-\udfff]{1,500}", name := expect_text(owner, "owner")):
-        raise InvalidInput("owner must be 1 to 500 characters of well-formed text")
-    return name
 
 
 def _metadata(value: object) -> Any:
@@ -49,15 +35,41 @@ _SETUP: dict[str, Callable[[Any], Any]] = {
 
 
 def configuring(**given: object) -> Callable[[Change], None]:
-    """Checks the settings now, and returns the change that makes them."""
+    """Checks the settings now, and returns the change that makes them. `...` leaves one alone."""
     header, setup = (
-        {name: check(given[name]) for name, check in checks.items() if given.get(name, UNSET) is not UNSET}
+        {name: check(given[name]) for name, check in checks.items() if given.get(name, ...) is not ...}
         for checks in (_HEADER, _SETUP)
     )
     if "system_prompt" in setup:
         setup["system"] = setup.pop("system_prompt")
 
-    def configure(change: Change) -> None:
+    def make_settings(change: Change) -> None:
         change.configure(**header, setup=replace(change.header.setup, **setup))
 
-    return configure
+    return make_settings
+
+
+def configure(engine: Engine, **given: object) -> None:
+    if engine.scope is not None and given.get("owner", ...) not in (..., engine.scope):
+        raise InvalidInput("a store that is scoped to one owner cannot give a session to another")
+    engine.write(configuring(**given))
+
+
+def open_session(
+    catalogue: Catalogue, session_id: str | None, create: bool, owner: str | None, **given: object
+) -> Engine:
+    """Here None leaves a setting alone."""
+    given["owner"] = catalogue.owner(owner)
+    make_settings = configuring(**{name: value for name, value in given.items() if value is not None})
+    engine = catalogue.engine(new_session_id() if session_id is None else session_id)
+
+    def reconfigure(change: Change) -> None:
+        if owner is not None and change.header.owner not in (None, owner):
+            raise Conflict(f"session {engine.id!r} has another owner; configure(owner=...) hands it over")
+        make_settings(change)
+
+    created = not engine.exists() and create and engine.create(make_settings)
+    # Opening with the settings that it already has must not need the right to write.
+    if not created and engine.would_change(reconfigure):
+        engine.write(reconfigure)
+    return engine

@@ -1,78 +1,66 @@
-"""What a store says of its sessions, short of opening them."""
+"""Listing a store's sessions, short of opening them."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from turnkeep._errors import StoreUnavailable
-from turnkeep._model import codec, header
-from turnkeep._model.header import Header, moment
-from turnkeep._model.messages import Role
-from turnkeep._model.values import thaw
-from turnkeep._model.words import searchable_text, snippet
-from turnkeep._stores.contract import Entry, Row
+from turnkeep._engine.catalogue import Catalogue, Listed
+from turnkeep._engine.tree import Tree
+from turnkeep._errors import InvalidInput
+from turnkeep._model.header import moment
+from turnkeep._model.values import describe, expect_count, thaw
 
 
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
-    """A session in a listing. `problem` says what is wrong, if listing it came upon damage."""
+    """What a store says of a session without loading its messages."""
 
     id: str
+    """What `store.session` opens it by."""
     title: str | None
+    """As it was last configured."""
     owner: str | None
+    """Whose it is, for `store.scoped` and `owner=`."""
     metadata: dict[str, Any] = field(hash=False)
+    """Your own JSON, as a copy."""
     created: datetime
+    """When it was made, in UTC."""
     updated: datetime
+    """When it last changed, in UTC."""
     length: int
-    # The ids of the session and the message that it was forked from.
+    """The number of messages on its current branch."""
     forked_from: tuple[str, str | None] | None = None
+    """Of a fork: the ids of the session and the message that it was forked from."""
     problem: str | None = None
+    """What is wrong, if listing it came upon damage."""
 
 
-@dataclass(frozen=True, slots=True)
-class SearchHit:
-    """A message that a search found. It is not `current` if its branch has been left."""
+def list_sessions(
+    catalogue: Catalogue, owner: str | None, limit: int | None, after: SessionInfo | None
+) -> list[SessionInfo]:
+    if after is not None and not isinstance(after, SessionInfo):
+        raise InvalidInput(f"after takes the last SessionInfo of a page, not {describe(after)}")
+    position = None if after is None else (_microseconds(after.updated), after.id)
+    most = None if limit is None else expect_limit(limit)
+    return list(map(_described, catalogue.listed(catalogue.owner(owner), position, most)))
 
-    session_id: str
-    message_id: str
-    role: Role
-    snippet: str
-    current: bool
+
+def expect_limit(limit: object) -> int:
+    """A database takes none that is larger."""
+    return min(expect_count(limit, "limit"), 2**31 - 1)
 
 
-def describe_session(
-    session_id: str, head: Header, at: int, length: int, problem: str | None = None
-) -> SessionInfo:
-    created, updated = moment(head.created or at), moment(at)
+def info_of(tree: Tree) -> SessionInfo:
+    return _described(Listed(tree.id, tree.header, tree.at, len(tree.history)))
+
+
+def _described(listed: Listed) -> SessionInfo:
+    session_id, head, at, length, problem = listed
+    times = moment(head.created or at), moment(at)
     return SessionInfo(
-        session_id,
-        head.title,
-        head.owner,
-        thaw(head.metadata),
-        created,
-        updated,
-        length,
-        head.forked_from,
-        problem,
+        session_id, head.title, head.owner, thaw(head.metadata), *times, length, head.forked_from, problem
     )
 
 
-def describe_entry(entry: Entry) -> SessionInfo:
-    """One damaged header must not hide the other sessions."""
-    try:
-        head = header.decode(entry.header, "its header")
-        return describe_session(entry.id, head, entry.at, entry.length, entry.problem)
-    except (ValueError, StoreUnavailable) as error:
-        problem = str(error) if isinstance(error, StoreUnavailable) else f"its header is damaged ({error})"
-        return describe_session(entry.id, Header(owner=entry.owner), entry.at, entry.length, problem)
-
-
-def describe_hit(session_id: str, row: Row, words: list[str]) -> SearchHit:
-    message = codec.decode(row[2])
-    return SearchHit(
-        session_id, message.id, message.role, snippet(searchable_text(message), words), bool(row[1])
-    )
-
-
-def microseconds(when: datetime) -> int:
+def _microseconds(when: datetime) -> int:
     return (when - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)

@@ -12,20 +12,21 @@ from msgspec.structs import replace
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.liveness import BEAT_SECONDS, this_recorder
-from turnkeep._engine.tree import Progress
+from turnkeep._engine.progress import Progress
 from turnkeep._errors import InvalidInput, TurnkeepError
-from turnkeep._ingest import detect as detection
-from turnkeep._ingest.reply import name_calls, read_stream
+from turnkeep._ingest.reply import name_calls
+from turnkeep._ingest.stream import StreamedReply, begun_by
 from turnkeep._model.history import History
-from turnkeep._model.messages import Info, Message, Origin, Times, with_origin
+from turnkeep._model.messages import Info, Message, Times, with_request
+from turnkeep._model.origin import Origin
 from turnkeep._model.setup import Setup
-from turnkeep._operations import add as editing
-from turnkeep._providers.registry import REGISTRY
-from turnkeep._render.renderer import Renderer, Sent
+from turnkeep._operations.add import add_reply
+from turnkeep._providers.registry import provider_named
+from turnkeep._render.renderer import Renderer
+from turnkeep._render.sent import Sent
 from turnkeep._threads import in_thread
-from turnkeep._wire.accumulator import Accumulator, Growth
+from turnkeep._wire.accumulator import Growth
 from turnkeep._wire.fields import as_object
-from turnkeep._wire.names import expect_name
 
 FLUSH_SECONDS = 0.2
 
@@ -35,8 +36,8 @@ class Recording:
 
     def __init__(self, engine: Engine, renderer: Renderer, format: str | None, sent: Sent | None) -> None:
         self._engine, self._renderer, self._sent = engine, renderer, sent
-        self._format = None if format is None else expect_name(format)
-        self._stream: Accumulator | None = None
+        self._expected = None if format is None else provider_named(format)
+        self._stream: StreamedReply | None = None
         self._number = self._flushed = self._ignored = 0
         self._before = History(), Setup()
         self._slots: dict[str, int] = {}
@@ -48,25 +49,22 @@ class Recording:
         found = as_object(event, "a stream event")
         first = self._stream is None
         if self._stream is None:
-            format = detection.format_of_event(found)
-            if format is None:
+            if (stream := begun_by(found, self._expected)) is None:
                 self._ignored += 1
                 return False
-            if self._format not in (None, format):
-                raise InvalidInput(f"this stream is in the {format} format, not in {self._format}")
-            self._format, self._stream = format, REGISTRY[format].stream()
-            self._sent = self._sent if self._sent and self._sent.fits(format) else None
-        self._stream.feed(found)
+            self._stream = stream
+            self._sent = self._sent if self._sent and self._sent.fits(stream.provider.name) else None
+        self._stream.accumulator.feed(found)
         return first
 
     def begin(self) -> None:
-        assert self._stream is not None and self._format is not None
-        origin = Origin(self._format, recorder=this_recorder())
-        reply = Message(Info("", "assistant", origin, model_id=self._stream.model or None), ())
+        assert self._stream is not None
+        origin = Origin(self._stream.provider.name, recorder=this_recorder())
+        reply = Message(Info("", "assistant", origin, model_id=self._stream.accumulator.model or None), ())
 
         def store(change: Change) -> int:
-            self._before = change.ledger.history, change.header.setup
-            editing.add_reply(change, self._sent.mark(reply) if self._sent else reply, self._sent, None)
+            self._before = change.tree.history, change.header.setup
+            add_reply(change, self._sent.mark(reply) if self._sent else reply, self._sent, None)
             return change.last_number
 
         self._number = self._engine.write(store)
@@ -76,7 +74,7 @@ class Recording:
         beat = time.monotonic()
         while not self._ended.wait(FLUSH_SECONDS):
             assert self._stream is not None
-            fresh = self._stream.growth[self._flushed :]
+            fresh = self._stream.accumulator.growth[self._flushed :]
             if fresh or time.monotonic() - beat > BEAT_SECONDS:
                 # A store that is down is tried again next time, and `end` reports it if it stays down.
                 with contextlib.suppress(TurnkeepError):
@@ -89,23 +87,23 @@ class Recording:
         )
         growth = [(index, kind, "".join(piece.text for piece in pieces)) for (index, kind), pieces in grouped]
         progress = Progress(this_recorder(), growth)
-        self._engine.write(lambda change: change.chunks.append((self._number, progress)))
+        self._engine.write(lambda change: change.grow(self._number, progress))
 
     def end(self) -> None:
         self._ended.set()
         if self._thread.is_alive():
             self._thread.join()
-        if self._stream is not None and self._format is not None and self._number:
-            reply = read_stream(self._stream, self._format, not self._sent or self._sent.target.stores_items)
+        if self._stream is not None and self._number:
+            reply = self._stream.message(self._sent.target.modes if self._sent else frozenset())
             reply = self._sent.mark(reply) if self._sent else self._renderer.mark(reply, *self._before)
             self._engine.write(lambda change: self._complete(change, reply))
 
     def _complete(self, change: Change, reply: Message) -> None:
         begun = change.get(self._number)
-        reply = with_origin(name_calls(reply, begun.id), unseen=begun.info.origin.unseen)
+        reply = with_request(name_calls(reply, begun.id), unseen=begun.info.origin.request.unseen)
         time = Times(begun.info.time.created, max(change.now, begun.info.time.created))
         info = replace(
-            reply.info, id=begun.id, session_id=change.ledger.id, time=time, parent_id=begun.info.parent_id
+            reply.info, id=begun.id, session_id=change.tree.id, time=time, parent_id=begun.info.parent_id
         )
         parts = tuple(change.stamped(part, begun.id) for part in reply.parts)
         change.update(self._number, Message(info, parts, begun.place))

@@ -3,38 +3,46 @@
 import re
 from typing import Literal
 
-from turnkeep._model.messages import Message
+from turnkeep._engine.change import Change
+from turnkeep._engine.engine import Engine
+from turnkeep._model.messages import Message, with_origin
 from turnkeep._model.parts import ProviderPart, ReasoningPart, TextPart, ToolPart
+from turnkeep._providers.registry import PROVIDERS
+from turnkeep._transcripts.registry import is_relayed
 
-_OPAQUE = re.compile(
-    r"invalid signature in thinking|thinking block must contain thinking|bound to a different conversation"
-    r"|block that preceded this one|blocks in the latest assistant message cannot be modified"
-    r"|invalid data in redacted.thinking|invalid.encrypted.content|encrypted content .{0,200}could not be"
-    r"|(corrupted|invalid) thought.signature|thought.signature is not valid"
-    r"|item with id .{0,100} not found|items are not persisted|provided without its required"
-    r"|reasoning input items can only be provided|input\[\d+\]\.content.{0,80}maximum length 0"
-)
-_OVERFLOW = re.compile(
-    r"prompt is too long|input is too long|exceed.context.size|context.length.exceeded|maximum context length"
-    r"|exceeds? (the )?(available |model's )?context|input token count.{0,40}exceeds"
-    r"|too many (input )?tokens(?!,)"
-    r"|maximum (prompt|model) length|request.too.large(?! for)|too large for model|context window"
-    r"|reduce the length of the messages"
-)
+
+def recover(engine: Engine, error: object, format: str | None) -> Literal["retry", "compact"] | None:
+    """`format` is that of the request that was refused, if it is known."""
+    if (kind := classify(error)) != "opaque":
+        return "compact" if kind else None
+    return "retry" if engine.write(lambda change: _set_aside(change, format)) else None
 
 
 def classify(error: object) -> Literal["opaque", "overflow"] | None:
     """`error` is an SDK's exception, a response body, or the text of either."""
     details = [getattr(error, name, "") for name in ("body", "code", "details")]
     text = " ".join(map(str, [error, *details]))[:20_000].lower().replace("`", "")
-    return "opaque" if _OPAQUE.search(text) else "overflow" if _OVERFLOW.search(text) else None
+    # A gateway passes on the words of the provider behind it, so every provider's count.
+    wordings = [provider.errors for provider in PROVIDERS.values()]
+    if any(re.search(pattern, text) for one in wordings for pattern in one.opaque):
+        return "opaque"
+    return (
+        "overflow" if any(re.search(pattern, text) for one in wordings for pattern in one.overflow) else None
+    )
 
 
-def holds_opaque_data(message: Message, format: str | None) -> bool:
+def _set_aside(change: Change, format: str | None) -> bool:
+    for number in change.tree.numbers_from(0):
+        if _holds_opaque_data(message := change.get(number), format):
+            change.update(number, with_origin(message, set_aside=True))
+    return bool(change)
+
+
+def _holds_opaque_data(message: Message, format: str | None) -> bool:
     origin = message.info.origin
     if message.role != "assistant" or origin.set_aside:
         return False
-    if format is not None and origin.format not in (format, "", "opencode"):
+    if format not in (None, origin.format) and not is_relayed(origin):
         return False
     for part in message.parts:
         if type(part) is ReasoningPart or type(part) is ProviderPart:
@@ -42,4 +50,4 @@ def holds_opaque_data(message: Message, format: str | None) -> bool:
         wire = part.notes.wire if type(part) is ToolPart else part.wire if type(part) is TextPart else None
         if wire is not None and (wire.keys or wire.item):
             return True
-    return bool(origin.keys)
+    return bool(origin.spelling.keys)

@@ -10,7 +10,7 @@ from turnkeep._model.history import History
 from turnkeep._model.messages import Message, is_from_user, is_reply
 from turnkeep._model.parts import TextPart
 from turnkeep._model.setup import Setup
-from turnkeep._model.size import Counter, counter_or_estimate, estimate, message_size, setup_size
+from turnkeep._model.size import TokenCounter, counter_or_estimate, estimate, message_size, setup_size
 from turnkeep._model.view import REQUEST_LABEL, newest_first
 
 # A count far below our estimate is not believed, as some gateways make their numbers up.
@@ -25,7 +25,7 @@ _LEAST_RESULT = 16
 class Scale:
     """Sizes messages: by the provider's last count for what that covered, and by `count` for the rest."""
 
-    def __init__(self, history: History, setup: Setup, count: Counter | None) -> None:
+    def __init__(self, history: History, setup: Setup, count: TokenCounter | None) -> None:
         self.setup, self.count = setup, counter_or_estimate(count)
         # Reported over estimated: for text that may have changed since, and for the messages that were sent.
         self._ratios: tuple[float, float] | None = None
@@ -34,7 +34,7 @@ class Scale:
         for message in itertools.islice(view, _RECENT):
             self._newer.add(message.id)
             if is_reply(message) and (reported := _reported(message)):
-                fixed, said = message.info.origin.estimate or self._estimate_of(view)
+                fixed, said = message.info.origin.request.estimate or self._estimate_of(view)
                 if said and (ratio := reported / (fixed + said)) >= _LEAST_RATIO:
                     ratio = min(ratio, _MOST_RATIO)
                     self._ratios = ratio, (reported - fixed * ratio) / said
@@ -67,18 +67,22 @@ def _is_synthetic(message: Message) -> bool:
 
 def _reported(reply: Message) -> int:
     tokens = reply.info.tokens
-    return reply.info.origin.context or (
+    return reply.info.origin.response.context or (
         tokens.input + tokens.cache.read + tokens.cache.write if tokens else 0
     )
 
 
-def context_size(history: History, setup: Setup, count: Counter | None) -> int:
+def context_size(history: History, setup: Setup, count: TokenCounter | None) -> int:
     scale = Scale(history, setup, count)
     return round(scale.of_setup() + sum(scale.of(one, setup.result_limit) for one in newest_first(history)))
 
 
 def fit(
-    history: History, setup: Setup, budget: int, count: Counter | None, restarts: Callable[[Message], bool]
+    history: History,
+    setup: Setup,
+    budget: int,
+    count: TokenCounter | None,
+    restarts: Callable[[Message], bool],
 ) -> tuple[list[Message], Setup, bool]:
     """The view to send, the setup to send it under, and whether any message was left out.
 
@@ -87,7 +91,8 @@ def fit(
     `restarts` the request stands for all before it.
     """
     scale, limit = Scale(history, setup, count), setup.result_limit
-    room = budget - scale.of_setup()
+    # A float could not hold every integer.
+    room = min(budget, 2**53) - scale.of_setup()
     older, recent, used = newest_first(history), [], 0.0
     for message in older:
         recent.append(message)

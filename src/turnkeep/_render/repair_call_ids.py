@@ -4,9 +4,9 @@ import hashlib
 import itertools
 
 from turnkeep._model.parts import ToolPart
-from turnkeep._providers.tool_definitions import plain_name
-from turnkeep._wire.names import CHAT
-from turnkeep._wire.writer import Call, Writer
+from turnkeep._wire import fixes
+from turnkeep._wire.tools import plain_name
+from turnkeep._wire.writer import Call, Writer, wrapped_arguments
 
 
 class CallIds:
@@ -15,30 +15,31 @@ class CallIds:
     def __init__(self) -> None:
         self.used: set[str] = set()
         self._attempts: dict[str, int] = {}
+        self._names: dict[str, str] = {}
 
     def fork(self) -> "CallIds":
         twin = CallIds()
         twin.used, twin._attempts = self.used.copy(), self._attempts.copy()
+        twin._names = self._names
         return twin
 
     def call(self, writer: Writer, part: ToolPart) -> Call:
         call_id = part.call_id
-        if call_id in self.used or not writer.fits_id(call_id):
+        if fix := fixes.ID_REUSED if call_id in self.used else writer.refuses_id(call_id):
+            writer.report(fix, call_id)
             call_id = self._rename(writer, call_id)
         self.used.add(call_id)
-        if (name := plain_name(part.tool, writer.format)) != part.tool:
-            writer.report("name", part.tool)
-        if part.notes.malformed:
-            writer.report("arguments", part.call_id)
-        return Call(call_id, name, part)
+        if (name := self._names.get(part.tool)) is None:
+            name = self._names[part.tool] = plain_name(part.tool, writer.tool_name)
+        if name != part.tool:
+            writer.report(fixes.NAME, part.tool)
+        if not part.notes.malformed:
+            return Call(call_id, name, part.state.input, part)
+        writer.report(fixes.ARGUMENTS, part.call_id)
+        return Call(call_id, name, wrapped_arguments(part), part)
 
     def _rename(self, writer: Writer, call_id: str) -> str:
         """The new id depends only on what came before, so it is the same in every later request."""
-        if call_id in self.used:
-            writer.report("id-reused", call_id)
-        else:
-            nine = writer.format == CHAT and not writer.profile.free_ids
-            writer.report("id-mistral" if nine else "id-invalid", call_id)
         for attempt in itertools.count(self._attempts.get(call_id, 0)):
             digest = hashlib.blake2b(f"{attempt}:{call_id}".encode("utf-8", "surrogatepass")).hexdigest()
             if (renamed := writer.new_id(call_id, digest)) not in self.used:

@@ -1,9 +1,10 @@
 """The repair pass, result by result: every call gets exactly one, in a shape that the target takes."""
 
 from turnkeep._model.calls import arrival, interruption, result_of
-from turnkeep._model.parts import Content, FilePart, ProviderPart, Result, TextPart
+from turnkeep._model.parts import ANSWERED, Content, FilePart, ProviderPart, Result, TextPart
 from turnkeep._model.view import CLEARED
 from turnkeep._render.repair_content import EMPTY_MESSAGE, Files, block_note, screen, within_limit
+from turnkeep._wire import fixes
 from turnkeep._wire.writer import Call, Writer
 
 
@@ -14,13 +15,17 @@ def answer(writer: Writer, calls: list[Call], files: Files, folded: set[str]) ->
     """
     moved: list[Content] = []
     results = []
-    for call in sorted(calls, key=lambda call: arrival(call.part)) if len(calls) > 1 else calls:
+    for call in sorted(calls, key=_arrival) if len(calls) > 1 else calls:
         result = _result(writer, call, folded)
         if type(result.content) is not str or writer.target.setup.result_limit is not None:
             result = _screened(writer, call, result, files, moved)
         results.append((call, result))
     writer.write_results(results)
     return moved
+
+
+def _arrival(call: Call) -> tuple[bool, int]:
+    return arrival(call.part)
 
 
 def _result(writer: Writer, call: Call, folded: set[str]) -> Result:
@@ -32,16 +37,13 @@ def _result(writer: Writer, call: Call, folded: set[str]) -> Result:
     still_open = interim and (part.notes.deferred or not part.answered)
     if still_open and writer.takes_interim() and call.id == part.call_id:
         return interim[0]
-    if part.answered:
+    if state.status in ANSWERED:
         result = result_of(state)
-        if state.metadata and state.metadata.get("interrupted") and result.is_error:
-            partial = state.metadata.get("output")
-            result = Result(partial) if isinstance(partial, str) else result
     else:
-        writer.report("unanswered", part.call_id)
+        writer.report(fixes.UNANSWERED, part.call_id)
         result = interruption(part)
     if interim:
-        writer.report("interim", part.call_id)
+        writer.report(fixes.INTERIM, part.call_id)
         folded.add(part.call_id)
         ordered = (*interim, result) if part.answered else (result, *interim)
         result = Result(tuple(block for one in ordered for block in _blocks(one)), result.is_error)
@@ -62,12 +64,12 @@ def _screened(writer: Writer, call: Call, result: Result, files: Files, moved: l
         if type(block) is FilePart and not (nested and writer.takes_file(block, "result")):
             (screened,) = screen(writer, (block,), "user", files) or (EMPTY_MESSAGE,)
             if type(screened) is FilePart:
-                writer.report("result-media", call.part.call_id)
+                writer.report(fixes.RESULT_MEDIA, call.part.call_id)
                 moved += [TextPart(f"[Attached to the result of {call.name}]"), screened]
                 screened = TextPart("[An attachment follows the results.]")
             kept.append(screened)
         elif type(block) is ProviderPart and not nested:
-            kept.append(block_note(writer, "foreign-block", block))
+            kept.append(block_note(writer, fixes.FOREIGN_BLOCK, block))
         else:
             kept += screen(writer, (block,), "result", files)
     return Result(tuple(kept) or "", result.is_error, result.wire)

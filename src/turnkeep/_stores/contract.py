@@ -1,14 +1,9 @@
 """What a store must do: keep records, and commit a batch if the session has not moved on."""
 
-import re
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, TypeAlias
-
-from turnkeep._errors import InvalidInput
-from turnkeep._model.values import expect_text
 
 # A session's version. Only the store that gave it out can read anything into it.
 Cursor: TypeAlias = Hashable
@@ -132,24 +127,9 @@ class Backend(ABC):
     def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
         """Removes, without trace, those that are still `wanted` once no one can write to them."""
 
+    def folder_of(self, session_id: str) -> str | None:
+        """Where a session has a folder of its own."""
+        return None
+
     def close(self) -> None:  # noqa: B027
         """Lets go of connections, where there are any."""
-
-
-_UNSAFE = re.compile(r"^\.|[/\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_UNSAFE_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
-
-
-def is_session_id(name: str) -> bool:
-    unsafe = _UNSAFE.search(name) or (sys.platform == "win32" and _UNSAFE_ON_WINDOWS.search(name))
-    return not unsafe and 0 < len(name.encode()) <= 200
-
-
-def expect_session_id(value: object) -> str:
-    """One rule for all stores, so that any session can be copied into a folder of its name."""
-    if not is_session_id(name := expect_text(value, "a session id")):
-        raise InvalidInput(
-            f"{name[:60]!r} cannot be a session id: use 1 to 200 bytes that could name a folder, "
-            "with no slash, control character or leading dot"
-        )
-    return name

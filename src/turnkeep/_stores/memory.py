@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
-from turnkeep._stores import scanning
+from turnkeep._stores import without_index
 from turnkeep._stores.contract import Backend, Batch, Changes, Cursor, Entry, Head, Log, Parse, Row
 
 
@@ -34,10 +34,10 @@ class MemoryBackend(Backend):
 
     def entries(self, owner: str | None, after: tuple[int, str] | None, limit: int | None) -> list[Entry]:
         with self.lock:
-            return scanning.page(map(self._entry, self.sessions), owner, after, limit)
+            return without_index.page(map(self._entry, self.sessions), owner, after, limit)
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
-        return scanning.scan(self, words, owner, limit)
+        return without_index.scan(self, words, owner, limit)
 
     def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
         with self.lock:

@@ -13,10 +13,6 @@ _CHOICES = 'use a folder, "sqlite:///agent.db", "postgresql://user@host/database
 _NOT_A_PATH = re.compile(r"\x00|://|\b(password|dbname)=|^(postgres(ql)?|sqlite):[/\\]")
 
 
-def default_target() -> str:
-    return os.environ.get("TURNKEEP_STORE") or os.path.join("~", ".turnkeep", "sessions")
-
-
 def folder_path(path: str | os.PathLike[str]) -> str:
     """Its errors do not repeat the text, which may be a misspelt URL with a password in it."""
     if not isinstance(path, str | os.PathLike):
@@ -26,8 +22,7 @@ def folder_path(path: str | os.PathLike[str]) -> str:
     return os.path.abspath(os.path.expanduser(text))
 
 
-def open_backend(target: str | os.PathLike[str] | None, sync: bool) -> Backend:
-    target = default_target() if target is None else target
+def open_backend(target: str | os.PathLike[str], sync: bool) -> Backend:
     scheme = re.match(r"([a-zA-Z][a-zA-Z0-9+.-]+):", target) if isinstance(target, str) else None
     if not isinstance(target, str) or scheme is None:
         return _open_folder(target, sync)

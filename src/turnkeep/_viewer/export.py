@@ -9,7 +9,7 @@ from turnkeep._api.conversation import Conversation
 from turnkeep._api.session import Session
 from turnkeep._viewer.blocks import Attachment, Block, Code, Fields, Fold, Notice, Prose
 from turnkeep._viewer.display import harmless
-from turnkeep._viewer.inert import fenced, plain, prose, span
+from turnkeep._viewer.safe_markdown import fenced, plain, prose, span
 from turnkeep._viewer.transcript import Entry, LeftBranch, Transcript, transcript_of
 
 _DOT = " \u00b7 "

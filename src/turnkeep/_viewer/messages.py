@@ -117,5 +117,5 @@ def _ending(message: Message) -> Iterator[Notice]:
         yield Notice("Still streaming when this transcript was made.", "waiting")
     elif stop := _STOPS.get(message.info.finish or ""):
         yield Notice(stop, "waiting")
-    if message.info.origin.unseen:
+    if message.info.origin.request.unseen:
         yield Notice("The model had not seen the message before this one when it replied.")

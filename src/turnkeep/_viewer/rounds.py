@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from turnkeep._api.conversation import Conversation
+from turnkeep._api.conversation import Conversation, state_of
 from turnkeep._model.messages import compaction_of, is_reply
 from turnkeep._model.size import message_size, setup_size
 
@@ -18,7 +18,7 @@ class Round:
 
 
 def rounds_of(conversation: Conversation) -> list[Round]:
-    setup = conversation._state.setup
+    setup = state_of(conversation).setup
     base = setup_size(setup)
     rounds = []
     # The estimated size of all messages so far, of those before each one, and of those compacted away.
@@ -35,7 +35,7 @@ def rounds_of(conversation: Conversation) -> list[Round]:
         elif is_reply(message):
             usage = message.usage
             read, write = max(usage.cache_read, 0), max(usage.cache_write, 0)
-            reported = max(usage.input, 0) + read + write or max(info.origin.context, 0)
+            reported = max(usage.input, 0) + read + write or max(info.origin.response.context, 0)
             rounds.append(Round(reported or base + total - dropped, read, write, not reported, compacted))
             compacted = False
         total += message_size(message, limit=setup.result_limit)

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import count
 from typing import ClassVar, Literal
 
-from turnkeep._api.conversation import Conversation
+from turnkeep._api.conversation import Conversation, state_of
 from turnkeep._api.session import Session
 from turnkeep._errors import InvalidInput
 from turnkeep._model.messages import Message, compaction_of, is_from_user, is_reply
@@ -14,7 +14,7 @@ from turnkeep._model.parts import ToolPart
 from turnkeep._model.usage import Usage
 from turnkeep._model.values import describe, expect_text
 from turnkeep._operations.branch import Branch
-from turnkeep._providers import tool_definitions as tools
+from turnkeep._providers import tool_definitions
 from turnkeep._viewer.blocks import Block, Fold, Notice, Prose
 from turnkeep._viewer.calls import json_block
 from turnkeep._viewer.display import counted, dollars, duration, moment, one_line, short_count
@@ -123,13 +123,13 @@ def _usage_table(usage: Usage) -> list[list[str]]:
 
 
 def _setup(conversation: Conversation) -> Iterator[Entry]:
-    setup = conversation._state.setup
+    setup = state_of(conversation).setup
     folds: list[Block] = []
     if setup.system:
         blocks = [block for message in setup.system for block in message_blocks(message)]
         folds.append(Fold("other", "System prompt", one_line(setup.system_prompt or ""), blocks))
     if setup.tools:
-        names = [", ".join(tool.name for tool in tools.parse(one)) for one in setup.tools]
+        names = [", ".join(tool.name for tool in tool_definitions.parse(one)) for one in setup.tools]
         blocks = [json_block(one, name) for one, name in zip(setup.tools, names, strict=True)]
         folds.append(Fold("other", "Tools", one_line(", ".join(names)), blocks))
     if folds:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
-from turnkeep._model.parts import CacheTokens, Tokens
 from turnkeep._wire.fields import Json
 
 
@@ -13,17 +12,6 @@ class Growth(NamedTuple):
     slot: str
     kind: Literal["text", "reasoning"]
     text: str
-
-
-class Ending(NamedTuple):
-    """What a response says besides its content."""
-
-    model: str = ""
-    stop: str = ""
-    tokens: Tokens | None = None
-    # The size of the prompt, where the token counts cover more than one pass over it.
-    context: int = 0
-    cut: bool = False
 
 
 class Accumulator(ABC):
@@ -68,11 +56,4 @@ def rejoin(pieces: list[str]) -> str:
     text = "".join(pieces)
     return (
         text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    )
-
-
-def disjoint(prompt: int, output: int, reasoning: int, read: int, write: int) -> Tokens:
-    """From counts where the prompt includes the cache, and the output includes reasoning."""
-    return Tokens(
-        max(prompt - read - write, 0), max(output - reasoning, 0), reasoning, CacheTokens(read, write)
     )

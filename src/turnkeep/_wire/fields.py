@@ -1,6 +1,8 @@
 """Taking wire objects apart, with errors that say what was expected."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from turnkeep._errors import InvalidInput
@@ -8,6 +10,15 @@ from turnkeep._model.parts import ProviderPart, Wire
 from turnkeep._model.values import EMPTY, FrozenDict, describe, freeze, loads, simplify
 
 Json = dict[str, Any]
+
+
+@contextlib.contextmanager
+def at(place: str) -> Iterator[None]:
+    """Says where in its source bad input is."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise InvalidInput(f"{place}: {error}") from None
 
 
 def as_object(value: object, what: str) -> Json:
@@ -21,10 +32,15 @@ def as_object(value: object, what: str) -> Json:
     return plain
 
 
+def some_keys(item: Json) -> str:
+    """For an error about an object that is not what was expected."""
+    return ", ".join(map(str, list(item)[:6])) or "none"
+
+
 def as_list(value: object, what: str) -> list[Any] | tuple[Any, ...]:
     if value is None:
         return ()
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, (list, tuple)):
         raise InvalidInput(f"{what} must be a list, not {describe(value)}")
     return value
 
@@ -43,11 +59,14 @@ def text_at(item: Json, key: str) -> str:
 
 def id_at(item: Json, key: str) -> str:
     """Some servers number their calls."""
-    return str(item[key]) if type(item.get(key)) is int else text_at(item, key)
+    if type(value := item.get(key)) is str:
+        return value
+    return str(freeze(value)) if type(value) is int else text_at(item, key)
 
 
 def object_at(item: Json, key: str) -> Json:
-    value = item.get(key)
+    if type(value := item.get(key)) is dict:
+        return value
     return EMPTY if value is None else as_object(value, f'"{key}"')
 
 
@@ -65,7 +84,7 @@ def _spellings(known: frozenset[str]) -> dict[str, str]:
 
 def respell(item: Json, known: frozenset[str]) -> Json:
     """`item` with any known key in its usual spelling: `Role` as `role`, `inline_data` as `inlineData`."""
-    if item.keys() <= known:
+    if known.issuperset(item):
         return item
     usual = _spellings(known)
     respelled = {}
@@ -77,7 +96,7 @@ def respell(item: Json, known: frozenset[str]) -> Json:
 
 def rest(item: Json, taken: frozenset[str] | set[str]) -> FrozenDict:
     """The keys that the model has no place for."""
-    if item.keys() <= taken:
+    if taken.issuperset(item):
         return EMPTY
     left: FrozenDict = freeze({key: value for key, value in item.items() if key not in taken})
     return left

@@ -1,6 +1,8 @@
 """Files in messages: data URLs, and what an image's first bytes say of it."""
 
 import struct
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from turnkeep._model.inline import decode, is_inline, payload
 from turnkeep._model.parts import FilePart, Wire
@@ -33,6 +35,17 @@ _BY_SUFFIX |= {"jpg": "image/jpeg", "json": "application/json"}
 
 # A JPEG's size follows its metadata, which is seldom longer than this.
 _HEAD = 256 * 1024
+
+
+class FileLimits(NamedTuple):
+    """What a provider allows in one request. Sides are in pixels."""
+
+    # By the kind of file.
+    counts: Mapping[str, int]
+    side: int
+    # Once there are more images than `many`, a smaller side holds for all of them.
+    many: int
+    side_of_many: int
 
 
 def inline_file(mime: str, data: str, filename: str | None = None, wire: Wire | None = None) -> FilePart:
@@ -110,12 +123,3 @@ def _webp_side(data: bytes) -> int:
         bits = int.from_bytes(data[21:25], "little")
         return 1 + max(bits & 0x3FFF, bits >> 14 & 0x3FFF)
     return max(int.from_bytes(data[26:28], "little") & 0x3FFF, int.from_bytes(data[28:30], "little") & 0x3FFF)
-
-
-def openai_file(part: FilePart) -> dict[str, str]:
-    """OpenAI wants a name with any file that is sent inline."""
-    if is_inline(part):
-        return {"filename": part.filename or "document.pdf", "file_data": part.url}
-    return ({"file_url": part.url} if part.url else {}) | (
-        {"filename": part.filename} if part.filename else {}
-    )

@@ -1,61 +1,74 @@
 """What every reader shares: building messages, and putting each result into its call."""
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import INTERRUPTED, is_copy, result_of, with_result
-from turnkeep._model.messages import Flaw, Info, Message, Origin, Role, with_origin
-from turnkeep._model.parts import Part, Result, ResultPart, ToolPart
+from turnkeep._model.messages import Info, Message, Role, with_origin
+from turnkeep._model.origin import NO_SPELLING, Flaw, Origin, Spelling
+from turnkeep._model.parts import ANSWERED, Part, Result, ResultPart, ToolPart
 from turnkeep._model.values import EMPTY, FrozenDict
+from turnkeep._wire import fixes
 from turnkeep._wire.fields import Json, text_at
+from turnkeep._wire.rules import Fix
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 
 
-def role_of(item: Json, *allowed: str) -> str:
-    role = item.get("role")
+def role_of(item: Json, allowed: tuple[str, ...]) -> str:
+    role: str = item.get("role", "")
     if role not in allowed:
         spelled = text_at(item, "role").strip().lower()
         role = _ROLES.get(spelled, spelled)
         if role not in allowed:
             found = f"is {spelled[:40]!r}" if spelled else "is missing"
             raise InvalidInput(f'"role" {found}; expected one of {", ".join(allowed)}')
-    return str(role)
+    return role
 
 
-class Draft:
+class Draft(Struct, eq=False, gc=False):
     """A message that results may still be added to."""
 
-    __slots__ = ("answers", "flaws", "form", "format", "keys", "parts", "place", "role", "whole")
+    place: str
+    role: Role
+    format: str
+    form: str
+    keys: FrozenDict
+    parts: list[Part]
+    flaws: tuple[Flaw, ...] = ()
+    answers: int = 0
+    # The message itself, if it was one of ours already.
+    whole: Message | None = None
 
-    def __init__(self, place: str, role: Role, format: str, form: str, keys: FrozenDict) -> None:
-        self.place, self.role, self.format, self.form, self.keys = place, role, format, form, keys
-        self.parts: list[Part] = []
-        self.flaws: tuple[Flaw, ...] = ()
-        self.answers = 0
-        self.whole: Message | None = None
+    def note(self, fix: Fix, detail: str = "") -> None:
+        if (flaw := Flaw(fix.name, detail)) not in self.flaws:
+            self.flaws += (flaw,)
 
-    def note(self, kind: str, detail: str = "") -> None:
-        if Flaw(kind, detail) not in self.flaws:
-            self.flaws += (Flaw(kind, detail),)
 
-    def call(self, index: int) -> ToolPart:
-        part = self.parts[index]
-        assert isinstance(part, ToolPart)
-        return part
+class _Call(Struct, eq=False, gc=False):
+    """A call as it stands now, and its place in its draft."""
+
+    part: ToolPart
+    draft: Draft
+    index: int
+
+    def put(self, part: ToolPart) -> None:
+        self.part = self.draft.parts[self.index] = part
 
 
 class Reader:
     """Collects the messages of a history. `place` names the source item that is being read."""
 
-    def __init__(self, stores_items: bool = True) -> None:
+    def __init__(self, modes: frozenset[str] = frozenset()) -> None:
         self.place = ""
-        self.stores_items = stores_items
+        # What `Body.modes` made of the request.
+        self.modes = modes
         self.drafts: list[Draft] = []
-        self._calls: dict[str, list[tuple[Draft, int]]] = {}
+        self._calls: dict[str, list[_Call]] = {}
 
     def begin(self, role: Role, format: str, form: str = "", keys: FrozenDict = EMPTY) -> Draft:
-        draft = Draft(self.place, role, format, form, keys)
+        draft = Draft(self.place, role, format, form, keys, [])
         self.drafts.append(draft)
         return draft
 
@@ -66,13 +79,14 @@ class Reader:
             return last
         return None
 
-    def add(self, draft: Draft, part: Part) -> None:
-        if type(part) is ToolPart:
-            calls = self._calls.setdefault(part.call_id, [])
-            if calls and part.call_id and calls[-1][0] is draft and is_copy(part, draft.call(calls[-1][1])):
-                draft.note("call-copy", part.call_id)
-                return
-            calls.append((draft, len(draft.parts)))
+    def add_call(self, draft: Draft, part: ToolPart) -> None:
+        call = _Call(part, draft, len(draft.parts))
+        if (calls := self._calls.get(part.call_id)) is None:
+            self._calls[part.call_id] = [call]
+        elif part.call_id and calls[-1].draft is draft and is_copy(part, calls[-1].part):
+            return draft.note(fixes.CALL_COPY, part.call_id)
+        else:
+            calls.append(call)
         draft.parts.append(part)
 
     def adopt(self, message: Message) -> None:
@@ -81,8 +95,12 @@ class Reader:
         draft.whole, draft.parts = message, list(message.parts)
         for index, part in enumerate(message.parts):
             if type(part) is ToolPart:
-                self._calls.setdefault(part.call_id, []).append((draft, index))
+                self._calls.setdefault(part.call_id, []).append(_Call(part, draft, index))
                 draft.answers += part.answered
+
+    @property
+    def has_unnamed_calls(self) -> bool:
+        return "" in self._calls
 
     def id_by_name(self, call_id: str, name: str) -> str:
         """The id of the call that a result is for, where only one of the two may have an id."""
@@ -102,47 +120,27 @@ class Reader:
         calls = self._calls.get(call_id)
         if not calls:
             return ResultPart(call_id, result, name)
-        found = self._first_open(calls, name if not call_id else "")
+        # In the latest reply that has an open call with this id, the first such call.
+        found = None
+        for call in reversed(calls):
+            if found is not None and call.draft is not found.draft:
+                break
+            if call.part.state.status not in ANSWERED and (call_id or not name or call.part.tool == name):
+                found = call
         if found is None:
-            return self._second_result(*calls[-1], result) if call_id else ResultPart("", result, name)
-        draft, index = found
-        part, late = draft.call(index), draft is not self.drafts[-1]
-        follows = bool(part.notes.interim) and late
+            return _second_result(calls[-1], result) if call_id else ResultPart("", result, name)
+        part, draft = found.part, found.draft
+        late = draft is not self.drafts[-1]
+        follows = late and bool(part.notes.interim)
         if interim:
-            notes = replace(part.notes, interim=(*part.notes.interim, result))
-            draft.parts[index] = replace(part, notes=notes)
+            found.put(replace(part, notes=replace(part.notes, interim=(*part.notes.interim, result))))
         else:
             part = replace(part, notes=replace(part.notes, deferred=True)) if follows else part
-            draft.parts[index] = with_result(part, result, draft.answers)
+            found.put(with_result(part, result, draft.answers))
         draft.answers += 1
         if late and not follows:
-            draft.note("late-result", call_id or name)
+            draft.note(fixes.LATE_RESULT, call_id or name)
         return ResultPart(call_id, result, name, follows=True) if follows else None
-
-    @staticmethod
-    def _first_open(calls: list[tuple[Draft, int]], name: str) -> tuple[Draft, int] | None:
-        """In the latest reply that has an open call with this id, the first such call."""
-        found = None
-        for draft, index in reversed(calls):
-            if found is not None and draft is not found[0]:
-                break
-            part = draft.call(index)
-            if not part.answered and (not name or part.tool == name):
-                found = draft, index
-        return found
-
-    @staticmethod
-    def _second_result(draft: Draft, index: int, result: Result) -> ResultPart | None:
-        part = draft.call(index)
-        first = result_of(part.state)
-        if (first.is_error and not result.is_error) or first.text.startswith(INTERRUPTED):
-            order = part.state.notes.order if part.state.notes else 0
-            draft.parts[index] = with_result(part, result, order)
-            first, result = result, first
-        if result.content == first.content or result.text.startswith(INTERRUPTED):
-            draft.note("result-copy", part.call_id)
-            return None
-        return ResultPart(part.call_id, result, part.tool)
 
     def stray(self, format: str, part: ResultPart | None) -> None:
         if part is not None:
@@ -158,14 +156,31 @@ class Reader:
             reply = draft.role == "assistant"
             origin = origins.get(key := (draft.format, draft.form, reply))
             if origin is None:
-                origin = origins[key] = Origin(draft.format, issuer if reply else "", draft.form)
+                origin = origins[key] = Origin(
+                    draft.format, issuer if reply else "", Spelling(draft.form) if draft.form else NO_SPELLING
+                )
             if draft.keys or draft.flaws:
-                origin = replace(origin, keys=draft.keys, flaws=draft.flaws)
+                origin = replace(origin, spelling=Spelling(draft.form, draft.keys, draft.flaws))
             messages.append(Message(Info(draft.place, draft.role, origin), tuple(draft.parts)))
         return messages
+
+
+def _second_result(call: _Call, result: Result) -> ResultPart | None:
+    part = call.part
+    first = result_of(part.state)
+    if (first.is_error and not result.is_error) or first.text.startswith(INTERRUPTED):
+        call.put(with_result(part, result, part.state.notes.order if part.state.notes else 0))
+        first, result = result, first
+    if result.content == first.content or result.text.startswith(INTERRUPTED):
+        call.draft.note(fixes.RESULT_COPY, part.call_id)
+        return None
+    return ResultPart(part.call_id, result, part.tool)
 
 
 def _updated(draft: Draft, message: Message) -> Message:
     if tuple(draft.parts) != message.parts:
         message = replace(message, parts=tuple(draft.parts))
-    return with_origin(message, flaws=message.info.origin.flaws + draft.flaws) if draft.flaws else message
+    if not draft.flaws:
+        return message
+    spelling = message.info.origin.spelling
+    return with_origin(message, spelling=replace(spelling, flaws=spelling.flaws + draft.flaws))

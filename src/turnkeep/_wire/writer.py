@@ -1,15 +1,15 @@
 """What a format supplies to the shared repair pass, and the state that the two build up together."""
 
-import base64
 import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from msgspec import Struct
 
-from turnkeep._model.messages import NO_ORIGIN, Message, Origin
+from turnkeep._model.messages import Message
+from turnkeep._model.origin import NO_ORIGIN, Flaw, Origin
 from turnkeep._model.parts import (
     Content,
     FilePart,
@@ -23,31 +23,33 @@ from turnkeep._model.parts import (
 )
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import EMPTY, to_text
-from turnkeep._wire.families import claude_thinking as binding
-from turnkeep._wire.families.by_name import Profile
+from turnkeep._wire import common_rules, fixes
+from turnkeep._wire.families import claude_thinking
 from turnkeep._wire.fields import Json
-from turnkeep._wire.fixes import Repair, repair
+from turnkeep._wire.media import FileLimits
+from turnkeep._wire.quirks import Quirks
+from turnkeep._wire.rules import Breach, Fix, Rulebook, breach
+from turnkeep._wire.tools import PLAIN_NAME
 
 Where: TypeAlias = Literal["user", "assistant", "result", "system"]
 
 # Something that only the whole request shows. The request is then rendered again, knowing it.
 Finding: TypeAlias = tuple[str, str | int]
 
+# The kind of a ProviderPart, or the name of a tool, that only marks a place for a cache.
+CACHE_MARK = "cachePoint"
 
-# G4: Google's documented stand-in for a signature, in base64 as the SDK expects it.
-SKIP_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 
-
-class Target(NamedTuple):
+class Target(Struct, frozen=True):
     """All that a rendering depends on, besides the messages."""
 
     format: str
-    profile: Profile
+    profile: Quirks
     setup: Setup
     has_model: bool = False
     cache: bool | str = False
-    stores_items: bool = True
-    thinking: bool = False
+    # What `Body.modes` made of the caller's other arguments.
+    modes: frozenset[str] = frozenset()
 
     def issued(self, origin: Origin, format: str) -> bool:
         """Whether the opaque data of a reply that was spoken in `format` may go back here."""
@@ -58,25 +60,22 @@ class Target(NamedTuple):
 
 
 class Call(Struct, gc=False):
-    """A call under the id and name that it goes out with."""
+    """A call under the id and name, and with the arguments, that it goes out with."""
 
     id: str
     name: str
+    input: Json
     part: ToolPart
 
     @property
-    def input(self) -> Json:
-        notes = self.part.notes
-        return {"INVALID_JSON": notes.arguments} if notes.malformed else self.part.state.input
-
-    @property
     def arguments(self) -> str:
-        return to_text(self.input) if self.part.notes.malformed else arguments_of(self.part)
+        exact = None if self.part.notes.malformed else self.part.notes.arguments
+        return exact if exact and not exact.isspace() else to_text(self.input)
 
 
-def arguments_of(part: ToolPart) -> str:
-    exact = part.notes.arguments
-    return exact if exact and not exact.isspace() else to_text(part.state.input)
+def wrapped_arguments(part: ToolPart) -> Json:
+    """An object to send in place of arguments that are not one."""
+    return {"INVALID_JSON": part.notes.arguments}
 
 
 Said: TypeAlias = Content | ReasoningPart | Call
@@ -86,20 +85,30 @@ class Writer(ABC):
     """Appends wire turns. A turn is replaced and never edited, so forks can share the earlier ones."""
 
     format: ClassVar[str]
+    rules: ClassVar[Rulebook]
     call_id: ClassVar[re.Pattern[str]]
-    max_files: ClassVar[dict[str, int]] = {}
+    tool_name: ClassVar[re.Pattern[str]] = PLAIN_NAME
+    file_limits: ClassVar[FileLimits | None] = None
+    # Reasoning is signed, and may be bound to all that came before it.
+    signs_reasoning: ClassVar[bool] = False
+    # Reasoning has a place among a reply's other parts, as opposed to a key of its own beside them.
+    places_reasoning: ClassVar[bool] = True
 
-    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
+    def __init__(self, target: Target, known: frozenset[Finding], declared: frozenset[str]) -> None:
         self.target = target
         self.profile = target.profile
         self.known = known
+        # The names that the request's tools go by.
+        self.declared = declared
         self.found: set[Finding] = set()
         self.turns: list[Json] = []
-        self.repairs: list[Repair] = []
+        self.breaches: list[Breach] = []
         # Of the message in hand: where it is, how it was spelled, and whether this target issued it.
         self.place = "system"
         self.origin = NO_ORIGIN
         self.native = False
+        # It came through another program's files, which say less of who issued it.
+        self.relayed = False
         self._digest = ""
         self._digested = 0
 
@@ -110,14 +119,23 @@ class Writer(ABC):
                 setattr(twin, name, value.copy())
         return twin
 
-    def report(self, kind: str, detail: str = "") -> None:
-        made = repair(kind, self.format, self.place, detail)
-        if made is not None and self.repairs[-1:] != [made]:
-            self.repairs.append(made)
+    def report(self, fix: Fix, detail: str = "") -> None:
+        if fix not in self.rules.tolerated:
+            found = self.rules.find(fix.name) or common_rules.RULES.find(fix.name)
+            self._note(breach(found[0] if found else common_rules.X6, fix, self.place, detail))
+
+    def report_flaw(self, flaw: Flaw) -> None:
+        """What reading had to settle is a repair only where a rule objects to it."""
+        if found := self.rules.find(flaw.kind):
+            self._note(breach(*found, self.place, flaw.detail))
+
+    def _note(self, made: Breach) -> None:
+        if not self.breaches or self.breaches[-1].repair != made.repair:
+            self.breaches.append(made)
 
     @property
     def form(self) -> str:
-        return self.origin.form if self.origin.format == self.format else ""
+        return self.origin.spelling.form if self.origin.format == self.format else ""
 
     def own(self, wire: Wire | None) -> Wire | None:
         return wire if wire is not None and wire.format == self.format else None
@@ -127,11 +145,22 @@ class Writer(ABC):
 
     def keys(self, wire: Wire | None, allowed: Collection[str]) -> Json:
         """The provider's own keys that may go back with a value."""
-        if wire is None or wire.format != self.format:
-            return EMPTY
-        if unknown := [key for key in wire.keys if key not in allowed]:
-            self.report("keys", ", ".join(unknown))
-        return {key: value for key, value in wire.keys.items() if key in allowed and value is not None}
+        return (
+            self.known_keys(wire.keys, allowed)
+            if wire and wire.keys and wire.format == self.format
+            else EMPTY
+        )
+
+    def known_keys(self, keys: Json, allowed: Collection[str]) -> Json:
+        kept, unknown = {}, []
+        for key, value in keys.items():
+            if key not in allowed:
+                unknown.append(key)
+            elif value is not None:
+                kept[key] = value
+        if unknown:
+            self.report(fixes.KEYS, ", ".join(unknown))
+        return kept
 
     def merge(self, role: str, blocks: list[Json], key: str = "content") -> None:
         """Adds blocks to the last turn if it has this role, and otherwise starts one."""
@@ -144,9 +173,9 @@ class Writer(ABC):
 
     def prefix_digest(self) -> str:
         settled = max(len(self.turns) - 2, self._digested)
-        self._digest = binding.extend(self._digest, self.turns[self._digested : settled])
+        self._digest = claude_thinking.extend(self._digest, self.turns[self._digested : settled])
         self._digested = settled
-        return binding.extend(self._digest, self.turns[settled:]) or "empty"
+        return claude_thinking.extend(self._digest, self.turns[settled:]) or "empty"
 
     def restart(self) -> None:
         self.turns, self._digest, self._digested = [], "", 0
@@ -156,15 +185,15 @@ class Writer(ABC):
         """Whether a message holds the provider's own summary, which stands for all that came before."""
         return False
 
-    # What the format and the model take. Each refusal names a kind of repair.
+    # What the format and the model take. Each refusal gives the fix that is due.
 
     @abstractmethod
     def takes_file(self, part: FilePart, where: Where) -> bool: ...
 
     @abstractmethod
-    def refuses_reasoning(self, part: ReasoningPart) -> str | None: ...
+    def refuses_reasoning(self, part: ReasoningPart) -> Fix | None: ...
 
-    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> Fix | None:
         return None
 
     def keeps_blank(self, part: TextPart) -> bool:
@@ -194,8 +223,8 @@ class Writer(ABC):
     def wants_text_first(self) -> bool:
         return False
 
-    def fits_id(self, call_id: str) -> bool:
-        return self.call_id.fullmatch(call_id) is not None
+    def refuses_id(self, call_id: str) -> Fix | None:
+        return None if self.call_id.fullmatch(call_id) else fixes.ID_INVALID
 
     def new_id(self, call_id: str, digest: str) -> str:
         return f"{re.sub(r'[^a-zA-Z0-9_-]', '_', call_id)[:27] or 'call'}_{digest[:12]}"
@@ -211,10 +240,6 @@ class Writer(ABC):
 
     @abstractmethod
     def write_results(self, results: Sequence[tuple[Call, Result]]) -> None: ...
-
-    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
-        """A shortcut for `write_reply` and `write_results`, after a user's turn or results, if it can."""
-        return False
 
     def write_system(self, parts: Sequence[Content]) -> None:
         raise NotImplementedError
@@ -247,7 +272,7 @@ def joined(parts: Sequence[Content | Said]) -> str:
 
 
 def is_cache_mark(part: object) -> bool:
-    return type(part) is ProviderPart and part.kind == "cachePoint"
+    return type(part) is ProviderPart and part.kind == CACHE_MARK
 
 
 def flagged(result: Result) -> str | tuple[Content, ...]:

@@ -14,15 +14,15 @@ except ModuleNotFoundError as error:
     ) from None
 
 from turnkeep._api import session as core
-from turnkeep._api.async_twins import AsyncSession, AsyncStore
+from turnkeep._api.async_twins import AsyncSession, AsyncStore, sync_store_of
 from turnkeep._api.store import Store
 from turnkeep._api.store import open as open_store
 from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._model.ids import expect_session_id
 from turnkeep._model.values import describe
 from turnkeep._model.view import model_view
-from turnkeep._stores.contract import expect_session_id
 from turnkeep._threads import in_thread
-from turnkeep.integrations._agents import adding, listing, popping
+from turnkeep.integrations._agents import add_items, get_items, pop_item
 
 __all__ = ["Session"]
 
@@ -37,7 +37,9 @@ class Session:
     """
 
     session_id: str
+    """The id under which `store.session` opens the same session."""
     session_settings: SessionSettings | None
+    """The SDK's settings. Their `limit` is the default of `get_items`."""
 
     def __init__(
         self,
@@ -64,8 +66,8 @@ class Session:
             raise InvalidInput(f"limit must be a whole number or None, not {describe(limit)}")
 
         def get(session: core.Session) -> list[Any]:
-            view = model_view(session._engine.read(lambda ledger: ledger.history))
-            items = [one.item for one in listing.list_items(view)]
+            view = model_view(core.engine_of(session).read(lambda tree: tree.history))
+            items = [one.item for one in get_items.list_items(view)]
             return items if limit is None else items[max(len(items) - limit, 0) :]
 
         return await in_thread(self._use, get) or []
@@ -73,18 +75,21 @@ class Session:
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Stores all of them in one commit, or none."""
         # They are copied before the first await, as another task may go on to change them.
-        copies = adding.copy_items(items)
+        copies = add_items.copy_items(items)
 
         def add() -> None:
-            arrivals = adding.read_items(copies)
-            self._use(lambda one: one._engine.write(lambda change: adding.add_all(change, arrivals)), True)
+            arrivals = add_items.read_items(copies)
+            self._use(
+                lambda one: core.engine_of(one).write(lambda change: add_items.add_all(change, arrivals)),
+                True,
+            )
 
         if copies:
             await in_thread(add)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Takes back the last item and returns it. It remains on a branch."""
-        item = await in_thread(self._use, lambda session: session._move(popping.pop))
+        item = await in_thread(self._use, lambda session: core.engine_of(session).write(pop_item.pop))
         return cast("TResponseInputItem | None", item)
 
     async def clear_session(self) -> None:
@@ -116,7 +121,7 @@ class Session:
 
     def _open_store(self) -> Store:
         if isinstance(self._store, Store | AsyncStore):
-            return self._store if isinstance(self._store, Store) else self._store._sync
+            return self._store if isinstance(self._store, Store) else sync_store_of(self._store)
         with self._lock:
             self._opened = self._opened or open_store(self._store)
             return self._opened

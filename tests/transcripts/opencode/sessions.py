@@ -6,9 +6,9 @@ import shutil
 import turnkeep
 from tests import fakes
 from tests.fakes import Reply
+from tests.internals import import_source
 from tests.support import CASES, DATA, call
 from turnkeep._api.read import read_source
-from turnkeep._operations.import_saved import import_source
 
 SAMPLES = {path.stem: path for path in sorted((DATA / "opencode").glob("*.json"))}
 RICH = json.loads((DATA / "rich.json").read_text())

@@ -11,12 +11,12 @@ import time
 import pytest
 
 import turnkeep
+from tests.internals import export_opencode
 from tests.support import CASES, assert_valid, call, said, strings
 from tests.transcripts.opencode import sessions
 from tests.transcripts.opencode.beats import beats
 from tests.transcripts.opencode.sessions import ORIGINS, SAMPLES, imported, sample
 from turnkeep import Conflict, InvalidInput
-from turnkeep._operations.export import export_opencode
 
 YEAR_2049 = 2_500_000_000_000
 
@@ -427,3 +427,11 @@ def is_refused(file, path):
     imported(store, file)
     assert len(list(store.sessions())) == 1
     return False
+
+
+def test_a_text_file_in_a_result_reaches_the_model():
+    file = {"type": "file", "mime": "text/plain", "url": "data:text/plain,41%20bolts"}
+    state = {"status": "completed", "input": {}, "output": "Read.", "attachments": [file]}
+    parts = [{"type": "tool", "callID": "call_1", "tool": "read", "state": state}]
+    export = {"info": {}, "messages": [{"info": {"id": "msg_1", "role": "assistant"}, "parts": parts}]}
+    assert "41 bolts" in repr(turnkeep.read(export).request("openai-chat"))

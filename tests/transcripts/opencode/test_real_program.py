@@ -7,12 +7,12 @@ import jsonschema
 import pytest
 
 import turnkeep
+from tests.internals import export_opencode
 from tests.judges import faults
 from tests.support import CASES, said, strings
 from tests.transcripts.opencode import isolation, sessions
 from tests.transcripts.opencode.beats import beats
 from tests.transcripts.opencode.mock_model import ANSWER
-from turnkeep._operations.export import export_opencode
 
 PROMPT = "Go on."
 CLAUDE, GPT = "anthropic/mock-claude", "mockai/mock-gpt"

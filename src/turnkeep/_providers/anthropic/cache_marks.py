@@ -2,17 +2,10 @@
 
 from collections.abc import Iterator
 
+from turnkeep._wire.families.claude import MAX_MARKS, turns_to_mark
 from turnkeep._wire.fields import Json
 
-MAX_MARKS = 4
 _KEY = "cache_control"
-
-
-def turns_to_mark(turns: list[Json]) -> list[Json]:
-    """The last turn, which writes the cache, and the one that the request before ended on, which reads it."""
-    recent = turns[-5:]
-    replies = [index for index, turn in enumerate(recent[:-1]) if turn["role"] == "assistant" and index]
-    return [recent[index - 1] for index in replies[-1:]] + recent[-1:]
 
 
 def place_marks(request: Json, cache: bool | str, marked: bool) -> None:

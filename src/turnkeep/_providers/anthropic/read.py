@@ -14,8 +14,8 @@ from turnkeep._model.parts import (
     Wire,
 )
 from turnkeep._model.values import freeze, to_text
-from turnkeep._wire import media
-from turnkeep._wire.accumulator import Ending
+from turnkeep._wire import fixes, media
+from turnkeep._wire.ending import Ending
 from turnkeep._wire.fields import (
     Json,
     as_list,
@@ -30,8 +30,9 @@ from turnkeep._wire.fields import (
     wire,
     without_nulls,
 )
-from turnkeep._wire.names import ANTHROPIC
 from turnkeep._wire.reader import Draft, Reader, role_of
+
+FORMAT = "anthropic"
 
 _MESSAGE = frozenset({"role", "content"})
 _TEXT = frozenset({"type", "text"})
@@ -47,18 +48,18 @@ _READABLE = ("search_result", "compaction", "_tool_use", "_tool_result")
 
 def read_item(reader: Reader, item: Json) -> None:
     item = respell(item, _MESSAGE)
-    role, content = role_of(item, "user", "assistant", "system", "developer"), item.get("content")
+    role, content = role_of(item, ("user", "assistant", "system", "developer")), item.get("content")
     form = "string" if isinstance(content, str) else "blocks"
     if role == "user":
         _read_user(reader, content, form)
     elif role == "assistant":
-        draft = reader.open_reply(ANTHROPIC) or reader.begin("assistant", ANTHROPIC, form)
+        draft = reader.open_reply(FORMAT) or reader.begin("assistant", FORMAT, form)
         for block in _blocks(content):
             _read_reply_block(reader, draft, block)
     else:
-        reader.begin("system", ANTHROPIC, form).parts += map(read_content, _blocks(content))
+        reader.begin("system", FORMAT, form).parts += map(read_content, _blocks(content))
     if item.keys() - _MESSAGE and reader.drafts:
-        reader.drafts[-1].note("keys", ", ".join(map(str, rest(item, _MESSAGE))))
+        reader.drafts[-1].note(fixes.KEYS, ", ".join(map(str, rest(item, _MESSAGE))))
 
 
 def _blocks(content: object) -> list[Json]:
@@ -89,27 +90,29 @@ def _read_user(reader: Reader, content: object, form: str) -> None:
         elif parts:
             text_first = True
     if parts or strays or not blocks:
-        draft = reader.begin("user", ANTHROPIC, form)
+        draft = reader.begin("user", FORMAT, form)
         draft.parts += [*strays, *parts]
         if text_first:
-            draft.note("text-first")
+            draft.note(fixes.TEXT_FIRST)
 
 
 def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
     kind = block.get("type")
     if kind == "tool_use":
-        keys = wire(ANTHROPIC, rest(block, _CALL))
-        reader.add(draft, new_call(id_at(block, "id"), text_at(block, "name"), block.get("input"), wire=keys))
+        keys = wire(FORMAT, rest(block, _CALL))
+        reader.add_call(
+            draft, new_call(id_at(block, "id"), text_at(block, "name"), block.get("input"), wire=keys)
+        )
         if not isinstance(block.get("input"), dict):
-            draft.note("arguments", id_at(block, "id"))
+            draft.note(fixes.ARGUMENTS, id_at(block, "id"))
     elif kind in ("thinking", "redacted_thinking"):
         key, field = ("signature", "signature") if kind == "thinking" else ("redactedData", "data")
-        seal = freeze({ANTHROPIC: {key: text_at(block, field)}}) if block.get(field) else None
-        keys = wire(ANTHROPIC, rest(block, _THINKING))
+        seal = freeze({FORMAT: {key: text_at(block, field)}}) if block.get(field) else None
+        keys = wire(FORMAT, rest(block, _THINKING))
         draft.parts.append(ReasoningPart(text_at(block, "thinking"), keys, metadata=seal))
     elif kind == "tool_result":
-        reader.stray(ANTHROPIC, read_result(reader, block))
-        draft.note("late-result", id_at(block, "tool_use_id"))
+        reader.stray(FORMAT, read_result(reader, block))
+        draft.note(fixes.LATE_RESULT, id_at(block, "tool_use_id"))
     else:
         draft.parts.append(read_content(block))
 
@@ -122,7 +125,7 @@ def read_result(reader: Reader, block: Json) -> ResultPart | None:
         body = content if isinstance(content, str) else "" if content is None else to_text(freeze(content))
     failed = block.get("is_error") is True or status == "failed"
     keys = rest(block, _RESULT | {"is_error"} if failed else _RESULT)
-    result = Result(body, failed, wire(ANTHROPIC, keys, "absent" if content is None else ""))
+    result = Result(body, failed, wire(FORMAT, keys, "absent" if content is None else ""))
     return reader.result(id_at(block, "tool_use_id"), "", result, interim=status == "running")
 
 
@@ -137,14 +140,14 @@ def _is_block(value: object) -> bool:
 def read_content(block: Json) -> Content:
     kind = text_at(block, "type")
     if kind == "text":
-        return TextPart(text_at(block, "text"), wire(ANTHROPIC, rest(block, _TEXT)))
+        return TextPart(text_at(block, "text"), wire(FORMAT, rest(block, _TEXT)))
     if not kind:
         raise InvalidInput('a content block has no "type"')
     if kind in ("image", "document") and (file := _read_file(block, kind)) is not None:
         return file
     if kind in ("tool_use", "thinking", "redacted_thinking"):
         raise InvalidInput(f"a {kind} block belongs in an assistant message")
-    return provider_part(ANTHROPIC, kind, block, readable=kind == "document" or kind.endswith(_READABLE))
+    return provider_part(FORMAT, kind, block, readable=kind == "document" or kind.endswith(_READABLE))
 
 
 def _read_file(block: Json, kind: str) -> FilePart | None:
@@ -153,14 +156,14 @@ def _read_file(block: Json, kind: str) -> FilePart | None:
     mime = text_at(source, "media_type") or fallback
     match source.get("type"):
         case "base64":
-            return media.inline_file(mime, text_at(source, "data"), name, wire(ANTHROPIC, keys))
+            return media.inline_file(mime, text_at(source, "data"), name, wire(FORMAT, keys))
         case "text":
             data = freeze(text_at(source, "data").encode("utf-8", "replace"))
-            return media.inline_file("text/plain", data, name, wire(ANTHROPIC, keys))
+            return media.inline_file("text/plain", data, name, wire(FORMAT, keys))
         case "url":
-            return media.file_at(text_at(source, "url"), fallback, name, wire(ANTHROPIC, keys))
+            return media.file_at(text_at(source, "url"), fallback, name, wire(FORMAT, keys))
         case "file":
-            return FilePart(fallback, "", name, Wire(ANTHROPIC, "", rest(block, {"type"})))
+            return FilePart(fallback, "", name, Wire(FORMAT, "", rest(block, {"type"})))
     return None
 
 

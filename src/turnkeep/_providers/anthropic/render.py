@@ -14,14 +14,16 @@ from turnkeep._model.parts import (
     Result,
     ResultPart,
     TextPart,
-    ToolPart,
+    Wire,
 )
-from turnkeep._providers import tool_definitions as tools
-from turnkeep._providers.anthropic import cache_marks as caching
-from turnkeep._wire import media
+from turnkeep._providers.anthropic import cache_marks, rules
+from turnkeep._providers.anthropic.read import FORMAT
+from turnkeep._providers.anthropic.tools import AnthropicTools
+from turnkeep._wire import fixes, media
+from turnkeep._wire.families import claude
 from turnkeep._wire.families.claude_thinking import seal_of
 from turnkeep._wire.fields import Json
-from turnkeep._wire.names import ANTHROPIC
+from turnkeep._wire.rules import Fix
 from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer
 
 # A25: any other key fails, even with a null value.
@@ -37,13 +39,15 @@ _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 
 
 class AnthropicWriter(Writer):
-    format = ANTHROPIC
+    format = FORMAT
+    rules = rules.RULES
     call_id = re.compile(r"[a-zA-Z0-9_-]+")
-    max_files = {"image": 100}  # noqa: RUF012
+    tool_name = AnthropicTools.names
+    file_limits = claude.file_limits(image=100)
+    signs_reasoning = True
 
-    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
-        super().__init__(target, known)
-        self._declared = frozenset(tools.declared_names(target.setup.tools, ANTHROPIC))
+    def __init__(self, target: Target, known: frozenset[Finding], declared: frozenset[str]) -> None:
+        super().__init__(target, known, declared)
         self._can_wait = any(str(tool.get("type")).startswith("wait_") for tool in target.setup.tools)
         self._server_calls: set[str] = set()
         self._running: set[str] = set()
@@ -71,41 +75,40 @@ class AnthropicWriter(Writer):
             return inline.is_inline(part) or media.is_on_web(part)
         return bool(inline.text_of(part))
 
-    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
+    def refuses_reasoning(self, part: ReasoningPart) -> Fix | None:
         if not self.native and not self._sealed_for_us(part):
-            return "reasoning-foreign"
-        return None if seal_of(part, ANTHROPIC) else "reasoning-unsigned"
+            return fixes.REASONING_FOREIGN
+        return None if seal_of(part, FORMAT) else fixes.REASONING_UNSIGNED
 
     def _sealed_for_us(self, part: ReasoningPart) -> bool:
         """A folder or an export that another program wrote says only which vendor signed."""
         anthropic = self.profile.issuer in ("", "anthropic", self.origin.issuer)
-        foreign = self.origin.format not in ("", "opencode") or self.origin.set_aside
-        return anthropic and not foreign and bool(seal_of(part, ANTHROPIC))
+        return anthropic and self.relayed and not self.origin.set_aside and bool(seal_of(part, FORMAT))
 
-    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> Fix | None:
         block = part.wire.keys
         if where != "assistant" and (part.kind in _SERVER_CALLS or part.kind.endswith("_tool_result")):
-            return "unpaired-server"
+            return fixes.UNPAIRED_SERVER
         if where != "assistant" and part.kind == "compaction" and self.turns:
-            return "foreign-block"
+            return fixes.FOREIGN_BLOCK
         advisor = part.kind == "advisor_tool_result" or (
             part.kind == "server_tool_use" and block.get("name") == "advisor"
         )
-        undeclared = not self._declared.issuperset([*_references(block), *["advisor"] * advisor])
+        undeclared = not self.declared.issuperset([*_references(block), *["advisor"] * advisor])
         if part.kind in _SERVER_CALLS:
             call_id = str(block.get("id"))
             if part.kind == "server_tool_use" and not _SERVER_ID.fullmatch(call_id):
-                return "foreign-block"
+                return fixes.FOREIGN_BLOCK
             if not isinstance(block.get("input", {}), dict):
-                return "foreign-block"
+                return fixes.FOREIGN_BLOCK
             if undeclared or ("server", call_id) in self.known or call_id in self._server_calls:
-                return "undeclared" if undeclared else "unpaired-server"
+                return rules.UNDECLARED if undeclared else fixes.UNPAIRED_SERVER
             self._server_calls.add(call_id)
         elif undeclared:
-            return "undeclared"
+            return rules.UNDECLARED
         elif part.kind.endswith("_tool_result"):
             if (call_id := str(block.get("tool_use_id"))) not in self._server_calls:
-                return "unpaired-server"
+                return fixes.UNPAIRED_SERVER
             self._server_calls.remove(call_id)
         return None
 
@@ -122,9 +125,7 @@ class AnthropicWriter(Writer):
     def takes_last(self, reply: Message) -> bool:
         if reply.stop_reason == "pause_turn" and self._server_calls:
             return True
-        # A19: a prefill cannot hold thinking, nor be sent while thinking is on.
-        thinks = self.target.thinking or any(type(part) is ReasoningPart for part in reply.parts)
-        return self.profile.prefill and not (thinks and self.target.has_model)
+        return claude.takes_prefill(self.target, reply)
 
     def takes_interim(self) -> bool:
         return self._can_wait
@@ -149,7 +150,7 @@ class AnthropicWriter(Writer):
         system = self.turns.pop() if self.turns and self.turns[-1]["role"] == "system" else None
         self._add("user", blocks, "string")
         if system is not None:
-            self.report("moved-system")
+            self.report(rules.MOVED_SYSTEM)
             self.turns.append(system)
 
     def _abandon_server_calls(self) -> None:
@@ -159,31 +160,27 @@ class AnthropicWriter(Writer):
             self._server_calls.clear()
 
     def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
-        blocks = [self._block(part) for part in parts]
-        for index in reversed(range(len(blocks))):
-            if blocks[index]["type"] == "compaction" and blocks[index].get("signature"):
-                if self.turns or index:
-                    self.report("compacted")
-                    self.restart()
-                    self._running.clear()
-                    blocks = blocks[index:] + [b for b in blocks[:index] if b["type"] == "tool_use"]
-                break
+        blocks, start = [], None
+        for part in parts:
+            blocks.append(block := self._block(part))
+            if type(part) is ProviderPart and block["type"] == "compaction" and block.get("signature"):
+                start = len(blocks) - 1
+        if start is not None and (self.turns or start):
+            blocks = self._restart_at(blocks, start)
         self._add("assistant", blocks, "blocks")
 
-    def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
-        self.turns.append({"role": "user", "content": [self._result(call.id, one) for call, one in results]})
+    def _restart_at(self, blocks: list[Json], start: int) -> list[Json]:
+        """A27: a signed compaction block stands for all that came before it."""
+        self.report(rules.COMPACTED)
+        self.restart()
+        self._running.clear()
+        return blocks[start:] + [block for block in blocks[:start] if block["type"] == "tool_use"]
 
-    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
-        turns, call_id = self.turns, call.call_id
-        if call.notes.wire or (text and text.wire) or output.isspace() or self._running:
-            return False
-        use = {"type": "tool_use", "id": call_id, "name": call.tool, "input": call.state.input}
-        result = {"type": "tool_result", "tool_use_id": call_id, "content": output}
-        turns.append(
-            {"role": "assistant", "content": [{"type": "text", "text": text.text}, use] if text else [use]}
-        )
-        turns.append({"role": "user", "content": [result]})
-        return True
+    def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
+        blocks = []
+        for call, result in results:
+            blocks.append(self._result(call.id, result))
+        self.turns.append({"role": "user", "content": blocks})
 
     def write_follow_up(self, part: ResultPart) -> bool:
         if part.call_id not in self._running:
@@ -197,22 +194,21 @@ class AnthropicWriter(Writer):
     def _result(self, call_id: str, result: Result) -> Json:
         content: Any = result.content
         if not isinstance(content, str):
-            content = [self._block(part) for part in content]
+            content = list(map(self._block, content))
         elif content.isspace() or (result.is_error and not content):
-            self.report("empty-result", call_id)
+            self.report(fixes.EMPTY_RESULT, call_id)
             content = "(the tool failed with no message)" if result.is_error else "(no output)"
         block = {"type": "tool_result", "tool_use_id": call_id, "content": content}
         if result.wire is not None:
             block |= self._keys(result.wire, _RESULT_KEYS)
             if not content and self.form_of(result.wire) == "absent":
                 del block["content"]
-        if self._running or block.get("status") == "running":
-            running = block.get("status") == "running"
-            self._running.add(call_id) if running else self._running.discard(call_id)
         if "status" in block:
             block.pop("is_error", None)
         elif result.is_error:
             block["is_error"] = True
+        if self._running or "status" in block:
+            self._running.add(call_id) if block.get("status") == "running" else self._running.discard(call_id)
         return block
 
     def _add(self, role: str, blocks: list[Json], usual: str) -> None:
@@ -230,26 +226,15 @@ class AnthropicWriter(Writer):
             else blocks
         )
 
-    def _keys(self, wire: Any, allowed: tuple[str, ...]) -> Json:
+    def _keys(self, wire: Wire | None, allowed: tuple[str, ...]) -> Json:
         keys = self.keys(wire, allowed)
         self._marked |= "cache_control" in keys
         return keys
 
     def _block(self, part: Said) -> Json:
         if type(part) is TextPart:
-            if part.wire is None:
-                return {"type": "text", "text": part.text}
-            keys = self._keys(part.wire, _TEXT_KEYS)
-            if keys.get("citations") and self.origin.issuer and not self.native:
-                self.report("opaque", "list of citations")
-                del keys["citations"]
-            elif isinstance(cited := keys.get("citations"), list) and any(map(_names_file, cited)):
-                self.report("keys", "file_id")
-                keys["citations"] = [
-                    {k: v for k, v in one.items() if k != "file_id"} if _names_file(one) else one
-                    for one in cited
-                ]
-            return {"type": "text", "text": part.text, **keys}
+            block: Json = {"type": "text", "text": part.text}
+            return block if part.wire is None else block | self._text_keys(part.wire)
         if type(part) is Call:
             block = {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
             wire = part.part.notes.wire
@@ -262,18 +247,30 @@ class AnthropicWriter(Writer):
             return block
         if type(part) is ReasoningPart:
             self.keys(part.wire, ())
-            seal = seal_of(part, ANTHROPIC)
+            seal = seal_of(part, FORMAT)
             if seal.get("redactedData"):
                 return {"type": "redacted_thinking", "data": seal["redactedData"]}
             return {"type": "thinking", "thinking": part.text, "signature": seal["signature"]}
         if type(part) is FilePart:
             return self._file(part)
         assert type(part) is ProviderPart
-        self._marked |= caching.holds_mark(part.wire.keys)
+        self._marked |= cache_marks.holds_mark(part.wire.keys)
         if part.kind == "compaction" and part.wire.keys.get("content") == "":
-            self.report("empty-compaction")
+            self.report(rules.EMPTY_COMPACTION)
             return part.wire.keys | {"content": None}
         return part.wire.keys
+
+    def _text_keys(self, wire: Wire) -> Json:
+        keys = self._keys(wire, _TEXT_KEYS)
+        if keys.get("citations") and self.origin.issuer and not self.native:
+            self.report(fixes.OPAQUE, "list of citations")
+            del keys["citations"]
+        elif isinstance(cited := keys.get("citations"), list) and any(map(_names_file, cited)):
+            self.report(fixes.KEYS, "file_id")
+            keys["citations"] = [
+                {k: v for k, v in one.items() if k != "file_id"} if _names_file(one) else one for one in cited
+            ]
+        return keys
 
     def _file(self, part: FilePart) -> Json:
         source: Json = {"type": "url", "url": part.url}
@@ -293,7 +290,7 @@ class AnthropicWriter(Writer):
         content = last["content"]
         text = content if isinstance(content, str) else content[-1].get("text")
         if isinstance(text, str) and text != text.rstrip():
-            self.report("trailing-space")
+            self.report(fixes.TRAILING_SPACE)
             text = text.rstrip()
             content = text if isinstance(content, str) else [*content[:-1], content[-1] | {"text": text}]
             self.turns[-1] = last | {"content": content}
@@ -301,10 +298,12 @@ class AnthropicWriter(Writer):
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         request = {**prompt, **({"tools": tools} if tools else {}), "messages": turns, **params}
         if self.target.cache:
-            caching.place_marks(request, self.target.cache, self._marked)
-        if (self._marked or "cache_control" in params or tools) and caching.mend_marks(request, self._marked):
+            cache_marks.place_marks(request, self.target.cache, self._marked)
+        if (self._marked or "cache_control" in params or tools) and cache_marks.mend_marks(
+            request, self._marked
+        ):
             self.place = "request"
-            self.report("cache-marks")
+            self.report(fixes.CACHE_MARKS)
         return request
 
 

@@ -1,1 +1,28 @@
 """Amazon Bedrock Converse."""
+
+from turnkeep._providers.bedrock import client, errors, read
+from turnkeep._providers.bedrock.body import BedrockBody
+from turnkeep._providers.bedrock.detect import BedrockSigns
+from turnkeep._providers.bedrock.render import BedrockWriter
+from turnkeep._providers.bedrock.stream import BedrockStream
+from turnkeep._providers.bedrock.tools import BedrockTools
+from turnkeep._wire.families import by_name
+from turnkeep._wire.provider import Models, Provider, Reading
+from turnkeep._wire.quirks import ALL_MEDIA
+
+PROVIDER = Provider(
+    name=read.FORMAT,
+    title="Bedrock Converse",
+    models=Models(
+        "amazon-bedrock", by_name.CLAUDE | {"binds_reasoning": True, "media": ALL_MEDIA}, resells=True
+    ),
+    signs=BedrockSigns(),
+    body=BedrockBody(),
+    read=Reading(read.read_item, read.read_content, read.read_response),
+    writer=BedrockWriter,
+    stream=BedrockStream,
+    tools=BedrockTools(),
+    stops=errors.STOPS,
+    errors=errors.WORDINGS,
+    sdk=client.SDK,
+)

@@ -14,8 +14,8 @@ from turnkeep._model.parts import (
     Wire,
 )
 from turnkeep._model.values import freeze, to_text
-from turnkeep._wire import media
-from turnkeep._wire.accumulator import Ending
+from turnkeep._wire import fixes, media
+from turnkeep._wire.ending import Ending
 from turnkeep._wire.fields import (
     Json,
     as_list,
@@ -31,8 +31,9 @@ from turnkeep._wire.fields import (
     without_nulls,
 )
 from turnkeep._wire.media import FILE_TYPES
-from turnkeep._wire.names import BEDROCK
 from turnkeep._wire.reader import Draft, Reader, role_of
+
+FORMAT = "bedrock"
 
 BLOCKS = frozenset({"text", "json", "toolUse", "toolResult", "reasoningContent", "cachePoint", *FILE_TYPES})
 
@@ -48,9 +49,9 @@ def _blocks(content: object) -> list[Json]:
 
 def read_item(reader: Reader, item: Json) -> None:
     item = respell(item, _MESSAGE)
-    role, blocks = role_of(item, "user", "assistant", "system"), _blocks(item.get("content"))
+    role, blocks = role_of(item, ("user", "assistant", "system")), _blocks(item.get("content"))
     if role == "assistant":
-        draft = reader.open_reply(BEDROCK) or reader.begin("assistant", BEDROCK)
+        draft = reader.open_reply(FORMAT) or reader.begin("assistant", FORMAT)
         for block in blocks:
             _read_reply_block(reader, draft, block)
         return
@@ -61,17 +62,17 @@ def read_item(reader: Reader, item: Json) -> None:
     ]
     others = [read_content(block) for block in blocks if "toolResult" not in block]
     if others or strays or not blocks:
-        draft = reader.begin("user" if role == "user" else "system", BEDROCK)
+        draft = reader.begin("user" if role == "user" else "system", FORMAT)
         draft.parts += [*strays, *others]
         if others and len(blocks) > len(others) + len(strays) and "toolResult" not in blocks[0]:
-            draft.note("text-first")
+            draft.note(fixes.TEXT_FIRST)
 
 
 def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
     call = object_at(block, "toolUse")
     if call and call.get("type") != "server_tool_use":
-        keys = wire(BEDROCK, rest(call, {"toolUseId", "name", "input"}))
-        reader.add(
+        keys = wire(FORMAT, rest(call, {"toolUseId", "name", "input"}))
+        reader.add_call(
             draft, new_call(id_at(call, "toolUseId"), text_at(call, "name"), call.get("input"), wire=keys)
         )
     elif "reasoningContent" in block:
@@ -83,7 +84,7 @@ def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
         }
         seal = {key: value for key, value in seal.items() if value}
         draft.parts.append(
-            ReasoningPart(text_at(plain, "text"), metadata=freeze({BEDROCK: seal}) if seal else None)
+            ReasoningPart(text_at(plain, "text"), metadata=freeze({FORMAT: seal}) if seal else None)
         )
     else:
         draft.parts.append(read_content(block))
@@ -92,7 +93,7 @@ def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
 def read_result(reader: Reader, block: Json) -> ResultPart | None:
     parts = tuple(map(read_content, _blocks(block.get("content"))))
     plain = parts[0].text if len(parts) == 1 and type(parts[0]) is TextPart and not parts[0].wire else parts
-    keys = wire(BEDROCK, rest(block, {"toolUseId", "content"}))
+    keys = wire(FORMAT, rest(block, {"toolUseId", "content"}))
     return reader.result(
         id_at(block, "toolUseId"), "", Result(plain or "", block.get("status") == "error", keys)
     )
@@ -105,17 +106,17 @@ def read_content(block: Json) -> Content:
     if kind == "text":
         return TextPart(text_at(block, "text"))
     if kind == "json":
-        return TextPart(to_text(freeze(block[kind])), Wire(BEDROCK, "json"))
+        return TextPart(to_text(freeze(block[kind])), Wire(FORMAT, "json"))
     if kind == "citationsContent":
         cited = object_at(block, kind)
         texts = [
             text_at(as_object(one, "cited text"), "text") for one in as_list(cited.get("content"), "content")
         ]
-        return TextPart("".join(texts), Wire(BEDROCK, kind, rest(cited, {"content"})))
+        return TextPart("".join(texts), Wire(FORMAT, kind, rest(cited, {"content"})))
     if kind in FILE_TYPES and (file := _read_file(kind, object_at(block, kind))) is not None:
         return file
     return provider_part(
-        BEDROCK, kind, block, readable=kind in ("guardContent", "searchResult", "document", "toolResult")
+        FORMAT, kind, block, readable=kind in ("guardContent", "searchResult", "document", "toolResult")
     )
 
 
@@ -123,10 +124,10 @@ def _read_file(kind: str, file: Json) -> FilePart | None:
     source, name = object_at(file, "source"), text_at(file, "name") or None
     mime = FILE_TYPES[kind].get(text_at(file, "format"))
     if mime is not None and source.get("bytes") is not None:
-        keys = wire(BEDROCK, rest(file, {"format", "source", "name"}))
+        keys = wire(FORMAT, rest(file, {"format", "source", "name"}))
         return media.inline_file(mime, text_at(source, "bytes"), name, keys)
     if mime is not None and "s3Location" in source:
-        return FilePart(mime, "", name, Wire(BEDROCK, "", rest(file, {"format", "name"})))
+        return FilePart(mime, "", name, Wire(FORMAT, "", rest(file, {"format", "name"})))
     return None
 
 

@@ -8,16 +8,17 @@ from turnkeep._model import inline
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart
 from turnkeep._model.values import thaw
-from turnkeep._providers.anthropic.cache_marks import MAX_MARKS, turns_to_mark
-from turnkeep._wire import media
+from turnkeep._providers.bedrock import rules
+from turnkeep._providers.bedrock.read import FORMAT
+from turnkeep._wire import fixes, media
+from turnkeep._wire.families import claude
 from turnkeep._wire.families.claude_thinking import seal_of
 from turnkeep._wire.fields import Json, as_object, parsed_or
-from turnkeep._wire.names import BEDROCK
-from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer, flagged
+from turnkeep._wire.rules import Fix
+from turnkeep._wire.writer import CACHE_MARK, Call, Finding, Said, Target, Where, Writer, flagged
 
 _FORMATS = {mime: name for kinds in media.FILE_TYPES.values() for name, mime in kinds.items()}
 _MAX_BYTES = {"image": 3_750_000, "document": 4_500_000}
-_MARK = "cachePoint"
 _PLACEHOLDER = {
     "name": "no_tools",
     "description": "No tools are available now. Never call this.",
@@ -26,19 +27,18 @@ _PLACEHOLDER = {
 
 
 class BedrockWriter(Writer):
-    format = BEDROCK
-    call_id = re.compile(r"[a-zA-Z0-9_.:-]{1,64}")
-    max_files = {"image": 20, "document": 5}  # noqa: RUF012
+    format = FORMAT
+    rules = rules.RULES
+    # B2 allows "." and ":" as well, but Claude follows its own, narrower rule (A6) here too.
+    call_id = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+    file_limits = claude.file_limits(image=20, document=5)
+    signs_reasoning = True
 
-    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
-        super().__init__(target, known)
+    def __init__(self, target: Target, known: frozenset[Finding], declared: frozenset[str]) -> None:
+        super().__init__(target, known, declared)
         self._claude = self.profile.issuer in ("", "anthropic")
         self._documents: set[str] = set()
         self._has_calls = self._marked = False
-
-    def fits_id(self, call_id: str) -> bool:
-        # Claude follows its own, narrower rule (A6) here too.
-        return super().fits_id(call_id) and "." not in call_id and ":" not in call_id
 
     def takes_file(self, part: FilePart, where: Where) -> bool:
         kind = media.kind_of(part)
@@ -50,17 +50,19 @@ class BedrockWriter(Writer):
         small = media.byte_size(part) <= _MAX_BYTES.get(kind, 25_000_000)
         return known and small and inline.is_inline(part) and inline.decode(inline.payload(part)) is not None
 
-    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
-        seal = seal_of(part, BEDROCK)
+    def refuses_reasoning(self, part: ReasoningPart) -> Fix | None:
+        seal = seal_of(part, FORMAT)
         if not self.native or self.profile.reasoning == "none":
-            return "reasoning-foreign"
+            return fixes.REASONING_FOREIGN
         if seal and not self._claude and self.origin.issuer != self.profile.issuer:
-            return "reasoning-foreign"
+            return fixes.REASONING_FOREIGN
         unreadable = "redactedData" in seal and inline.decode(seal["redactedData"]) is None
-        return "reasoning-unsigned" if unreadable or (not seal and (self._claude or not part.text)) else None
+        return (
+            fixes.REASONING_UNSIGNED if unreadable or (not seal and (self._claude or not part.text)) else None
+        )
 
-    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
-        return "cache-marks" if part.kind == _MARK and not self.profile.cache_points else None
+    def refuses_block(self, part: ProviderPart, where: Where) -> Fix | None:
+        return fixes.CACHE_MARKS if part.kind == CACHE_MARK and not self.profile.cache_points else None
 
     def nests_media(self, result: Result) -> bool:
         return self.profile.result_media and not result.is_error
@@ -70,8 +72,7 @@ class BedrockWriter(Writer):
         return self.profile.user_after_result and not heavy
 
     def takes_last(self, reply: Message) -> bool:
-        thinks = self.target.thinking or any(type(part) is ReasoningPart for part in reply.parts)
-        return self.profile.prefill and not (thinks and self.target.has_model)
+        return claude.takes_prefill(self.target, reply)
 
     def wants_text_first(self) -> bool:
         return True
@@ -83,9 +84,11 @@ class BedrockWriter(Writer):
     def write_user(self, parts: Sequence[Content]) -> None:
         blocks = [self._block(part) for part in parts]
         if any("document" in block for block in blocks) and not any("text" in block for block in blocks):
-            self.report("document")
+            self.report(rules.DOCUMENT)
             blocks.insert(0, {"text": "(Attached.)"})
-        if any(_MARK not in block for block in blocks) or (self.turns and self.turns[-1]["role"] == "user"):
+        if any(CACHE_MARK not in block for block in blocks) or (
+            self.turns and self.turns[-1]["role"] == "user"
+        ):
             self.merge("user", blocks)
 
     def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
@@ -100,7 +103,7 @@ class BedrockWriter(Writer):
         content = result.content if self.profile.result_status else flagged(result)
         if isinstance(content, str):
             if not content.strip():
-                self.report("empty-result", call.id)
+                self.report(fixes.EMPTY_RESULT, call.id)
             content = (TextPart(content if content.strip() else "(no output)"),)
         block = {"toolUseId": call.id, "content": [self._block(part, in_result=True) for part in content]}
         block |= self.keys(result.wire, ("status", "type")) | ({"status": "error"} if result.is_error else {})
@@ -119,12 +122,12 @@ class BedrockWriter(Writer):
         if isinstance(part, Call):
             return {"toolUse": {"toolUseId": part.id, "name": part.name, "input": part.input}}
         if isinstance(part, ReasoningPart):
-            seal = seal_of(part, BEDROCK)
+            seal = seal_of(part, FORMAT)
             if "redactedData" in seal:
                 return {"reasoningContent": {"redactedContent": inline.decode(seal["redactedData"])}}
             return {"reasoningContent": {"reasoningText": {"text": part.text, **seal}}}
         if isinstance(part, ProviderPart):
-            self._marked |= part.kind == _MARK
+            self._marked |= part.kind == CACHE_MARK
             return dict(_with_bytes(part.wire.keys))
         kind = media.kind_of(part)
         source = {"source": {"bytes": inline.decode(inline.payload(part))}} if part.url else {}
@@ -142,23 +145,23 @@ class BedrockWriter(Writer):
         while name in self._documents:
             name += "-"
         if part.filename and name != part.filename:
-            self.report("document")
+            self.report(rules.DOCUMENT)
         self._documents.add(name)
         return name
 
     def close(self) -> None:
         if self.turns and (last := self.turns[-1])["role"] == "assistant":
             blocks = list(last["content"])
-            at = max(at for at, block in enumerate(blocks) if _MARK not in block)
+            at = max(at for at, block in enumerate(blocks) if CACHE_MARK not in block)
             if (text := blocks[at].get("text", "")) != text.rstrip():
-                self.report("trailing-space")
+                self.report(fixes.TRAILING_SPACE)
                 blocks[at] = {"text": text.rstrip()}
                 self.turns[-1] = last | {"content": blocks}
 
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         self.place = "request"
-        if self._has_calls and not any(_MARK not in tool for tool in tools):
-            self.report("no-tools")
+        if self._has_calls and not any(CACHE_MARK not in tool for tool in tools):
+            self.report(rules.NO_TOOLS)
             tools = [{"toolSpec": thaw(_PLACEHOLDER)}]
         model = {"modelId": params.pop("model")} if "model" in params else {}
         given = as_object(params.pop("toolConfig", None) or {}, "toolConfig")
@@ -167,34 +170,37 @@ class BedrockWriter(Writer):
         if self.target.cache:
             self._place_marks(groups, turns)
         elif _mend_marks(groups, self.profile.cache_points):
-            self.report("cache-marks")
+            self.report(fixes.CACHE_MARKS)
         return {**model, **prompt, **config, "messages": turns, **params}
 
     def _place_marks(self, groups: list[list[Json]], turns: list[Json]) -> None:
         _mend_marks(groups, False)
         cache = self.target.cache
         # Only Claude caches tool definitions.
-        marked = [*groups[0 if self._claude else 1 : 2], *(turn["content"] for turn in turns_to_mark(turns))]
+        marked = [
+            *groups[0 if self._claude else 1 : 2],
+            *(turn["content"] for turn in claude.turns_to_mark(turns)),
+        ]
         for blocks in marked if self.profile.cache_points else ():
             after = [index + 1 for index, block in enumerate(blocks) if _takes_mark(block)]
             if after:
                 blocks.insert(
-                    after[-1], {_MARK: {"type": "default"} | ({} if cache is True else {"ttl": cache})}
+                    after[-1], {CACHE_MARK: {"type": "default"} | ({} if cache is True else {"ttl": cache})}
                 )
 
 
 def _takes_mark(block: Json) -> bool:
-    return block.keys().isdisjoint((_MARK, "document", "video", "reasoningContent"))
+    return block.keys().isdisjoint((CACHE_MARK, "document", "video", "reasoningContent"))
 
 
 def _mend_marks(groups: list[list[Json]], allowed: bool) -> bool:
     """B11: at most four, and none that is first, doubled, or straight after a document or video."""
-    marks = [(blocks, at) for blocks in groups for at, block in enumerate(blocks) if _MARK in block]
+    marks = [(blocks, at) for blocks in groups for at, block in enumerate(blocks) if CACHE_MARK in block]
     good = [(id(blocks), at) for blocks, at in marks if allowed and at and _takes_mark(blocks[at - 1])]
-    good = good[:1] + good[1:][1 - MAX_MARKS :]
+    good = good[:1] + good[1:][1 - claude.MAX_MARKS :]
     changed, hour_follows = len(good) < len(marks), False
     for blocks, at in reversed(marks):
-        mark = blocks[at][_MARK]
+        mark = blocks[at][CACHE_MARK]
         if (id(blocks), at) not in good:
             del blocks[at]
         elif isinstance(mark, dict) and mark.get("ttl") == "1h":

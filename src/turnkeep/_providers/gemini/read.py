@@ -6,8 +6,9 @@ from turnkeep._model import inline
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import Content, FilePart, ReasoningPart, Result, ResultPart, TextPart, Wire
 from turnkeep._model.values import freeze, to_text
+from turnkeep._providers.gemini import rules
 from turnkeep._wire import media
-from turnkeep._wire.accumulator import Ending, disjoint
+from turnkeep._wire.ending import Ending, disjoint
 from turnkeep._wire.fields import (
     Json,
     as_list,
@@ -22,8 +23,9 @@ from turnkeep._wire.fields import (
     wire,
     without_nulls,
 )
-from turnkeep._wire.names import GEMINI
 from turnkeep._wire.reader import Draft, Reader, role_of
+
+FORMAT = "gemini"
 
 SIGNATURE = "thoughtSignature"
 # What may stand beside a part's data.
@@ -37,7 +39,7 @@ RESPONSE = frozenset({"candidates", "usageMetadata", "modelVersion", "promptFeed
 CANDIDATE = frozenset({"content", "finishReason", "index"})
 
 _CONTENT = frozenset({"role", "parts"})
-_BLOB = frozenset({"mimeType", "data", "fileUri", "displayName"})
+BLOB = frozenset({"mimeType", "data", "fileUri", "displayName"})
 _COUNTS = ("promptTokenCount", "toolUsePromptTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
 _USAGE = frozenset({*_COUNTS, "cachedContentTokenCount", "totalTokenCount"})
 
@@ -54,29 +56,35 @@ def read_item(reader: Reader, item: Json) -> None:
     item = respell(item, _CONTENT)
     if "parts" not in item and "role" not in item:
         item = {"parts": [item]}
-    role = role_of(item, "user", "assistant", "system", "tool") if item.get("role") else "user"
+    role = role_of(item, ("user", "assistant", "system", "tool")) if item.get("role") else "user"
     parts = parts_of(item)
     if role == "assistant":
-        draft = reader.open_reply(GEMINI) or reader.begin("assistant", GEMINI)
+        draft = reader.open_reply(FORMAT) or reader.begin("assistant", FORMAT)
         for part in parts:
             _read_reply_part(reader, draft, part)
     elif role == "system":
-        reader.begin("system", GEMINI).parts += map(read_content, parts)
+        reader.begin("system", FORMAT).parts += map(read_content, parts)
     else:
         _read_user(reader, parts)
+
+
+def read_prompt(reader: Reader, prompt: object) -> None:
+    content = prompt if isinstance(prompt, str | list) else as_object(prompt, "it")
+    parts = content.get("parts", content) if isinstance(content, dict) else content
+    read_item(reader, {"role": "system", "parts": parts})
 
 
 def _read_user(reader: Reader, parts: list[Json]) -> None:
     responses = [object_at(part, "functionResponse") for part in parts if "functionResponse" in part]
     if responses and reader.drafts and reader.drafts[-1].answers:
-        reader.drafts[-1].note("split-results")
+        reader.drafts[-1].note(rules.SPLIT_RESULTS)
     strays = [stray for response in responses if (stray := read_result(reader, response))]
     others = [read_content(part) for part in parts if "functionResponse" not in part]
     if others or strays or not parts:
-        draft = reader.begin("user", GEMINI)
+        draft = reader.begin("user", FORMAT)
         draft.parts += [*strays, *others]
         if others and len(responses) > len(strays):
-            draft.note("text-beside")
+            draft.note(rules.TEXT_BESIDE)
         if others:
             _close_turn(reader)
 
@@ -86,19 +94,19 @@ def _close_turn(reader: Reader) -> None:
     for draft in itertools.islice(reversed(reader.drafts), 1, None):
         if draft.role != "assistant":
             break
-        draft.form = "closed" if draft.format == GEMINI else draft.form
+        draft.form = "closed" if draft.format == FORMAT else draft.form
 
 
 def _read_reply_part(reader: Reader, draft: Draft, part: Json) -> None:
     if "functionCall" in part:
         call = object_at(part, "functionCall")
         call_id = id_at(call, "id")
-        keys = Wire(GEMINI, "id" if call_id else "", rest(part, {"functionCall"}))
-        reader.add(draft, new_call(call_id, text_at(call, "name"), call.get("args"), wire=keys))
+        keys = Wire(FORMAT, "id" if call_id else "", rest(part, {"functionCall"}))
+        reader.add_call(draft, new_call(call_id, text_at(call, "name"), call.get("args"), wire=keys))
     elif "functionResponse" in part:
-        reader.stray(GEMINI, read_result(reader, object_at(part, "functionResponse")))
+        reader.stray(FORMAT, read_result(reader, object_at(part, "functionResponse")))
     elif part.get("thought") and "text" in part:
-        keys = Wire(GEMINI, "", rest(part, {"text", "thought"}))
+        keys = Wire(FORMAT, "", rest(part, {"text", "thought"}))
         draft.parts.append(ReasoningPart(text_at(part, "text"), keys))
     else:
         draft.parts.append(read_content(part))
@@ -118,7 +126,7 @@ def read_result(reader: Reader, response: Json) -> ResultPart | None:
     files = [read_content(part) for part in parts_of(response)]
     keys = rest(without_nulls(response), {"id", "name", "response", "parts"})
     content = (*[TextPart(text)] * bool(text), *files) if files else text
-    result = Result(content, failed, Wire(GEMINI, form, keys))
+    result = Result(content, failed, Wire(FORMAT, form, keys))
     name = text_at(response, "name")
     return reader.result(reader.id_by_name(id_at(response, "id"), name), name, result)
 
@@ -127,11 +135,11 @@ def read_content(part: Json) -> Content:
     part = without_nulls(respell(part, PART))
     data = [key for key in part if key not in QUALIFIERS]
     if "text" in part or not data:
-        return TextPart(text_at(part, "text"), wire(GEMINI, rest(part, {"text"})))
+        return TextPart(text_at(part, "text"), wire(FORMAT, rest(part, {"text"})))
     kind = next((key for key in data if key in PART), data[0])
     if kind not in ("inlineData", "fileData"):
-        return provider_part(GEMINI, kind, part, readable=kind in ("executableCode", "codeExecutionResult"))
-    blob, keys = respell(object_at(part, kind), _BLOB), Wire(GEMINI, "", rest(part, {kind}))
+        return provider_part(FORMAT, kind, part, readable=kind in ("executableCode", "codeExecutionResult"))
+    blob, keys = respell(object_at(part, kind), BLOB), Wire(FORMAT, "", rest(part, {kind}))
     name, mime = text_at(blob, "displayName") or None, text_at(blob, "mimeType")
     if kind == "inlineData":
         file = media.inline_file(mime or media.UNKNOWN, text_at(blob, "data"))

@@ -7,22 +7,27 @@ from typing import Any
 from turnkeep._model import inline
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
-from turnkeep._providers.gemini.read import QUALIFIERS, SIGNATURE
-from turnkeep._wire import media
+from turnkeep._providers.gemini import rules
+from turnkeep._providers.gemini.read import FORMAT, QUALIFIERS, SIGNATURE
+from turnkeep._providers.gemini.tools import GeminiTools
+from turnkeep._wire import fixes, media
+from turnkeep._wire.families.gemini import SKIP_SIGNATURE
 from turnkeep._wire.fields import Json, as_object, parsed_or, without_nulls
-from turnkeep._wire.names import GEMINI
-from turnkeep._wire.writer import SKIP_SIGNATURE, Call, Finding, Said, Target, Where, Writer, joined
+from turnkeep._wire.rules import Fix
+from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer, joined
 
 _NESTED_TYPES = ("image/png", "image/jpeg", "image/webp", media.PDF, "text/plain")
 _RESPONSE_KEYS = ("scheduling", "willContinue", "will_continue")
 
 
 class GeminiWriter(Writer):
-    format = GEMINI
+    format = FORMAT
+    rules = rules.RULES
     call_id = re.compile(r".+", re.DOTALL)
+    tool_name = GeminiTools.names
 
-    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
-        super().__init__(target, known)
+    def __init__(self, target: Target, known: frozenset[Finding], declared: frozenset[str]) -> None:
+        super().__init__(target, known, declared)
         # Replies of the current turn that were read without a signature and have been left so.
         self._unsigned: list[str] = []
         self._order: list[Call] = []
@@ -37,14 +42,14 @@ class GeminiWriter(Writer):
             return "*" not in part.mime and inline.decode(inline.payload(part)) is not None
         return bool(part.url) and (own or part.url.startswith("gs://") or media.is_on_web(part))
 
-    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
+    def refuses_reasoning(self, part: ReasoningPart) -> Fix | None:
         if not self.native:
-            return "reasoning-foreign"
-        return None if part.text or SIGNATURE in (part.wire.keys if part.wire else ()) else "blank"
+            return fixes.REASONING_FOREIGN
+        return None if part.text or SIGNATURE in (part.wire.keys if part.wire else ()) else fixes.BLANK
 
-    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> Fix | None:
         server = part.kind in ("toolCall", "toolResponse")
-        return "foreign-block" if server and not self.profile.server_parts else None
+        return fixes.FOREIGN_BLOCK if server and not self.profile.server_parts else None
 
     def keeps_blank(self, part: TextPart) -> bool:
         wire = self.own(part.wire)
@@ -73,14 +78,14 @@ class GeminiWriter(Writer):
     def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
         self._order = [part for part in parts if type(part) is Call]
         if self._order and not any(turn["role"] == "user" for turn in self.turns[-2:]):
-            self.report("starts-wrong")
+            self.report(fixes.STARTS_WRONG)
             self.turns.append({"role": "user", "parts": [{"text": "Continue."}]})
         self.merge("model", [self._part(part) for part in parts], "parts")
 
     def _qualifiers(self, wire: Wire | None) -> Json:
         keys = dict(self.keys(wire, QUALIFIERS))
         if SIGNATURE in keys and not (self.native and keys[SIGNATURE]):
-            self.report("opaque", "signature")
+            self.report(fixes.OPAQUE, "signature")
             del keys[SIGNATURE]
         return keys
 
@@ -112,7 +117,7 @@ class GeminiWriter(Writer):
             if self.native and self.form == "closed" and ("sign", self.place) not in self.known:
                 self._unsigned.append(self.place)
             else:
-                self.report("signature-missing", call.name)
+                self.report(fixes.SIGNATURE_MISSING, call.name)
                 keys[SIGNATURE] = SKIP_SIGNATURE
         return {"functionCall": {**self._id(call), "name": call.name, "args": call.input}, **keys}
 
@@ -129,7 +134,7 @@ class GeminiWriter(Writer):
         text, form = joined(blocks) if blocks else result.text, self.form_of(result.wire)
         body = {form if form not in ("", "object") else "error" if result.is_error else "output": text}
         if form == "object" and '"$ref":' in text:
-            self.report("result-ref", call.name)
+            self.report(rules.RESULT_REF, call.name)
         elif form == "object":
             parsed = parsed_or(text, body)
             body = parsed if isinstance(parsed, dict) else body

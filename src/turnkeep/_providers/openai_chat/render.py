@@ -1,12 +1,12 @@
 """The model's view, as a request for Chat Completions."""
 
-import functools
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from turnkeep._model import inline
-from turnkeep._model.messages import NO_ORIGIN, Message
+from turnkeep._model.messages import Message
+from turnkeep._model.origin import NO_ORIGIN
 from turnkeep._model.parts import (
     Content,
     FilePart,
@@ -14,16 +14,18 @@ from turnkeep._model.parts import (
     ReasoningPart,
     Result,
     TextPart,
-    ToolPart,
     Wire,
 )
 from turnkeep._model.values import EMPTY
-from turnkeep._providers.openai_chat.read import ECHOED, REASONING_KEYS
-from turnkeep._providers.tool_definitions import plain_name
-from turnkeep._wire import media
+from turnkeep._providers.openai_chat import rules
+from turnkeep._providers.openai_chat.read import ECHOED, FORMAT, REASONING_KEYS
+from turnkeep._wire import fixes, media
+from turnkeep._wire.families import openai
+from turnkeep._wire.families.gemini import SKIP_SIGNATURE
 from turnkeep._wire.fields import Json
-from turnkeep._wire.names import CHAT
-from turnkeep._wire.writer import SKIP_SIGNATURE, Call, Said, Where, Writer, arguments_of, flagged, joined
+from turnkeep._wire.rules import Fix
+from turnkeep._wire.tools import plain_name
+from turnkeep._wire.writer import Call, Said, Where, Writer, flagged, joined
 
 _NINE = re.compile(r"[a-zA-Z0-9]{9}")
 _AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
@@ -31,11 +33,15 @@ _INNER_KEYS = ("detail", "file_id")
 
 
 class ChatWriter(Writer):
-    format = CHAT
+    format = FORMAT
+    rules = rules.RULES
     call_id = re.compile(r"[\x21-\x7e]{1,40}")
+    places_reasoning = False
 
-    def fits_id(self, call_id: str) -> bool:
-        return (self.call_id if self.profile.free_ids else _NINE).fullmatch(call_id) is not None
+    def refuses_id(self, call_id: str) -> Fix | None:
+        if self.profile.free_ids:
+            return super().refuses_id(call_id)
+        return None if _NINE.fullmatch(call_id) else rules.ID_MISTRAL
 
     def new_id(self, call_id: str, digest: str) -> str:
         return super().new_id(call_id, digest) if self.profile.free_ids else digest[:9]
@@ -50,14 +56,14 @@ class ChatWriter(Writer):
         own = self.own(part.wire) is not None
         return inline.is_inline(part) and (part.mime in _AUDIO or part.mime == media.PDF or own)
 
-    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
+    def refuses_reasoning(self, part: ReasoningPart) -> Fix | None:
         profile = self.profile
         own = self.native and (profile.unknown_keys or self.origin.issuer == profile.issuer)
         wanted = profile.reasoning == "required" and bool(part.text or own)
-        return None if wanted or (profile.reasoning == "own" and own) else "reasoning-foreign"
+        return None if wanted or (profile.reasoning == "own" and own) else fixes.REASONING_FOREIGN
 
     def keeps_empty_reply(self) -> bool:
-        return self.native and self._lenient and bool(self.origin.keys.get("audio"))
+        return self.native and self._lenient and bool(self.origin.spelling.keys.get("audio"))
 
     def takes_system(self, after_user: bool) -> bool:
         return self.profile.later_system
@@ -67,7 +73,7 @@ class ChatWriter(Writer):
 
     def write_prompt(self, prompt: Sequence[tuple[Message, Sequence[Content]]]) -> Json:
         if len(prompt) > 1 and not self.profile.later_system:
-            self.report("merged-system")
+            self.report(fixes.MERGED_SYSTEM)
             self.turns.append({"role": "system", "content": joined([p for _, ps in prompt for p in ps])})
             return {}
         for message, parts in prompt:
@@ -76,7 +82,7 @@ class ChatWriter(Writer):
         return {}
 
     def write_system(self, parts: Sequence[Content]) -> None:
-        developer = self.origin.form.endswith("developer") and self.profile.developer_role
+        developer = self.origin.spelling.form.endswith("developer") and self.profile.developer_role
         content = self._content(parts) if self.form.startswith("blocks") else joined(parts)
         role = "developer" if developer else "system"
         self.turns.append({"role": role, "content": content, **self._message_keys()})
@@ -86,7 +92,7 @@ class ChatWriter(Writer):
         if self.profile.repeated_roles or not self.turns or self.turns[-1]["role"] != "user":
             self.turns.append({"role": "user", "content": content, **self._message_keys()})
             return
-        self.report("alternate")
+        self.report(rules.ALTERNATE)
         earlier = self.turns[-1]["content"]
         if isinstance(earlier, str) and isinstance(content, str):
             self.turns[-1] = self.turns[-1] | {"content": f"{earlier}\n\n{content}"}
@@ -122,10 +128,10 @@ class ChatWriter(Writer):
     def _with_calls(self, turn: Json, calls: list[Json]) -> None:
         turn["tool_calls"] = calls
         if self.profile.reasoning == "required" and "reasoning_content" not in turn:
-            self.report("reasoning-missing")
+            self.report(rules.REASONING_MISSING)
             turn["reasoning_content"] = " "
         if turn.get("content") and not self.profile.text_beside_calls:
-            self.report("text-with-call")
+            self.report(rules.TEXT_WITH_CALL)
             self._append_reply({"role": "assistant", "content": turn["content"]})
             # L4 counts that text as a turn, so the answer after the results needs a user turn before it.
             self.turns.append({"role": "user", "content": "Continue."})
@@ -133,15 +139,15 @@ class ChatWriter(Writer):
 
     def _append_reply(self, turn: Json) -> None:
         if self.turns and self.turns[-1]["role"] == "assistant" and not self.profile.repeated_roles:
-            self.report("alternate")
+            self.report(rules.ALTERNATE)
             self.turns.append({"role": "user", "content": "Continue."})
         self.turns.append(turn)
 
     def _call(self, call: Call, first: bool) -> Json:
         wire = call.part.notes.wire
-        keys = self._tolerated(wire.keys) if wire is not None and wire.format == CHAT else EMPTY
+        keys = self._tolerated(wire.keys) if wire is not None and wire.format == FORMAT else EMPTY
         if first and self._needs_signatures and "extra_content" not in keys:
-            self.report("signature-missing", call.id)
+            self.report(fixes.SIGNATURE_MISSING, call.id)
             keys = keys | {"extra_content": {"google": {"thought_signature": SKIP_SIGNATURE}}}
         if wire is not None and self.native and self.form_of(wire) == "custom" and self._lenient:
             custom = {"name": call.name, "input": call.input.get("input", "")}
@@ -162,23 +168,6 @@ class ChatWriter(Writer):
                 turn |= self._tolerated(wire.keys, also="name")
             self.turns.append(turn)
 
-    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
-        wires = call.notes.wire, text and text.wire
-        if not self._takes_plain_rounds or self.origin.keys or self.form in ("blocks", "absent"):
-            return False
-        if any(wire and wire.format == CHAT for wire in wires):
-            return False
-        function = {"name": call.tool, "arguments": arguments_of(call)}
-        calls = [{"id": call.call_id, "type": "function", "function": function}]
-        self.turns.append({"role": "assistant", "content": text and text.text, "tool_calls": calls})
-        self.turns.append({"role": "tool", "tool_call_id": call.call_id, "content": output})
-        return True
-
-    @functools.cached_property
-    def _takes_plain_rounds(self) -> bool:
-        profile = self.profile
-        return profile.text_beside_calls and profile.reasoning != "required" and not self._needs_signatures
-
     @property
     def _needs_signatures(self) -> bool:
         return self.profile.call_signatures and self.profile.issuer in ("google", "vertex")
@@ -188,7 +177,11 @@ class ChatWriter(Writer):
         return self.profile.unknown_keys
 
     def _message_keys(self) -> Json:
-        return self._tolerated(self.origin.keys) if self.origin.keys and self.origin.format == CHAT else EMPTY
+        return (
+            self._tolerated(self.origin.spelling.keys)
+            if self.origin.spelling.keys and self.origin.format == FORMAT
+            else EMPTY
+        )
 
     def _tolerated(self, keys: Json, also: str = "") -> Json:
         """M6: some servers refuse any key that they do not know, even a null one."""
@@ -197,12 +190,12 @@ class ChatWriter(Writer):
         if not self._lenient and not (own and self.profile.reasoning != "none"):
             kept = {key: value for key, value in kept.items() if key == also}
             if dropped := [key for key in keys if key not in kept]:
-                self.report("keys", ", ".join(dropped))
+                self.report(fixes.KEYS, ", ".join(dropped))
         elif not self.native and (dropped := [key for key in kept if key != "name"]):
-            self.report("opaque", ", ".join(dropped))
+            self.report(fixes.OPAQUE, ", ".join(dropped))
             kept = {key: value for key, value in kept.items() if key == "name"}
-        if "name" in kept and (name := plain_name(str(kept["name"]), CHAT)) != kept["name"]:
-            self.report("name", str(kept["name"]))
+        if "name" in kept and (name := plain_name(str(kept["name"]), self.tool_name)) != kept["name"]:
+            self.report(fixes.NAME, str(kept["name"]))
             kept["name"] = name
         return kept
 
@@ -214,7 +207,7 @@ class ChatWriter(Writer):
     def _block(self, part: Content) -> Json:
         if type(part) is ProviderPart:
             return part.wire.keys
-        keys = (self.own(part.wire) or Wire(CHAT)).keys
+        keys = (self.own(part.wire) or Wire(FORMAT)).keys
         inner = {key: keys[key] for key in _INNER_KEYS if keys.get(key) is not None}
         outer = self._tolerated({key: value for key, value in keys.items() if key not in _INNER_KEYS})
         if isinstance(part, TextPart):
@@ -226,7 +219,7 @@ class ChatWriter(Writer):
         if media.kind_of(part) == "audio":
             audio = {"data": inline.payload(part), "format": _AUDIO.get(part.mime, "wav")}
             return {"type": "input_audio", "input_audio": audio, **outer}
-        return {"type": "file", "file": media.openai_file(part) | inner, **outer}
+        return {"type": "file", "file": openai.render_file(part) | inner, **outer}
 
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         return {**({"tools": tools} if tools else {}), "messages": turns, **params}

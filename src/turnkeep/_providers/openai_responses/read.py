@@ -4,9 +4,11 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import Content, FilePart, Item, ReasoningPart, Result, TextPart, Wire
 from turnkeep._model.values import freeze, to_text
-from turnkeep._providers.openai_chat.read import read_file
-from turnkeep._wire import media
-from turnkeep._wire.accumulator import Ending, disjoint
+from turnkeep._providers.openai_responses import rules
+from turnkeep._providers.openai_responses.body import UNSTORED
+from turnkeep._wire import fixes, media
+from turnkeep._wire.ending import Ending, disjoint
+from turnkeep._wire.families.openai import read_file
 from turnkeep._wire.fields import (
     Json,
     as_list,
@@ -21,8 +23,9 @@ from turnkeep._wire.fields import (
     wire,
     without_nulls,
 )
-from turnkeep._wire.names import RESPONSES
 from turnkeep._wire.reader import Draft, Reader, role_of
+
+FORMAT = "openai-responses"
 
 # Calls that the client runs, in shapes of their own. Each is answered by `<type>_output`.
 CLIENT_CALLS = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call")
@@ -46,46 +49,51 @@ def read_item(reader: Reader, item: Json) -> None:
         _read_output(reader, item)
     elif kind.removesuffix("_output") in CLIENT_CALLS and kind.endswith("_output"):
         call_id = id_at(item, "call_id") or id_at(item, "id")
-        reader.stray(RESPONSES, reader.result(call_id, "", read_client_output(item)))
+        reader.stray(FORMAT, reader.result(call_id, "", _read_client_output(item)))
     elif kind.endswith(("_output", "_response")) and kind != "program_output":
-        reader.begin("user", RESPONSES, "item").parts.append(provider_part(RESPONSES, kind, item, True))
+        reader.begin("user", FORMAT, "item").parts.append(provider_part(FORMAT, kind, item, True))
     else:
         _read_reply_item(reader, _reply(reader), kind, item)
 
 
+def read_prompt(reader: Reader, prompt: object) -> None:
+    _read_message(reader, {"role": "system", "content": prompt})
+    reader.drafts[-1].form = "instructions"
+
+
 def _reply(reader: Reader) -> Draft:
-    return reader.open_reply(RESPONSES) or reader.begin("assistant", RESPONSES)
+    return reader.open_reply(FORMAT) or reader.begin("assistant", FORMAT)
 
 
 def _read_reply_item(reader: Reader, draft: Draft, kind: str, item: Json) -> None:
     call_id, name = id_at(item, "call_id"), text_at(item, "name")
     if kind == "function_call":
         own = rest(item, _CALL)
-        keys = Wire(RESPONSES, item=Item.of(own)) if own else None
-        reader.add(draft, new_call(call_id, name, item.get("arguments"), wire=keys))
+        keys = Wire(FORMAT, item=Item.of(own)) if own else None
+        reader.add_call(draft, new_call(call_id, name, item.get("arguments"), wire=keys))
     elif kind == "custom_tool_call":
-        keys = Wire(RESPONSES, kind, item=Item.of(rest(item, _CALL)))
-        reader.add(draft, new_call(call_id, name, {"input": text_at(item, "input")}, wire=keys))
+        keys = Wire(FORMAT, kind, item=Item.of(rest(item, _CALL)))
+        reader.add_call(draft, new_call(call_id, name, {"input": text_at(item, "input")}, wire=keys))
     elif kind in CLIENT_CALLS:
         action = {key: item[key] for key in ("action", "actions", "operation") if item.get(key) is not None}
-        keys = Wire(RESPONSES, kind, rest(item, {"type", "call_id", *action}))
-        reader.add(draft, new_call(call_id, kind.removesuffix("_call"), action, wire=keys))
+        keys = Wire(FORMAT, kind, rest(item, {"type", "call_id", *action}))
+        reader.add_call(draft, new_call(call_id, kind.removesuffix("_call"), action, wire=keys))
     elif kind == "reasoning":
         blocks = [*as_list(item.get("summary"), '"summary"'), *as_list(item.get("content"), '"content"')]
         text = "\n\n".join(text_at(as_object(block, "reasoning text"), "text") for block in blocks)
-        spelling = Wire(RESPONSES, "" if reader.stores_items else "unstored", rest(item, {"type"}))
+        spelling = Wire(FORMAT, UNSTORED if UNSTORED in reader.modes else "", rest(item, {"type"}))
         draft.parts.append(ReasoningPart(text, spelling))
     else:
-        draft.parts.append(provider_part(RESPONSES, kind, item, readable=kind.endswith(("_call", "program"))))
+        draft.parts.append(provider_part(FORMAT, kind, item, readable=kind.endswith(("_call", "program"))))
 
 
 def _read_message(reader: Reader, item: Json) -> None:
-    role, content = role_of(item, "user", "assistant", "system", "developer"), item.get("content")
+    role, content = role_of(item, ("user", "assistant", "system", "developer")), item.get("content")
     keys, simple = rest(item, _MESSAGE), isinstance(content, str)
     blocks = _blocks(content)
     if role != "assistant":
         form = ("string" if simple else "blocks") + " developer" * (role == "developer")
-        draft = reader.begin("user" if role == "user" else "system", RESPONSES, form, keys)
+        draft = reader.begin("user" if role == "user" else "system", FORMAT, form, keys)
         draft.parts += map(read_content, blocks)
     else:
         draft = _reply(reader)
@@ -96,10 +104,10 @@ def _read_message(reader: Reader, item: Json) -> None:
                 form = "refusal" if block["type"] == "refusal" else "string" if simple else "output_text"
                 # An empty list of annotations goes out in any case.
                 own = rest(block, _TEXT if block.get("annotations") else _TEXT | {"annotations"})
-                part = TextPart(part.text, Wire(RESPONSES, form, own, None if index else Item.of(keys)))
+                part = TextPart(part.text, Wire(FORMAT, form, own, None if index else Item.of(keys)))
             draft.parts.append(part)
     if not simple and any(block.get("type") in _wrong_types(role) for block in blocks):
-        draft.note("part-type")
+        draft.note(rules.PART_TYPE)
 
 
 def _wrong_types(role: str) -> tuple[str, ...]:
@@ -122,16 +130,23 @@ def _read_output(reader: Reader, item: Json) -> None:
         body = tuple(map(read_content, output))
     else:
         body = "" if output is None else text if isinstance(text := freeze(output), str) else to_text(text)
-    result = Result(body, False, wire(RESPONSES, rest(item, _OUTPUT)))
-    reader.stray(RESPONSES, reader.result(call_id, "", result))
+    result = Result(body, False, wire(FORMAT, rest(item, _OUTPUT)))
+    reader.stray(FORMAT, reader.result(call_id, "", result))
     if not isinstance(output, str) and isinstance(body, str):
-        reader.drafts[-1].note("null-result", call_id)
+        reader.drafts[-1].note(fixes.NULL_RESULT, call_id)
 
 
-def read_client_output(item: Json) -> Result:
+def read_lone_output(data: Json) -> Result | None:
+    """A tool's data may have any type, but only such an item says which call it answers."""
+    kind = str(data.get("type"))
+    is_item = kind.endswith("_output") and kind.removesuffix("_output") in CLIENT_CALLS
+    return _read_client_output(data) if is_item and (data.get("call_id") or data.get("id")) else None
+
+
+def _read_client_output(item: Json) -> Result:
     """The item is kept whole for its own API, beside what other providers can read of it."""
     output = freeze(item.get("output"))
-    spelling = Wire(RESPONSES, text_at(item, "type"), freeze(item))
+    spelling = Wire(FORMAT, text_at(item, "type"), freeze(item))
     if isinstance(output, dict) and isinstance(output.get("image_url"), str):
         return Result((media.file_at(output["image_url"], "image/png"),), False, spelling)
     text = output if isinstance(output, str) else "" if output is None else to_text(output)
@@ -142,26 +157,25 @@ def read_content(block: Json) -> Content:
     kind = text_at(block, "type")
     if kind in _TEXTS:
         keys = rest(block, {"type", "text", "annotations", "logprobs"})
-        return TextPart(text_at(block, "text"), wire(RESPONSES, keys))
+        return TextPart(text_at(block, "text"), wire(FORMAT, keys))
     if kind == "refusal":
         return TextPart(text_at(block, "refusal"))
     if kind == "input_image":
-        spelling = Wire(RESPONSES, "", rest(block, {"type", "image_url"}))
+        spelling = Wire(FORMAT, "", rest(block, {"type", "image_url"}))
         url = text_at(block, "image_url")
         return (
             media.file_at(url, "image/*", wire=spelling) if url else FilePart("image/*", "", None, spelling)
         )
     if kind == "input_file":
-        return read_file(
-            block, Wire(RESPONSES, "", rest(block, {"type", "file_data", "file_url", "filename"}))
-        )
+        return read_file(block, Wire(FORMAT, "", rest(block, {"type", "file_data", "file_url", "filename"})))
     if not kind:
         raise InvalidInput('a content part has no "type"')
-    return provider_part(RESPONSES, kind, block)
+    return provider_part(FORMAT, kind, block)
 
 
 def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
-    reader.stores_items = reader.stores_items and response.get("store") is not False
+    if response.get("store") is False:
+        reader.modes |= {UNSTORED}
     draft = _reply(reader)
     items = [
         _cleaned(as_object(one, "an output item")) for one in as_list(response.get("output"), '"output"')
@@ -171,7 +185,7 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
         kind = text_at(item, "type") or "message"
         if kind.removesuffix("_output") in CLIENT_CALLS and id_at(item, "call_id") in hosted:
             # The provider has run it, so it is no call of ours.
-            draft.parts.append(provider_part(RESPONSES, kind, item, readable=True))
+            draft.parts.append(provider_part(FORMAT, kind, item, readable=True))
         elif kind == "message":
             if item.get("role", "assistant") != "assistant":
                 raise InvalidInput("this is a history, not a reply; pass its `output` to replace()")

@@ -15,17 +15,18 @@ from turnkeep._model.parts import (
     ReasoningPart,
     Result,
     TextPart,
-    ToolPart,
     Wire,
 )
 from turnkeep._model.size import capped
 from turnkeep._model.values import EMPTY, to_text
-from turnkeep._providers.openai_responses import client_outputs as outputs
-from turnkeep._providers.openai_responses.read import CLIENT_CALLS
-from turnkeep._wire import media
+from turnkeep._providers.openai_responses import client_outputs, rules
+from turnkeep._providers.openai_responses.body import UNSTORED
+from turnkeep._providers.openai_responses.read import CLIENT_CALLS, FORMAT
+from turnkeep._wire import fixes, media
+from turnkeep._wire.families import openai
 from turnkeep._wire.fields import Json
-from turnkeep._wire.names import RESPONSES
-from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer, arguments_of, flagged, joined
+from turnkeep._wire.rules import Fix
+from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer, flagged, joined
 
 # R10: keys beyond these fail.
 _MESSAGE_KEYS = ("type", "id", "status", "phase")
@@ -35,17 +36,16 @@ _OUTPUT_KEYS = ("id", "status", "name", "namespace", "caller")
 _INPUT_KEYS = ("prompt_cache_breakpoint", "detail", "file_id")
 _OUTPUT_TEXT_KEYS = ("annotations", "logprobs")
 
-_NO_LOGPROBS: Json = {"logprobs": []}
-
 _MAX_ARGUMENTS, _MAX_KEY, _MAX_ID = 1_048_576, 256, 64
 
 
 class ResponsesWriter(Writer):
-    format = RESPONSES
+    format = FORMAT
+    rules = rules.RULES
     call_id = re.compile(r"[\x21-\x7e]{1,64}")
 
-    def __init__(self, target: Target, known: frozenset[Finding]) -> None:
-        super().__init__(target, known)
+    def __init__(self, target: Target, known: frozenset[Finding], declared: frozenset[str]) -> None:
+        super().__init__(target, known, declared)
         self._item_ids: set[str] = set()
         # The call ids of items that go back whole, and of those that the client has yet to answer.
         self._item_calls: set[str] = set()
@@ -58,39 +58,39 @@ class ResponsesWriter(Writer):
         readable = own or media.kind_of(part) == "image" or part.mime == media.PDF
         return readable and (inline.is_inline(part) or media.is_on_web(part)) if part.url else own
 
-    def refuses_reasoning(self, part: ReasoningPart) -> str | None:
+    def refuses_reasoning(self, part: ReasoningPart) -> Fix | None:
         wire = self.own(part.wire)
         if not self.native or wire is None or self.profile.reasoning == "none":
-            return "reasoning-foreign"
+            return fixes.REASONING_FOREIGN
         if wire.keys.get("id") is not None and not self._fits(wire.keys["id"], "rs"):
-            return "reasoning-unsigned"
+            return fixes.REASONING_UNSIGNED
         # R5: an id alone is of use only if the server kept the item, which it does not for a cut reply.
-        kept = self.target.stores_items and wire.form != "unstored" and wire.keys.get("id")
+        kept = UNSTORED not in (*self.target.modes, wire.form) and wire.keys.get("id")
         if not (wire.keys.get("encrypted_content") or wire.keys.get("content") or kept):
-            return "reasoning-unsigned"
+            return fixes.REASONING_UNSIGNED
         if wire.keys.get("id") is not None:
             self._item_ids.add(wire.keys["id"])
         return None
 
-    def refuses_block(self, part: ProviderPart, where: Where) -> str | None:
+    def refuses_block(self, part: ProviderPart, where: Where) -> Fix | None:
         item = part.wire.keys
         item_id, call_id = item.get("id"), str(item.get("call_id") or "")
-        if part.kind == "item_reference" and not self.target.stores_items:
-            return "foreign-block"
+        if part.kind == "item_reference" and UNSTORED in self.target.modes:
+            return fixes.FOREIGN_BLOCK
         if isinstance(item_id, str) and item_id in self._item_ids:
-            return "foreign-block"
+            return fixes.FOREIGN_BLOCK
         if (
             part.kind == "mcp_approval_response"
             and str(item.get("approval_request_id")) not in self._item_ids
         ):
-            return "unpaired-server"
+            return fixes.UNPAIRED_SERVER
         if call_id and part.kind.endswith("_output"):
             if call_id not in self._item_calls:
-                return "unpaired-server"
+                return fixes.UNPAIRED_SERVER
             self._unanswered.discard(call_id)
         elif call_id:
             if ("server", call_id) in self.known:
-                return "unpaired-server"
+                return fixes.UNPAIRED_SERVER
             self._item_calls.add(call_id)
             self._unanswered.update([call_id] if item.get("execution") == "client" else [])
         self._item_ids.update([item_id] if isinstance(item_id, str) else [])
@@ -121,7 +121,7 @@ class ResponsesWriter(Writer):
         return {"instructions": joined(instructions)} if instructions else {}
 
     def write_system(self, parts: Sequence[Content]) -> None:
-        developer = self.origin.form.endswith("developer") and self.profile.developer_role
+        developer = self.origin.spelling.form.endswith("developer") and self.profile.developer_role
         self._write_input("developer" if developer else "system", parts)
 
     def write_user(self, parts: Sequence[Content]) -> None:
@@ -134,7 +134,7 @@ class ResponsesWriter(Writer):
         content: Any = [self._input(part) for part in parts]
         if len(parts) == 1 and type(parts[0]) is TextPart and not self.form.startswith("blocks"):
             content = parts[0].text
-        keys = self.keys(Wire(self.origin.format, "", self.origin.keys), _MESSAGE_KEYS)
+        keys = self.keys(Wire(self.origin.format, "", self.origin.spelling.keys), _MESSAGE_KEYS)
         self.turns.append({"role": role, "content": content, **self._checked(keys, "msg", True)})
 
     def _input(self, part: Content) -> Json:
@@ -150,16 +150,18 @@ class ResponsesWriter(Writer):
                 **({"image_url": part.url} if part.url else {}),
                 **keys,
             }
-        return {"type": "input_file", **media.openai_file(part), **keys}
+        return {"type": "input_file", **openai.render_file(part), **keys}
 
     def write_reply(self, parts: Sequence[Said], whole: bool) -> None:
-        if reshaped := [part for part in parts if type(part) is Call and self._loses_shape(part)]:
-            for call in reshaped:
-                self.report("call-shape", call.id)
-            # R3: the item that its reasoning produced is gone.
-            if any(type(part) is ReasoningPart for part in parts):
-                self.report("opaque", "reasoning")
-                parts, whole = [part for part in parts if type(part) is not ReasoningPart], False
+        reshaped = False
+        for part in parts:
+            if type(part) is Call and self._loses_shape(part):
+                self.report(rules.CALL_SHAPE, part.id)
+                reshaped = True
+        # R3: the item that its reasoning produced is gone.
+        if reshaped and any(type(part) is ReasoningPart for part in parts):
+            self.report(fixes.OPAQUE, "reasoning")
+            parts, whole = [part for part in parts if type(part) is not ReasoningPart], False
         # R4: an item that is sent with its id needs the reasoning that came with it.
         with_ids = self.native and whole
         open_item = False
@@ -173,7 +175,7 @@ class ResponsesWriter(Writer):
             elif type(part) is ReasoningPart:
                 keys = self.keys(part.wire, _REASONING_KEYS)
                 if any(value is None for value in (part.wire.keys if part.wire else EMPTY).values()):
-                    self.report("keys", "null ones on a reasoning item")
+                    self.report(fixes.KEYS, "null ones on a reasoning item")
                 self.turns.append({"type": "reasoning", "summary": [], **keys})
             elif type(part) is ProviderPart:
                 self.turns.append(part.wire.keys)
@@ -202,7 +204,7 @@ class ResponsesWriter(Writer):
         return blocks
 
     def _item_keys(self, item: Item | None, allowed: tuple[str, ...]) -> Json:
-        return EMPTY if item is None else self.keys(Wire(RESPONSES, "", item.keys), allowed)
+        return EMPTY if item is None else self.known_keys(item.keys, allowed)
 
     def _fits(self, item_id: object, prefix: str) -> bool:
         """R7, R9: an item id has its type's prefix, is short, and is not used twice."""
@@ -216,7 +218,7 @@ class ResponsesWriter(Writer):
         if allowed and self._fits(keys["id"], prefix):
             self._item_ids.add(item_id)
             return keys
-        self.report("item-id", item_id)
+        self.report(rules.ITEM_ID, item_id)
         return {key: value for key, value in keys.items() if key not in ("id", "status")}
 
     def _kind(self, call: Call) -> str:
@@ -228,13 +230,17 @@ class ResponsesWriter(Writer):
             return kind or "function_call"
         state = call.part.state
         result = result_of(state)
-        if kind in outputs.FROM_TEXT and not state.attachments:
+        if kind in client_outputs.FROM_TEXT and not state.attachments:
             fits = True
         else:
             cleared = state.time is not None and state.time.compacted
             whole = not cleared and capped(result, self.target.setup.result_limit) is result
             own = self.form_of(result.wire) == f"{kind}_output"
-            seen = kind == "computer_call" and "image" in self.profile.media and outputs.screenshot_in(result)
+            seen = (
+                kind == "computer_call"
+                and "image" in self.profile.media
+                and client_outputs.screenshot_in(result)
+            )
             fits = whole and bool(own or seen)
         return kind if fits and call.id == call.part.call_id else "function_call"
 
@@ -252,20 +258,23 @@ class ResponsesWriter(Writer):
         else:
             item["arguments"] = arguments = call.arguments
             if len(arguments) > _MAX_ARGUMENTS or (len(arguments) > _MAX_KEY and _has_long_key(call.input)):
-                self.report("arguments-size", call.id)
+                self.report(rules.ARGUMENTS_SIZE, call.id)
                 item["arguments"] = to_text({"LEFT_OUT": f"{len(arguments):,} characters of arguments"})
         if wire is None or self.form_of(wire) in CLIENT_CALLS:
             return item
         keys = self._checked(
             self._item_keys(wire.item, _CALL_KEYS), "fc" if kind == "function_call" else "ctc", with_ids
         )
-        return item | {key: value for key, value in keys.items() if key != "status" or value == "completed"}
+        item |= keys
+        if keys.get("status", "completed") != "completed":
+            del item["status"]
+        return item
 
     def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
         for call, result in results:
             kind = self._kind(call)
             if kind in CLIENT_CALLS:
-                self.turns.append(outputs.item(kind, call.id, result))
+                self.turns.append(client_outputs.item(kind, call.id, result))
                 continue
             output: Any = flagged(result)
             if not isinstance(output, str):
@@ -274,50 +283,6 @@ class ResponsesWriter(Writer):
             if result.wire is not None and not result.wire.form:
                 item |= self._checked(self.keys(result.wire, _OUTPUT_KEYS), "", self.native)
             self.turns.append(item)
-
-    def write_round(self, text: TextPart | None, call: ToolPart, output: str) -> bool:
-        """Takes items that have no id, or that are completed and as this issuer gave them."""
-        arguments, call_id = arguments_of(call), call.call_id
-        if len(arguments) > _MAX_KEY and (len(arguments) > _MAX_ARGUMENTS or _has_long_key(call.state.input)):
-            return False
-        asked = {"type": "function_call", "call_id": call_id, "name": call.tool, "arguments": arguments}
-        call_item = ""
-        if (wire := call.notes.wire) is not None:
-            if wire.form or not (call_item := self._usual_id(wire, "fc", None)):
-                return False
-            asked["id"], asked["status"] = call_item, "completed"
-        if text is not None:
-            if (wire := text.wire) is None:
-                self.turns.append({"type": "message", "role": "assistant", "content": text.text})
-            elif wire.form == "output_text" and (item := self._usual_id(wire, "msg", "message")):
-                block: Json = {"type": "output_text", "text": text.text, "annotations": []}
-                content = [block | wire.keys if wire.keys else block]
-                self.turns.append(
-                    {
-                        "role": "assistant",
-                        "content": content,
-                        "type": "message",
-                        "id": item,
-                        "status": "completed",
-                    }
-                )
-                self._item_ids.add(item)
-            else:
-                return False
-        if call_item:
-            self._item_ids.add(call_item)
-        self.turns += asked, {"type": "function_call_output", "call_id": call_id, "output": output}
-        return True
-
-    def _usual_id(self, wire: Wire, prefix: str, kind: str | None) -> str:
-        """The id of a completed item that has nothing else to say, if it can go back."""
-        item = wire.item
-        if item is None or item.status != "completed" or item.type != kind or item.phase is not None:
-            return ""
-        if item.others or not self.native or (wire.keys and wire.keys != _NO_LOGPROBS):
-            return ""
-        name = item.id or ""
-        return name if name.startswith(prefix) and len(name) <= _MAX_ID and name not in self._item_ids else ""
 
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         return {**prompt, **({"tools": tools} if tools else {}), "input": turns, **params}

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._model.header import owner_in
-from turnkeep._stores import scanning
-from turnkeep._stores.contract import Backend, Entry, Log, Row, is_session_id
-from turnkeep._stores.files import disk
+from turnkeep._model.ids import is_session_id
+from turnkeep._stores import without_index
+from turnkeep._stores.contract import Backend, Entry, Log, Row
+from turnkeep._stores.files import disk, lock
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Journal
 from turnkeep._stores.files.log import FileLog
@@ -22,6 +23,9 @@ class FileBackend(Backend):
     def __init__(self, root: str, sync: bool) -> None:
         self.root, self._sync = root, sync
 
+    def folder_of(self, session_id: str) -> str:
+        return os.path.join(self.root, session_id)
+
     def log(self, session_id: str) -> Log:
         return FileLog(os.path.join(self.root, session_id), self._sync)
 
@@ -31,7 +35,7 @@ class FileBackend(Backend):
         except OSError as error:
             raise disk.unavailable(error, self.root) from error
         found = [self._listed(name) for name in names if is_session_id(name)]
-        return scanning.page(filter(None, found), owner, after, limit)
+        return without_index.page(filter(None, found), owner, after, limit)
 
     def _listed(self, session_id: str) -> Entry | None:
         """One folder that cannot be read must not hide the other sessions."""
@@ -73,7 +77,7 @@ class FileBackend(Backend):
         return Entry(session_id, header, at, length, owner_in(header), problem)
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
-        return scanning.scan(self, words, owner, limit)
+        return without_index.scan(self, words, owner, limit)
 
     def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
         try:
@@ -94,8 +98,8 @@ class FileBackend(Backend):
         """One rename makes the session absent, however long its files take to remove."""
         path = os.path.join(self.root, session_id)
         gone = os.path.join(self.root, _DELETED + secrets.token_hex(8))
-        with contextlib.suppress(disk.FolderGone, NotADirectoryError):
-            with disk.locked(path):
+        with contextlib.suppress(lock.FolderGone, NotADirectoryError):
+            with lock.locked(path):
                 if (entry := self._entry(session_id)) is None:
                     # A creation that was killed may have staged messages.
                     Folder(path, self._sync).sweep()

@@ -5,8 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 
 from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Parse
-from turnkeep._stores.files import commits, disk, loading
-from turnkeep._stores.files import salvage as upkeep
+from turnkeep._stores.files import commits, disk, loading, lock, salvage
 from turnkeep._stores.files.folder import Folder
 from turnkeep._stores.files.journal import Journal
 
@@ -30,8 +29,8 @@ class FileLog(Log):
             return
         try:
             with contextlib.ExitStack() as stack:
-                with contextlib.suppress(disk.FolderGone):
-                    stack.enter_context(disk.locked(self._folder.path))
+                with contextlib.suppress(lock.FolderGone):
+                    stack.enter_context(lock.locked(self._folder.path))
                     self._holding = True
                 yield self._holding
         except OSError as error:
@@ -81,7 +80,7 @@ class FileLog(Log):
             if not there:
                 return None
             if since is None:
-                if upkeep.survey(folder) != (None, []):
+                if salvage.survey(folder) != (None, []):
                     return None
                 folder.names = {}
                 since = commits.begin_journal(folder)
@@ -105,13 +104,13 @@ class FileLog(Log):
 
     def survey(self) -> tuple[Changes | None, list[str]]:
         with self.exclusive() as there:
-            return upkeep.survey(self._folder) if there else (None, [])
+            return salvage.survey(self._folder) if there else (None, [])
 
     def salvage(self, numbers: Sequence[int], chunked: Sequence[int], head: Head | None) -> None:
         with self.exclusive():
-            upkeep.salvage(self._folder, numbers, chunked, head)
+            salvage.salvage(self._folder, numbers, chunked, head)
 
     def scrub(self, clean: Callable[[bytes], bytes]) -> None:
         with self.exclusive() as there:
             if there:
-                upkeep.scrub(self._folder, clean)
+                salvage.scrub(self._folder, clean)

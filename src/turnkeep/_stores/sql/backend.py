@@ -6,9 +6,9 @@ from typing import Any
 from turnkeep._errors import StoreUnavailable
 from turnkeep._model.words import has_words, words_in
 from turnkeep._stores.contract import Backend, Entry, Log, Row
-from turnkeep._stores.scanning import scan, text_of
 from turnkeep._stores.sql.database import Database, as_bytes
 from turnkeep._stores.sql.log import SqlLog
+from turnkeep._stores.without_index import scan, text_of
 
 _INDEXED_AT_ONCE = 500
 

@@ -16,7 +16,7 @@ from turnkeep._model.messages import Info, Message, Times, compaction_of
 from turnkeep._model.parts import TextPart
 from turnkeep._model.values import dumps
 from turnkeep._model.view import REQUEST_LABEL
-from turnkeep._wire.names import OPENCODE
+from turnkeep._transcripts.opencode.read import FORMAT
 
 _NATIVE = re.compile(r"(msg|prt)_[0-9a-f]{12}[0-9A-Za-z]{14}")
 _ALPHABET = string.digits + string.ascii_letters
@@ -63,7 +63,9 @@ class Names:
     def owns(self, message: Message) -> bool:
         """A fork also holds messages that OpenCode knows, but as another session's."""
         origin = message.info.origin
-        return self.at_home and origin.format == OPENCODE and origin.keys.get("sessionID") == self.session
+        return (
+            self.at_home and origin.format == FORMAT and origin.spelling.keys.get("sessionID") == self.session
+        )
 
     def of_message(self, message: Message, tick: int) -> str:
         if self.owns(message) and self.keeps(message.id, "msg"):
@@ -94,7 +96,7 @@ def lay_out(messages: Sequence[Message], names: Names, now: int) -> list[Slot]:
 
 
 def _is_opencodes(slot: Slot) -> bool:
-    return slot.message.info.origin.format == OPENCODE
+    return slot.message.info.origin.format == FORMAT
 
 
 def _slots(messages: Sequence[Message], names: Names) -> list[Slot]:
@@ -132,7 +134,7 @@ def _in_order_seen(slots: list[Slot]) -> list[Slot]:
     markers = [slot for slot in slots if slot.tail is not None]
     ordered: list[Slot] = []
     for slot in slots:
-        at, unseen = len(ordered), slot.message.info.origin.unseen
+        at, unseen = len(ordered), slot.message.info.origin.request.unseen
         if unseen and _ends_on_tail_of(ordered, unseen):
             at -= 2
         while at and ordered[at - 1].message.id in unseen and all(one.tail is not slot for one in markers):

@@ -23,11 +23,12 @@ from turnkeep._model.parts import (
     UnknownPart,
 )
 from turnkeep._model.values import freeze
-from turnkeep._providers.tool_definitions import plain_name
-from turnkeep._wire import labels, media
+from turnkeep._providers import anthropic
+from turnkeep._transcripts.opencode.read import FORMAT
+from turnkeep._wire import media, stand_in_text
 from turnkeep._wire.fields import Json
-from turnkeep._wire.names import ANTHROPIC, OPENCODE
-from turnkeep._wire.writer import Call, is_cache_mark, joined
+from turnkeep._wire.tools import plain_name
+from turnkeep._wire.writer import is_cache_mark, joined, wrapped_arguments
 
 # What every provider takes for a call's id. OpenCode sends ids as they are.
 _CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
@@ -35,7 +36,7 @@ _CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 
 def projected(message: Message, call_ids: set[str]) -> list[Part]:
     """The message in the types of part that OpenCode has. `call_ids` collects those that are taken."""
-    own = message.info.origin.format == OPENCODE
+    own = message.info.origin.format == FORMAT
     parts: list[Part] = []
     for part in message.parts:
         if type(part) is ToolPart:
@@ -55,7 +56,7 @@ def projected(message: Message, call_ids: set[str]) -> list[Part]:
         return parts
     others = [part for part in parts if type(part) is FilePart]
     text = joined([part for part in parts if type(part) is TextPart])
-    return [_note(labels.of_system(text)), *others] if text else list(others)
+    return [_note(stand_in_text.of_system(text)), *others] if text else list(others)
 
 
 def _note(text: str) -> TextPart:
@@ -69,14 +70,14 @@ def _content(blocks: Iterable[Content]) -> Iterator[TextPart | FilePart]:
         elif isinstance(block, TextPart):
             yield from [block] if block.text.strip() else []
         elif block.text.strip():
-            yield _note(labels.of_block(block))
+            yield _note(stand_in_text.of_block(block))
         elif not is_cache_mark(block):
             yield _note(f"[Left out, as OpenCode cannot hold it: {block.kind}]")
 
 
 def _file(part: FilePart) -> TextPart | FilePart:
     if text := inline.text_of(part):
-        return _note(labels.of_text_file(part, text))
+        return _note(stand_in_text.of_text_file(part, text))
     # OpenCode would fetch an address before every prompt, and fail the prompt once the link is dead.
     if inline.is_inline(part) and (media.kind_of(part) != "document" or part.mime == media.PDF):
         mime = seen[0] if (seen := media.inspect(part)) else part.mime
@@ -92,7 +93,7 @@ def _left_out(part: FilePart) -> TextPart:
 def _stray(part: ResultPart) -> list[TextPart | FilePart]:
     result = part.result
     files = () if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]
-    return [_note(labels.of_stray_result(part.tool, result)), *_content(files)]
+    return [_note(stand_in_text.of_stray_result(part.tool, result)), *_content(files)]
 
 
 def _call(part: ToolPart, own: bool, taken: set[str]) -> ToolPart:
@@ -101,8 +102,12 @@ def _call(part: ToolPart, own: bool, taken: set[str]) -> ToolPart:
         while call_id in taken or not _CALL_ID.fullmatch(call_id):
             seed = f"{len(taken)}:{call_id}".encode("utf-8", "surrogatepass")
             call_id = f"call_{hashlib.blake2b(seed, digest_size=10).hexdigest()}"
-        state = replace(part.state, input=freeze(Call(call_id, part.tool, part).input))
-        part = replace(part, call_id=call_id, tool=plain_name(part.tool, ANTHROPIC), state=state)
+        state = (
+            replace(part.state, input=freeze(wrapped_arguments(part))) if part.notes.malformed else part.state
+        )
+        part = replace(
+            part, call_id=call_id, tool=plain_name(part.tool, anthropic.PROVIDER.tools.names), state=state
+        )
     taken.add(part.call_id)
     state = part.state
     # Only a completed call can be marked as cleared, or have attachments.

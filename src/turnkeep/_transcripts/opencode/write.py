@@ -10,18 +10,20 @@ from turnkeep._model import codec
 from turnkeep._model.header import Header
 from turnkeep._model.messages import ABORTED, Message, is_from_user
 from turnkeep._model.values import EMPTY, map_strings, thaw, well_formed
+from turnkeep._providers import anthropic, bedrock, gemini
 from turnkeep._transcripts.opencode import parts
 from turnkeep._transcripts.opencode.layout import Names, Slot, lay_out, new_id, new_session_id
-from turnkeep._transcripts.opencode.read import OURS
+from turnkeep._transcripts.opencode.read import FORMAT, OURS, our_notes
+from turnkeep._transcripts.transcript import StoredSession
 from turnkeep._wire.fields import Json, object_at
-from turnkeep._wire.names import ANTHROPIC, BEDROCK, GEMINI, OPENCODE
 
 # The release whose schema this follows.
 VERSION = "1.19.5"
 
 _AGENT = "build"
 _UNKNOWN = "unknown"
-_PROVIDERS = {ANTHROPIC: "anthropic", BEDROCK: "amazon-bedrock", GEMINI: "google"}
+# The formats whose vendor is taken to have served a reply that names no one.
+_VENDORS = {one.name: one.models for one in (anthropic.PROVIDER, bedrock.PROVIDER, gemini.PROVIDER)}
 _TITLE_LENGTH = 60
 # These tie a header to one session in one installation.
 _HOME_ONLY = ("parentID", "share", "workspaceID", "slug")
@@ -36,6 +38,24 @@ class Record(NamedTuple):
     messages: Sequence[Message]
     # Whether `messages` end on those that the header's `revert` took back.
     reverted: bool = False
+
+
+def record_of(session: StoredSession) -> Record:
+    reverted = _with_reverted(session)
+    return Record(
+        session.id, session.header, session.first_message(), reverted or session.history, bool(reverted)
+    )
+
+
+def _with_reverted(session: StoredSession) -> list[Message]:
+    """The branch that OpenCode's revert left, for as long as nothing has taken its place."""
+    revert = object_at(session.header.opencode or EMPTY, "revert")
+    for _, shared, messages in reversed(session.left_branches() if revert else []):
+        # A revert to the middle of a message leaves a stub of it, under the same id.
+        since = [message.id for message in session.history[shared:]]
+        if messages[0].id == revert.get("messageID") and since in ([], [messages[0].id]):
+            return session.history[:shared] + messages
+    return []
 
 
 def names_of(record: Record) -> Names:
@@ -77,14 +97,14 @@ def _messages(slots: list[Slot], names: Names, now: int) -> list[Json]:
         time = info["time"] = parts.without_ours(info.get("time", {})) | {"created": slot.time}
         if message.role == "assistant":
             parent = message.info.parent_id or ""
-            if message.info.origin.format == OPENCODE and (parent in renamed or names.keeps(parent, "msg")):
+            if message.info.origin.format == FORMAT and (parent in renamed or names.keeps(parent, "msg")):
                 info["parentID"] = renamed.get(parent, parent)
             else:
                 info["parentID"] = asker or slot.id
             role = "compaction" if message.info.summary else agent
             info = {"mode": role, "agent": role, "path": path, "cost": 0} | info | _ending(message)
             info |= _model_of(message) | {"tokens": parts.full_tokens(info.get("tokens"))}
-            if "completed" in time or message.info.origin.format != OPENCODE:
+            if "completed" in time or message.info.origin.format != FORMAT:
                 time["completed"] = max(parts.past(time.get("completed", 0), now), slot.time)
             path = info["path"]
         else:
@@ -96,8 +116,8 @@ def _messages(slots: list[Slot], names: Names, now: int) -> list[Json]:
 
 def _model_of(reply: Message) -> Json:
     info = reply.info
-    own = _PROVIDERS.get(info.origin.format)
-    provider = own if info.origin.format == BEDROCK else info.provider_id or own
+    models = _VENDORS.get(info.origin.format)
+    provider = models.vendor if models and (models.resells or not info.provider_id) else info.provider_id
     return {"providerID": provider or _UNKNOWN, "modelID": info.model_id or _UNKNOWN}
 
 
@@ -113,7 +133,7 @@ def _models(slots: list[Slot]) -> list[Json]:
 
 
 def _ending(reply: Message) -> Json:
-    if reply.info.origin.format == OPENCODE:
+    if reply.info.origin.format == FORMAT:
         return {}
     # OpenCode skips a reply that has any other error.
     if reply.status != "complete":
@@ -148,12 +168,12 @@ def _session(record: Record, names: Names, slots: list[Slot], messages: list[Jso
         info["revert"] = _revert(revert, slots, messages)
     time = {key: value for key, value in object_at(info, "time").items() if type(value) in (int, float)}
     time = {"created": min([_created(record), *(slot.time for slot in slots[:1])]), "updated": 0} | time
-    if not header.opencode or any(slot.message.info.origin.format != OPENCODE for slot in slots):
+    if not header.opencode or any(slot.message.info.origin.format != FORMAT for slot in slots):
         info |= _totals([one["info"] for one in messages if one["info"]["role"] == "assistant"])
     time["updated"] = max(time["created"], time["updated"], *(slot.time for slot in slots[-1:]))
     # OpenCode's schema wants these, though its import puts others in their place.
     info = {"projectID": "global", "directory": ""} | info
-    if metadata := thaw(header.metadata) | _our_notes(record, names):
+    if metadata := thaw(header.metadata) | _notes_to_keep(record, names):
         info["metadata"] = metadata
     slug = re.sub(r"[^a-z0-9]+", "-", record.id.lower()).strip("-") or "session"
     return (
@@ -180,11 +200,11 @@ def _totals(replies: list[Json]) -> Json:
     return {"cost": sum(reply["cost"] for reply in replies), "tokens": tokens | {"cache": cache}}
 
 
-def _our_notes(record: Record, names: Names) -> Json:
+def _notes_to_keep(record: Record, names: Names) -> Json:
     """What brings the session back whole, and back into itself, once OpenCode has continued it."""
     header = record.header
     notes = {"system_prompt": header.setup.system_prompt, "tools": thaw(header.setup.tools)}
-    earlier = object_at(object_at(header.opencode or EMPTY, "metadata"), OURS).get("session")
+    earlier = our_notes(header.opencode or EMPTY).get("session")
     notes["session"] = earlier if names.at_home else record.id
     notes = {key: value for key, value in notes.items() if value}
     return {OURS: notes} if notes else {}

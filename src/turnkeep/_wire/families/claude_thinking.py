@@ -13,11 +13,7 @@ from turnkeep._model.messages import Message
 from turnkeep._model.parts import ReasoningPart, TextPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import EMPTY, freeze
-from turnkeep._providers import tool_definitions as tools
 from turnkeep._wire.fields import Json
-from turnkeep._wire.names import ANTHROPIC, BEDROCK
-
-BINDING_FORMATS = (ANTHROPIC, BEDROCK)
 
 
 def seal_of(part: ReasoningPart, format: str) -> Json:
@@ -31,12 +27,12 @@ def is_sealed(message: Message) -> bool:
     return any(type(part) is ReasoningPart and seal_of(part, format) for part in message.parts)
 
 
-def head_digest(setup: Setup) -> str:
+def head_digest(setup: Setup, tools: list[Json]) -> str:
+    """`tools` are in Anthropic's shape, as that is how Claude gets them through any host."""
     texts = [
         part.text.strip() for message in setup.system for part in message.parts if type(part) is TextPart
     ]
-    rendered = tools.render(setup.tools, ANTHROPIC)[0]
-    declared = [{key: value for key, value in one.items() if key != "cache_control"} for one in rendered]
+    declared = [{key: value for key, value in one.items() if key != "cache_control"} for one in tools]
     return _digest(
         "", [[text for text in texts if text], sorted(declared, key=lambda one: str(one.get("name")))]
     )

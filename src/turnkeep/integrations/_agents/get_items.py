@@ -10,13 +10,12 @@ from turnkeep._model.messages import Message
 from turnkeep._model.parts import Part, ToolPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import thaw
-from turnkeep._providers.openai_responses.render import ResponsesWriter
+from turnkeep._providers.openai_responses.read import FORMAT
+from turnkeep._providers.profiles import Profile
 from turnkeep._render.repair_pass import Pass
-from turnkeep._wire.families.by_name import Profile
 from turnkeep._wire.fields import Json
-from turnkeep._wire.names import RESPONSES
 from turnkeep._wire.writer import Target
-from turnkeep.integrations._agents.shapes import item_of, notes_of
+from turnkeep.integrations._agents.item_notes import item_of, notes_of
 
 # A message's position in the view, and that of a part or a note in the message.
 Spot: TypeAlias = tuple[int, int]
@@ -38,7 +37,7 @@ def list_items(view: Sequence[Message]) -> list[Listed]:
 class _Lister:
     def __init__(self, view: Sequence[Message]) -> None:
         self._view = view
-        self._pass = Pass(ResponsesWriter(Target(RESPONSES, Profile.of(RESPONSES), Setup()), frozenset()))
+        self._pass = Pass(Target(FORMAT, Profile.of(FORMAT), Setup()))
         self._notes = _result_notes(view)
         # Results that came after a later message than their call's, by that message.
         self._late: dict[int, list[Listed]] = {}

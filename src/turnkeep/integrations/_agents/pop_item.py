@@ -7,15 +7,15 @@ from turnkeep._model.calls import call_at
 from turnkeep._model.messages import Message, compaction_of, with_info, with_part
 from turnkeep._model.parts import ToolState
 from turnkeep._model.view import model_view
-from turnkeep._operations import replace as replacing
+from turnkeep._operations.replace import append_all
 from turnkeep._wire.fields import Json
-from turnkeep.integrations._agents import adding
-from turnkeep.integrations._agents.listing import Listed, list_items
-from turnkeep.integrations._agents.shapes import Notes, notes_of, with_notes
+from turnkeep.integrations._agents import add_items
+from turnkeep.integrations._agents.get_items import Listed, list_items
+from turnkeep.integrations._agents.item_notes import Notes, notes_of, with_notes
 
 
 def pop(change: Change) -> Json | None:
-    history = change.ledger.history
+    history = change.tree.history
     view = model_view(history)
     if not (listed := list_items(view)):
         return None
@@ -34,9 +34,9 @@ def pop(change: Change) -> Json | None:
     else:
         by_id = {view[position].id: message for position, message in edits.items()}
         edited = [by_id.get(message.id, message) for message in history[start:]]
-    change.kept = start
-    replacing.append_all(change, [message for message in edited if message is not None], set())
-    adding.add_all(change, adding.read_items(adding.copy_items(spelled_out)))
+    change.keep_first(start)
+    append_all(change, [message for message in edited if message is not None], set())
+    add_items.add_all(change, add_items.read_items(add_items.copy_items(spelled_out)))
     change.allow_redo()
     return last.item
 

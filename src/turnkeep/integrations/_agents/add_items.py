@@ -14,12 +14,11 @@ from turnkeep._model.messages import Info, Message, compaction_of, with_info, wi
 from turnkeep._model.parts import ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart, Wire
 from turnkeep._model.values import describe, freeze
 from turnkeep._model.view import uncompacted
-from turnkeep._providers.openai_responses.read import read_item
-from turnkeep._wire.families.by_name import Profile
+from turnkeep._providers.openai_responses.read import FORMAT, read_item
+from turnkeep._providers.profiles import issuer_of
 from turnkeep._wire.fields import Json
-from turnkeep._wire.names import RESPONSES
 from turnkeep._wire.reader import Reader
-from turnkeep.integrations._agents.shapes import NAME, Notes, notes_of, shape_of, with_notes
+from turnkeep.integrations._agents.item_notes import NAME, Notes, notes_of, shape_of, with_notes
 
 # The SDK gives this id to what did not come from the Responses API.
 _MADE_UP_ID = "__fake_id__"
@@ -70,7 +69,7 @@ def _read(item: Json) -> Message:
         message = replace(message, parts=tuple(parts))
     model = data.get("model") if isinstance(data := item.get("provider_data"), dict) else None
     if isinstance(model, str) and model and message.role == "assistant":
-        message = with_origin(with_info(message, model_id=model), issuer=Profile.of(RESPONSES, model).issuer)
+        message = with_origin(with_info(message, model_id=model), issuer=issuer_of(FORMAT, model))
     return message
 
 
@@ -119,7 +118,7 @@ def _extend(change: Change, item: Json, message: Message) -> None:
 def _answer(change: Change, item: Json, stray: ResultPart) -> bool:
     """False if no call in the model's view is waiting for this result."""
     # The last stored reply may have gained the call in this very change.
-    recent = [*change.ledger.branch[-1:]]
+    recent = change.tree.numbers_from(-1)
     others = (number for number in _in_view(change, stray.call_id) if number not in recent)
     back = 0
     for number in itertools.chain(reversed(change.added), recent, others):
@@ -138,9 +137,9 @@ def _answer(change: Change, item: Json, stray: ResultPart) -> bool:
 
 def _in_view(change: Change, call_id: str) -> Iterator[int]:
     """Stored messages with such a call, latest first. A result put under a summary would not come back."""
-    history = change.ledger.history
+    history = change.tree.history
     shown = {message.id for message in uncompacted(history)} if history.has_summary else None
-    for number in reversed(change.ledger.index.calls.get(call_id, ())):
+    for number in reversed(change.tree.with_call(call_id)):
         if change.is_current(number) and (shown is None or change.get(number).id in shown):
             yield number
 
@@ -155,7 +154,9 @@ def _put_result(change: Change, number: int, index: int, item: Json, stray: Resu
     # A summary is seen before the messages that it was stored after.
     host = next(
         one
-        for one in itertools.chain(reversed(change.added), reversed(change.ledger.branch))
+        for one in itertools.chain(
+            reversed(change.added), map(change.tree.number_at, reversed(range(len(change.tree.history))))
+        )
         if one == number or not (change.get(one).info.summary or compaction_of(change.get(one)))
     )
     notes = notes_of(change.get(host))

@@ -1,0 +1,61 @@
+"""approve and deny: deciding on a tool call that is held."""
+
+from typing import Annotated
+
+import typer
+
+from turnkeep import InvalidInput, NotFound, Session, ToolCall
+from turnkeep._cli import session_lookup, terminal
+from turnkeep._cli.options import SessionArgument, StoreOption
+from turnkeep._model.values import to_text
+
+CallArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="CALL", help="The call's id, if several are waiting.", show_default=False),
+]
+
+
+def approve(name: SessionArgument, call_id: CallArgument = None, store: StoreOption = None) -> None:
+    """Let a tool call that waits for approval go ahead.
+
+    The agent runs it when it next takes up the session.
+
+    Examples:
+      turnkeep approve support-42
+    """
+    with session_lookup.opened(store, name) as session:
+        call = _waiting_call(session, call_id)
+        session.approve(call.id)
+        terminal.say(f"Approved {call.name} {call.id} {to_text(call.input)}")
+
+
+def deny(
+    name: SessionArgument,
+    call_id: CallArgument = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model is told.")] = None,
+    store: StoreOption = None,
+) -> None:
+    """Refuse a tool call that waits for approval.
+
+    Examples:
+      turnkeep deny support-42 call_7 --reason "Over the refund limit."
+    """
+    with session_lookup.opened(store, name) as session:
+        call = _waiting_call(session, call_id)
+        session.deny(call.id, reason)
+        terminal.say(f"Denied {call.name} {call.id} {to_text(call.input)}")
+
+
+def _waiting_call(session: Session, call_id: str | None) -> ToolCall:
+    calls = session.pending_tool_calls
+    waiting = [call for call in calls if call.status == "awaiting_approval"]
+    # An approval can be repeated, or taken back, until the call starts.
+    found = waiting if call_id is None else [call for call in calls if call.id == call_id][:1]
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join(f"{call.id} ({call.name})" for call in waiting)
+    if found:
+        raise InvalidInput(f"several calls are waiting; name one of {listed}")
+    if waiting:
+        raise NotFound(f"no call {call_id!r} is waiting in session {session.id!r}; these are: {listed}")
+    raise NotFound(f"no call is waiting for approval in session {session.id!r}")

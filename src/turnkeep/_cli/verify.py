@@ -1,0 +1,55 @@
+"""verify: looking for damage in a store."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from turnkeep import NotFound
+from turnkeep._api.store import catalogue_of
+from turnkeep._cli import session_lookup, terminal
+from turnkeep._cli.batch import for_each
+from turnkeep._cli.options import JsonOption, StoreOption, session_argument
+from turnkeep._operations import verify as verifying
+
+
+def verify(
+    names: Annotated[list[str] | None, session_argument("By default all.")] = None,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Set damaged bytes aside, so that the rest opens.")
+    ] = False,
+    json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Look for damage in the store.
+
+    It exits with 1 if damage remains.
+
+    Examples:
+      turnkeep verify
+      turnkeep verify support-42 --repair
+    """
+    if (path := session_lookup.missing_path(store)) is not None and (
+        store or os.environ.get("TURNKEEP_STORE")
+    ):
+        raise NotFound(f"there is no store at {path}")
+    with session_lookup.existing(store) as opened:
+        ids = session_lookup.chosen_ids(opened, names)
+        results, failed = for_each(
+            ids, "Verifying", lambda one: verifying.verify(catalogue_of(opened), one, repair)
+        )
+        damage = {session_id: problems for session_id, problems in results.items() if problems}
+        mended = {one for one in damage if repair and not verifying.verify(catalogue_of(opened), one, False)}
+    if json:
+        terminal.say_json(
+            [{"session": one, "problems": found, "repaired": one in mended} for one, found in results.items()]
+        )
+    else:
+        for session_id, problems in damage.items():
+            for problem in problems:
+                terminal.say(f"{session_id}: {problem}", "red")
+        verdict = f"{len(damage)} damaged" if damage else "no damage"
+        if damage:
+            verdict += f", {len(mended)} repaired" if repair else "; --repair sets the damage aside"
+        terminal.say(f"Verified {terminal.counted(len(results), 'session')}: {verdict}.")
+    raise typer.Exit(bool(failed) or len(mended) < len(damage))

@@ -1,0 +1,62 @@
+"""Which of a request's repairs are faults that a provider would refuse, and which are mere notes."""
+
+import dataclasses
+from typing import NamedTuple
+
+from turnkeep._ingest.history import Source
+from turnkeep._model.parts import ProviderPart
+from turnkeep._operations.convert import convert
+from turnkeep._providers.profiles import Profile
+from turnkeep._wire import fixes
+from turnkeep._wire.provider import Provider
+from turnkeep._wire.rules import Fix, Repair
+
+
+class Verdict(NamedTuple):
+    faults: list[Repair]
+    # Changes that only a hand-off or some models need.
+    notes: list[Repair]
+
+
+def check(source: Source, format: str, model: str | None, profile: str | None) -> Verdict:
+    faults = _faults(source, format, model, profile)
+    seen = {(fault.place, fault.problem) for fault in faults}
+    repairs = convert(source, format, model, profile)[0].repairs
+    return Verdict(faults, [one for one in repairs if (one.place, one.problem) not in seen])
+
+
+def _faults(source: Source, format: str, model: str | None, profile: str | None) -> list[Repair]:
+    quirks = profile if knows_quirks(format, model, profile) else _most_lenient(format, model)
+    host = Profile.of(format, model, profile)
+    enforced = [one for one in convert(source, format, model, quirks)[1] if one.rule.is_fault(one.fix, host)]
+    if format == (home := source.format).name:
+        return [one.repair for one in enforced]
+    at_home = _faults(source, home.name, source.model, None) if isinstance(home, Provider) else []
+    own = {(fault.place, fault.problem) for fault in at_home}
+    return [
+        repair
+        for _, fix, repair in enforced
+        if (repair.place, repair.problem) in own or _is_carried(fix, source)
+    ]
+
+
+def _is_carried(fix: Fix, source: Source) -> bool:
+    # A provider's compaction block stands in for the beginning, which only that provider can tell.
+    compacted = any(type(part) is ProviderPart for first in source.messages[:1] for part in first.parts)
+    return fix.carried and not (compacted and fix is fixes.STARTS_WRONG)
+
+
+def knows_quirks(format: str, model: str | None, profile: str | None) -> bool:
+    if profile is not None or model is None:
+        return profile is not None
+    return dataclasses.replace(Profile.of(format, model), issuer="?") != Profile.of(format, "?")
+
+
+def _most_lenient(format: str, model: str | None) -> Profile:
+    """A request for an unknown model assumes the worst of it. A verdict has to assume the best."""
+    return dataclasses.replace(
+        Profile.of(format),
+        issuer=Profile.of(format, model).issuer,
+        binds_reasoning=False,
+        call_signatures=False,
+    )

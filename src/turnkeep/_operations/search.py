@@ -1,0 +1,39 @@
+"""Finding messages by their words, in all of a store's sessions."""
+
+from dataclasses import dataclass
+
+from turnkeep._engine.catalogue import Catalogue
+from turnkeep._errors import InvalidInput
+from turnkeep._model.messages import Role
+from turnkeep._model.values import expect_text
+from turnkeep._model.words import searchable_text, snippet, words_in
+from turnkeep._operations.list_sessions import expect_limit
+
+_MAX_QUERY_WORDS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class SearchHit:
+    """A message that `store.search` found."""
+
+    session_id: str
+    """The session that holds it."""
+    message_id: str
+    """Its id in that session."""
+    role: Role
+    """Who spoke. A tool's output is part of the assistant's message."""
+    snippet: str
+    """One line of its text, around the first word that matched."""
+    current: bool
+    """False if it is on a branch that has been left."""
+
+
+def search(catalogue: Catalogue, query: str, owner: str | None, limit: int) -> list[SearchHit]:
+    words = words_in(expect_text(query, "query"))
+    if len(words) > _MAX_QUERY_WORDS:
+        raise InvalidInput(f"a query can have at most {_MAX_QUERY_WORDS} different words")
+    owner, limit = catalogue.owner(owner), expect_limit(limit)
+    return [
+        SearchHit(session_id, message.id, message.role, snippet(searchable_text(message), words), current)
+        for session_id, message, current in (catalogue.find(words, owner, limit) if words else ())
+    ]

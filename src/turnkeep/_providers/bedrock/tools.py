@@ -1,0 +1,21 @@
+"""Bedrock's shapes for a tool's definition."""
+
+from turnkeep._providers.bedrock.read import FORMAT
+from turnkeep._wire.fields import Json, object_at
+from turnkeep._wire.tools import Tool, ToolShapes, function_tool
+from turnkeep._wire.writer import CACHE_MARK
+
+
+class BedrockTools(ToolShapes):
+    def parse(self, definition: Json) -> list[Tool] | None:
+        if "toolSpec" in definition:
+            spec = object_at(definition, "toolSpec")
+            schema = object_at(object_at(spec, "inputSchema"), "json")
+            return [function_tool(spec | {"inputSchema": schema}, FORMAT)]
+        name = next(iter(definition), "")
+        return (
+            [Tool(name, FORMAT)] if name in (CACHE_MARK, "systemTool") and "name" not in definition else None
+        )
+
+    def shape(self, tool: Tool) -> Json:
+        return {"toolSpec": tool.named | {"inputSchema": {"json": tool.schema}}}

@@ -1,0 +1,132 @@
+"""What one Chat server or another requires of a request. `render.py` and the shared repair pass see to it."""
+
+from turnkeep._wire import fixes
+from turnkeep._wire.families import openai
+from turnkeep._wire.quirks import Quirks
+from turnkeep._wire.rules import Fix, Rule, Rulebook, enforced_by, refusal
+
+ID_MISTRAL = Fix(
+    "id-mistral", "the call id {} is not nine letters or digits", "renamed it and its result", carried=True
+)
+EMPTY_CALLS = Fix("empty-calls", "the list of tool calls is empty", "left it out")
+ALTERNATE = Fix("alternate", "roles must alternate", "merged it with the message before")
+TEXT_WITH_CALL = Fix(
+    "text-with-call", "text cannot share a message with calls", "sent it as a turn of its own"
+)
+REASONING_MISSING = Fix(
+    "reasoning-missing", "a tool-calling reply has no reasoning_content", "sent a placeholder"
+)
+
+
+def _unless_overlooked(host: Quirks, fix: Fix) -> bool:
+    """Reasoning is only a key here, which a lenient server overlooks."""
+    return not (host.unknown_keys and fix is fixes.REASONING_FOREIGN)
+
+
+RULES = Rulebook(
+    Rule(
+        "C1",
+        "A tool message for each call must directly follow the reply.",
+        refusal("must be followed by tool messages responding to each 'tool_call_id'"),
+        (fixes.UNANSWERED, fixes.LATE_RESULT),
+    ),
+    Rule(
+        "C2",
+        "A tool message needs a call before it.",
+        refusal("must be a response to a preceding message with 'tool_calls'"),
+        (fixes.ORPHAN,),
+    ),
+    Rule(
+        "C3",
+        "A call's id may have at most 40 characters.",
+        refusal("Expected a string with maximum length 40"),
+        (fixes.ID_INVALID,),
+    ),
+    Rule(
+        "C4",
+        "Content may be null only beside calls, and may never be an empty list.",
+        refusal("expected a string, got null"),
+        (fixes.EMPTY, fixes.EMPTY_USER, fixes.NULL_RESULT, fixes.REASONING_LAST),
+    ),
+    Rule("C5", "The list of calls may not be empty.", refusal("tool_calls': empty array"), (EMPTY_CALLS,)),
+    Rule(
+        "C6",
+        "The name of a tool or a speaker may hold only letters, digits, `_` and `-`.",
+        refusal("function.name': string does not match pattern"),
+        (fixes.NAME,),
+    ),
+    Rule(
+        "C7",
+        "Only a user's message may hold media, and only of the kinds that the model takes.",
+        refusal("Image URLs are only allowed for messages with role 'user'"),
+        (fixes.RESULT_MEDIA, fixes.MEDIA, fixes.MEDIA_TEXT),
+    ),
+    Rule(
+        "D1",
+        "DeepSeek's thinking models need `reasoning_content` on each reply that has calls.",
+        refusal("reasoning_content in the thinking mode must be passed back"),
+        (REASONING_MISSING,),
+    ),
+    Rule(
+        "D2",
+        "DeepSeek and Mistral refuse two calls with one id.",
+        refusal("Duplicate value for 'tool_call_id'"),
+        (fixes.ID_REUSED,),
+        enforced=enforced_by("deepseek", "mistral"),
+    ),
+    Rule(
+        "G14",
+        "Gemini needs its signature in the `extra_content` of the first call of each step.",
+        "pydantic-ai, `models/openai/_chat_completions.py`",
+        (fixes.SIGNATURE_MISSING,),
+    ),
+    Rule(
+        "L4",
+        "Some chat templates need the user and the assistant to take turns.",
+        refusal("conversation roles must alternate"),
+        (ALTERNATE,),
+    ),
+    Rule(
+        "M1",
+        "Mistral's older models need call ids of exactly nine letters or digits.",
+        refusal("must be a-z, A-Z, 0-9, with a length of 9"),
+        (ID_MISTRAL,),
+    ),
+    Rule(
+        "M2",
+        "Mistral needs exactly as many results as calls.",
+        refusal("Not the same number of function calls and responses"),
+        (fixes.CALL_COPY, fixes.RESULT_COPY),
+    ),
+    Rule(
+        "M3",
+        "Some Mistral servers refuse a user's message straight after a result.",
+        refusal("Unexpected role 'user' after role 'tool'"),
+        (fixes.AFTER_RESULT,),
+    ),
+    Rule(
+        "M4",
+        "Mistral refuses a system message after a reply or a result. Its repairs are reported under L2.",
+        refusal("Unexpected role 'system' after role 'tool'"),
+    ),
+    Rule(
+        "M5",
+        "Mistral refuses a request that ends on a reply. Its repairs are reported under L5.",
+        refusal("Expected last role User or Tool"),
+    ),
+    Rule(
+        "M6",
+        "Some servers refuse any key or block that they do not know, even a null one.",
+        refusal("extra_forbidden"),
+        (fixes.KEYS, fixes.OPAQUE, fixes.FOREIGN_BLOCK, fixes.REASONING_FOREIGN),
+        enforced=_unless_overlooked,
+    ),
+    Rule(
+        "M7",
+        "Mistral's oldest models refuse text beside calls.",
+        refusal("either content or tool_calls, but not both"),
+        (TEXT_WITH_CALL,),
+    ),
+    *openai.RULES,
+    tolerated=(fixes.BLANK,),
+)

@@ -1,0 +1,16 @@
+"""The layout of a Responses request."""
+
+from turnkeep._wire.body import Body
+from turnkeep._wire.fields import Json
+
+# R5: the server keeps no item, so an id alone refers to nothing.
+UNSTORED = "unstored"
+
+
+class ResponsesBody(Body):
+    history_key = "input"
+    system_key = "instructions"
+    other_keys = ("store",)
+
+    def modes(self, params: Json) -> frozenset[str]:
+        return frozenset([UNSTORED] * (params.get("store") is False))

@@ -1,0 +1,124 @@
+"""What OpenAI's Responses API requires of a request. `render.py` and the shared repair pass see to it."""
+
+from turnkeep._wire import fixes
+from turnkeep._wire.families import openai
+from turnkeep._wire.rules import Fix, Rule, Rulebook, enforced_by, refusal
+
+PART_TYPE = Fix("part-type", "text has the type of the other role", "gave it the right type")
+ARGUMENTS_SIZE = Fix(
+    "arguments-size", "the arguments of {} are over the size limit", "sent a placeholder", carried=True
+)
+ITEM_ID = Fix("item-id", "the item id {} is malformed, repeated or without its reasoning", "left the id out")
+CALL_SHAPE = Fix("call-shape", "call {} has no output of its own type", "sent it as a function call")
+
+
+RULES = Rulebook(
+    Rule(
+        "R1",
+        "Each call needs an output, as text or as content that the model takes.",
+        refusal("No tool output found for function call"),
+        (fixes.UNANSWERED, fixes.NULL_RESULT, fixes.RESULT_MEDIA),
+    ),
+    Rule(
+        "R2",
+        "Each output needs a call of its own.",
+        refusal("No tool call found for function call output"),
+        (fixes.ORPHAN, fixes.RESULT_COPY, fixes.UNPAIRED_SERVER),
+    ),
+    Rule(
+        "R3",
+        "A reasoning item must be followed by the item that it produced.",
+        refusal("provided without its required following item"),
+        (fixes.REASONING_LAST,),
+    ),
+    Rule(
+        "R4",
+        "An item that is sent with its id needs the reasoning item that came with it.",
+        refusal("provided without its required 'reasoning' item"),
+        (fixes.OPAQUE,),
+    ),
+    Rule(
+        "R5",
+        "Reasoning needs its encrypted content, unless the server has stored the item.",
+        refusal("Items are not persisted when store is set to false"),
+        (fixes.REASONING_UNSIGNED,),
+    ),
+    Rule(
+        "R6",
+        "Encrypted reasoning works only for the backend and account that issued it.",
+        refusal("invalid_encrypted_content"),
+        (fixes.REASONING_FOREIGN,),
+    ),
+    Rule(
+        "R7",
+        "An item's id needs the prefix of its type, and may have at most 64 characters.",
+        refusal("Expected an ID that begins with 'msg'"),
+        (ITEM_ID,),
+    ),
+    Rule(
+        "R8",
+        "A call's id may have at most 64 characters.",
+        refusal("call_id': string too long"),
+        (fixes.ID_INVALID,),
+    ),
+    Rule(
+        "R9",
+        "No item or call may appear twice.",
+        refusal("Duplicate item found with id"),
+        (fixes.CALL_COPY, fixes.ID_REUSED),
+    ),
+    Rule(
+        "R10",
+        "An item may have no key that only responses or other formats have.",
+        refusal("Unknown parameter: 'input[1].status'"),
+        (fixes.KEYS,),
+    ),
+    Rule(
+        "R11",
+        "A message needs content, and each part of that must be of a type that its role takes.",
+        refusal("Invalid value: 'input_text'"),
+        (fixes.EMPTY, fixes.EMPTY_USER, PART_TYPE, fixes.MEDIA, fixes.MEDIA_TEXT),
+    ),
+    Rule(
+        "R12",
+        "A reply's `phase` should come back with it, or the model may stop early.",
+        "openai, `types/responses/response_output_message_param.py`",
+    ),
+    Rule(
+        "R13",
+        "Some backends refuse reasoning in plain text, so it returns only to its issuer.",
+        refusal("Expected an array with maximum length 0"),
+    ),
+    Rule(
+        "R14",
+        "Models that do not reason refuse reasoning items. Its repairs are reported under R6.",
+        refusal("Reasoning input items can only be provided to a reasoning"),
+    ),
+    Rule(
+        "R15",
+        "A call needs a plain name, and its arguments may have 1,048,576 characters, with keys of 256.",
+        refusal("arguments': string too long"),
+        (fixes.NAME, ARGUMENTS_SIZE),
+    ),
+    Rule(
+        "R16",
+        "A built-in tool's items go only to their issuer, and a shell, patch or computer call needs an "
+        "output of its own type.",
+        "openai, `types/responses/response_input_item_param.py`",
+        (fixes.FOREIGN_BLOCK, CALL_SHAPE),
+    ),
+    Rule(
+        "R17",
+        "A compaction item goes back whole, and only its issuer can read it.",
+        "openai, `types/responses/response_compaction_item_param_param.py`",
+    ),
+    Rule(
+        "D3",
+        "DeepSeek allows no message between a call and its output.",
+        refusal("No tool output found for tool call"),
+        (fixes.LATE_RESULT, fixes.TEXT_AFTER_CALL),
+        enforced=enforced_by("deepseek"),
+    ),
+    *openai.RULES,
+    tolerated=(fixes.BLANK,),
+)

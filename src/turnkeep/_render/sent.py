@@ -1,0 +1,83 @@
+"""What a request showed the model, for the reply to remember."""
+
+from functools import cached_property
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from turnkeep._model.history import History
+from turnkeep._model.messages import Message
+from turnkeep._model.origin import Binding, RequestNotes
+from turnkeep._model.parts import ToolPart
+from turnkeep._model.size import Tally
+from turnkeep._providers.registry import PROVIDERS
+from turnkeep._render.repair_pass import Pass
+from turnkeep._wire.families.claude_thinking import is_sealed
+
+
+class Sent:
+    """`own_names` has each tool's name by the one that it was declared under."""
+
+    def __init__(
+        self,
+        finished: Pass,
+        model: str | None,
+        own_names: dict[str, str],
+        history: History,
+        view: list[Message],
+        tally: Tally,
+    ) -> None:
+        self.target = finished.writer.target
+        # The end of the record, which a reordered reply or a summary can make differ from that of the view.
+        self.length = len(history)
+        self.last = history[-1].info if history else None
+        self._model, self._own_names = model, own_names
+        self._notes = RequestNotes(
+            view[-1].id if view else None, (), finished.ends_on_filler, tuple(finished.left_out)
+        )
+        self._rendered = finished, view, tally
+
+    @cached_property
+    def _estimate(self) -> tuple[int, int]:
+        _, view, tally = self._rendered
+        return tally.size(view, self.target.setup)
+
+    @cached_property
+    def _binding(self) -> Binding:
+        finished = self._rendered[0]
+        return Binding(finished.head, finished.writer.prefix_digest())
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle gets all that a reply may need, in place of the rendering that it comes from."""
+        state = vars(self) | {"_estimate": self._estimate, "_binding": self._binding}
+        return state | {"_rendered": None}
+
+    def fits(self, format: str) -> bool:
+        """A reply in another format cannot be the answer to this request."""
+        return format in ("", self.target.format)
+
+    def mark(self, reply: Message) -> Message:
+        """Stamps a reply with what it answered."""
+        target, info, origin = self.target, reply.info, reply.info.origin
+        issuer = target.profile.issuer or origin.issuer
+        notes = replace(
+            self._notes, unseen=origin.request.unseen, estimate=self._estimate if info.tokens else None
+        )
+        binding = self._binding if is_sealed(reply) else origin.binding
+        info = replace(
+            info,
+            origin=replace(origin, issuer=issuer, request=notes, binding=binding),
+            model_id=info.model_id or self._model,
+            provider_id=PROVIDERS[target.format].models.served_by(issuer, self._model or ""),
+        )
+        # A tool that was declared under a plainer name is called by that name.
+        parts = [
+            replace(part, tool=self._own_names[part.tool])
+            if type(part) is ToolPart and part.tool in self._own_names
+            else part
+            for part in reply.parts
+        ]
+        return replace(reply, info=info, parts=tuple(parts))

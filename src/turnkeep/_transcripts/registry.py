@@ -1,0 +1,17 @@
+"""The programs whose saved sessions can be read. All that reads, writes or lists a format finds them here."""
+
+from typing import Literal, TypeAlias
+
+from turnkeep._model.origin import Origin
+from turnkeep._transcripts import opencode
+from turnkeep._transcripts.transcript import Transcript
+
+TRANSCRIPTS: dict[str, Transcript] = {package.TRANSCRIPT.name: package.TRANSCRIPT for package in (opencode,)}
+
+TranscriptFormat: TypeAlias = Literal["opencode"]
+"""The name of the format in which another program saves its sessions."""
+
+
+def is_relayed(origin: Origin) -> bool:
+    """Whether a message came through another program, and so may hold any provider's opaque data."""
+    return not origin.format or origin.format in TRANSCRIPTS

@@ -1,0 +1,52 @@
+"""Where a format's request keeps what Turnkeep reads and writes."""
+
+from typing import Any, ClassVar
+
+from turnkeep._wire.fields import Json, as_object, without_nulls
+
+
+class Body:
+    history_key: ClassVar[str] = "messages"
+    system_key: ClassVar[str] = "system"
+    model_key: ClassVar[str] = "model"
+    # Where an entry of the history has its blocks.
+    content_key: ClassVar[str] = "content"
+    # Keys that hold nothing but tools, and any others that this class looks at.
+    tool_keys: ClassVar[tuple[str, ...]] = ("tools",)
+    other_keys: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def taken(self) -> tuple[str, ...]:
+        """The keys that reading takes in, even from a body that is in another format."""
+        return self.history_key, self.model_key, *self.tool_keys
+
+    def prompt_in(self, body: Json) -> Any:
+        return body.get(self.system_key)
+
+    def tools_in(self, body: Json) -> Any:
+        return next(filter(None, map(body.get, self.tool_keys)), None)
+
+    def other_params(self, body: Json, taken: frozenset[str]) -> Json:
+        """What a body says besides the keys that reading has `taken`, as arguments for `request`."""
+        return {key: value for key, value in body.items() if key not in taken}
+
+    def pop_setup(self, params: Json) -> Json:
+        """Takes a system prompt and tools out of a caller's arguments, as "system" and "tools"."""
+        return pop_keys(params, {self.system_key: "system", "tools": "tools"})
+
+    def modes(self, params: Json) -> frozenset[str]:
+        """What the arguments switch on that the provider's own reader or writer must know of."""
+        return frozenset()
+
+
+def pop_keys(holder: Json, names: dict[str, str]) -> Json:
+    return {name: holder.pop(key) for key, name in names.items() if key in holder}
+
+
+def own_copy(params: Json, key: str) -> Json:
+    """Puts a copy in place of a nested argument, so that taking keys out leaves the caller's alone."""
+    if (value := params.get(key)) is None:
+        return {}
+    # An SDK's config object may hold things with no JSON form, such as a response schema's class.
+    copy = params[key] = without_nulls(dict(value) if hasattr(value, "model_dump") else as_object(value, key))
+    return copy

@@ -1,0 +1,94 @@
+"""What is true of Claude, through Anthropic's API and through Bedrock alike."""
+
+from collections.abc import Mapping
+
+from turnkeep._model.messages import Message
+from turnkeep._model.parts import ReasoningPart
+from turnkeep._wire import fixes
+from turnkeep._wire.fields import Json
+from turnkeep._wire.media import FileLimits
+from turnkeep._wire.rules import Rule, refusal
+from turnkeep._wire.writer import Target
+
+RULES = (
+    Rule(
+        "A3",
+        "Results must come first in their turn, ahead of any text.",
+        refusal("ids were found without tool_result blocks immediately after"),
+        (fixes.TEXT_FIRST,),
+    ),
+    Rule(
+        "A9",
+        "From Claude 4.6 on, a request must end on a user turn.",
+        refusal("does not support assistant message prefill"),
+        (fixes.ENDS_ON_REPLY,),
+    ),
+    Rule(
+        "A10",
+        "A reply that ends the request may not end in whitespace.",
+        refusal("final assistant content cannot end with trailing whitespace"),
+        (fixes.TRAILING_SPACE,),
+    ),
+    Rule(
+        "A12",
+        "A call's arguments must be a JSON object. Any others go under the key `INVALID_JSON`.",
+        refusal("Input should be a valid dictionary"),
+        (fixes.ARGUMENTS,),
+    ),
+    Rule(
+        "A14",
+        "Thinking must come back unchanged, and taking a block from between two thinking blocks is a change.",
+        refusal("blocks in the latest assistant message cannot be modified"),
+        (fixes.REASONING_JOINED,),
+    ),
+    Rule(
+        "A15",
+        "On newer models, thinking must follow the system prompt, tools and turns that it first followed.",
+        refusal("The block is bound to a different conversation"),
+        (fixes.REASONING_BOUND,),
+    ),
+    Rule(
+        "A16",
+        "Thinking that was left out of a request must stay out for as long as the reply to that stands.",
+        refusal("block that preceded this one"),
+    ),
+    Rule(
+        "A17",
+        "Thinking may go to another Claude model, whose server drops what that model cannot read.",
+        "anthropic, `types/beta/beta_thinking_dropped_input_transformation.py`",
+    ),
+    Rule(
+        "A19",
+        "A reply may not end on thinking.",
+        refusal("final block in an assistant message cannot be thinking"),
+        (fixes.REASONING_LAST,),
+    ),
+)
+
+# A23, B11
+MAX_MARKS = 4
+
+_THINKING = "thinking"
+
+
+def file_limits(**counts: int) -> FileLimits:
+    """A26: no image may be over 8000 pixels, and once there are more than 20, none over 2000."""
+    return FileLimits(counts, side=8000, many=20, side_of_many=2000)
+
+
+def modes_of(params: Json) -> frozenset[str]:
+    thinking = params.get("thinking")
+    return frozenset([_THINKING] * (isinstance(thinking, Mapping) and thinking.get("type") != "disabled"))
+
+
+def takes_prefill(target: Target, reply: Message) -> bool:
+    """A19: a prefill cannot hold thinking, nor be sent while thinking is on."""
+    thinks = _THINKING in target.modes or any(type(part) is ReasoningPart for part in reply.parts)
+    return target.profile.prefill and not (thinks and target.has_model)
+
+
+def turns_to_mark(turns: list[Json]) -> list[Json]:
+    """The last turn, which writes the cache, and the one that the request before ended on, which reads it."""
+    recent = turns[-5:]
+    replies = [index for index, turn in enumerate(recent[:-1]) if turn["role"] == "assistant" and index]
+    return [recent[index - 1] for index in replies[-1:]] + recent[-1:]

@@ -1,0 +1,88 @@
+"""How a provider's rules are declared. The docs' table and `turnkeep check` are made from these objects."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from turnkeep._wire.quirks import Quirks
+
+
+class Fix(NamedTuple):
+    """A kind of repair: what was wrong, and what a request does about it. `{}` stands for a detail."""
+
+    # A fix that is made in reading is stored under this name, so it never changes.
+    name: str
+    problem: str
+    action: str
+    # The fault is in what the history says, so any translation would carry it along. The other kinds are
+    # about how a format spells things, and in another format they are the ordinary cost of a hand-off.
+    carried: bool = False
+
+
+class Rule(NamedTuple):
+    """Something that a provider requires of a request, how we know, and the fixes that meet it."""
+
+    id: str
+    requires: str
+    source: str
+    fixes: tuple[Fix, ...] = ()
+    # Requests obey some rules everywhere, as that costs nothing, though only these hosts refuse a breach.
+    enforced: Callable[[Quirks, Fix], bool] | None = None
+
+    def is_fault(self, fix: Fix, host: Quirks) -> bool:
+        """Whether this host would refuse a request that needed the fix and did not get it."""
+        return self.enforced is None or self.enforced(host, fix)
+
+
+def enforced_by(*issuers: str) -> Callable[[Quirks, Fix], bool]:
+    return lambda host, fix: host.issuer in issuers
+
+
+def refusal(words: str) -> str:
+    """As a rule's source: words from the error that a server gives when the rule is broken."""
+    return f"The error `{words}`"
+
+
+class Rulebook:
+    """One provider's rules. It has no objection to what the `tolerated` fixes tidy away."""
+
+    def __init__(self, *rules: Rule, tolerated: tuple[Fix, ...] = ()) -> None:
+        self._rules, self.tolerated = rules, tolerated
+        self._by_fix = {fix.name: (rule, fix) for rule in rules for fix in rule.fixes}
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
+
+    def find(self, fix_name: str) -> tuple[Rule, Fix] | None:
+        return self._by_fix.get(fix_name)
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """One way in which a request departs from the record. `str()` of it is a line for a log."""
+
+    rule: str
+    """The id of the rule that it meets, such as "A1". The manual lists them all."""
+    place: str
+    """A message's id, or its place in the source that was read, such as "messages[3]"."""
+    problem: str
+    """What the provider would have objected to."""
+    action: str
+    """What the request has instead."""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.problem}; {self.action} [{self.rule}]"
+
+
+class Breach(NamedTuple):
+    """A repair, with the rule and the fix behind it."""
+
+    rule: Rule
+    fix: Fix
+    repair: Repair
+
+
+def breach(rule: Rule, fix: Fix, place: str, detail: str = "") -> Breach:
+    shown = detail if len(detail) <= 80 else detail[:77] + "..."
+    shown = shown if shown.isprintable() and shown else ascii(shown)
+    return Breach(rule, fix, Repair(rule.id, place, fix.problem.format(shown), fix.action))

@@ -1,0 +1,75 @@
+"""How a provider tells its own format from the others'. Each sign is one that no other format has."""
+
+from collections.abc import Mapping
+from types import NoneType, UnionType
+from typing import ClassVar, TypeAlias
+
+from turnkeep._model.messages import Role
+from turnkeep._wire.fields import Json
+
+Shape: TypeAlias = Mapping[str, type | UnionType]
+
+
+class Signs:
+    # Some histories have nothing but roles and plain text. If this format takes such a history as it is,
+    # this matches the start of the names of the models that it is then most likely meant for.
+    plain_messages_for: ClassVar[str | None] = None
+    # Formats whose blocks have no "type" all spell a text alike, so one can be taken for another.
+    typed_blocks: ClassVar[bool] = True
+
+    def is_body(self, body: Json) -> bool:
+        """By a request's own keys, whatever its messages are."""
+        return False
+
+    def is_item(self, item: Json) -> bool:
+        """By the keys of one entry in a history, whatever its blocks are."""
+        return False
+
+    def is_block(self, block: Json) -> bool:
+        return False
+
+    def is_response(self, response: Json) -> bool:
+        return False
+
+    def is_event(self, event: Json) -> bool:
+        return False
+
+    def keeps_item(self, item: Json) -> bool:
+        """In a history that is known to be in this format: whether there is no doubt about this entry."""
+        return self.is_item(item)
+
+    def is_known_item(self, item: Json) -> bool:
+        """False for an entry that could be of a new kind, and could as well be no part of any history."""
+        return True
+
+    def stands_alone(self, item: Json, role: Role) -> bool:
+        """Whether something that has no role is yet a whole entry, and not a block of one."""
+        return False
+
+    def is_result_block(self, data: Json) -> bool:
+        """Whether a tool returned one of this format's blocks, and not data that resembles one."""
+        return False
+
+
+def has_shape(data: object, required: Shape, optional: Shape | None = None) -> bool:
+    """Whether an object has these keys, with values of these types, and nothing else to say.
+
+    Reading it as a block would lose whatever else it said.
+    """
+    if not isinstance(data, dict) or not data.keys() >= required.keys():
+        return False
+    kinds = {**(optional or {}), **required}
+    return all(
+        isinstance(value, kinds.get(key, NoneType)) or (value is None and key not in required)
+        for key, value in data.items()
+    )
+
+
+def is_from_model(response: Json) -> bool:
+    """Programs also save a model's name or its usage on a user's message."""
+    return str(response.get("role", "assistant")).lower() == "assistant"
+
+
+def is_bare_output(response: Json) -> bool:
+    """Whether its `output` is that of a whole response. Some entries of a history have one too."""
+    return "output" in response and response.keys().isdisjoint(("role", "type", "call_id"))
