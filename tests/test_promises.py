@@ -56,7 +56,6 @@ class History(RuleBasedStateMachine):
         self.store = turnkeep.open(target, sync=False)
         self.session = self.store.session("s", tools=[STOCK], system_prompt="Be brief.")
         self.watched = watched
-        self.trimmed = False
 
     def fresh(self, suffix=""):
         mark = f"<{next(self.numbers)}>"
@@ -172,7 +171,7 @@ class History(RuleBasedStateMachine):
 
     @rule()
     def prune(self):
-        self.trimmed |= bool(self.session.prune(keep_tokens=5, min_tokens=1))
+        self.session.prune(keep_tokens=5, min_tokens=1)
 
     @rule(prompt=st.sampled_from([None, "Be brief.", "Be kind."]))
     def configure(self, prompt):
@@ -219,18 +218,17 @@ class History(RuleBasedStateMachine):
     def valid_honest_and_discreet(self):
         snapshot = self.session.conversation
         record = repr(snapshot.messages)
-        marks = set(re.findall(r"<\d+>", record))
+        # The summariser carries every mark over, so only pruning may take one out of view.
+        calls = [part for message in snapshot.messages for part in message.parts if part.type == "tool"]
+        pruned = [call.state for call in calls if call.state.time and call.state.time.compacted]
+        marks = set(re.findall(r"<\d+>", record)) - set(re.findall(r"<\d+>", repr(pruned)))
         for format, model in self.watched:
             request = snapshot.request(format, model=model, cache=len(snapshot) % 2 == 0)
             assert faults(format, request) == [], (format, model)
             text = said(request)
-            if not self.trimmed and not self.has_summary():
-                assert [mark for mark in marks if mark not in text] == [], (format, model)
+            assert [mark for mark in marks if mark not in text] == [], (format, model)
             assert [one for one, issuer in self.signatures.items() if one in text and issuer != format] == []
         assert repr(self.session.messages) == record
-
-    def has_summary(self):
-        return any(message.info.summary for message in self.session.messages)
 
     @invariant()
     def nothing_is_erased(self):

@@ -1,6 +1,7 @@
 """Every sample history, rendered for every target, judged by checkers that share no code with the product."""
 
 import copy
+import re
 
 import pytest
 
@@ -9,6 +10,18 @@ from tests.judges import faults, outside
 from tests.support import CASES, TARGETS, USUAL, said, turns
 
 VALID = [name for name, case in CASES.items() if case["about"].startswith("Valid")]
+# Where one flaw breaks two rules, and its repair names the other.
+REPORTED_AS = {
+    ("media-beside-response", "G8"): "G7",
+    ("two-results", "A5"): "A2",
+    ("user-after-tool", "L4"): "M3",
+}
+
+
+def is_near(place, fault):
+    """A repair is placed at the reply that a result belongs to, which may begin a little earlier."""
+    ours, theirs = (re.search(r"\[(\d+)\]", text) for text in (place, fault))
+    return not (ours and theirs) or 0 <= int(theirs[1]) - int(ours[1]) <= 2
 
 
 def own_request(case, conversation):
@@ -55,7 +68,9 @@ def test_every_fault_that_the_judge_sees_is_reported(name):
     case = CASES[name]
     request = own_request(case, turnkeep.read(case["input"]))
     seen = faults(case["format"], case["input"], request.get("model"))
-    assert bool(request.repairs) >= bool(seen), seen
+    for fault in seen:
+        rule = REPORTED_AS.get((name, fault.partition(":")[0]), fault.partition(":")[0])
+        assert any(one.rule == rule and is_near(one.place, fault) for one in request.repairs), fault
 
 
 @pytest.mark.parametrize("name", CASES)
