@@ -12,6 +12,7 @@ from typing import Literal, assert_type
 
 import anthropic
 import openai
+from anthropic.lib.streaming import MessageStreamManager
 from anthropic.types import RawMessageStreamEvent
 from openai.types.chat import ChatCompletionChunk
 
@@ -91,7 +92,7 @@ def stream_from_sdks(
     session: turnkeep.Session,
     events: anthropic.Stream[RawMessageStreamEvent],
     chunks: openai.Stream[ChatCompletionChunk],
-    manager: anthropic.lib.streaming.MessageStreamManager[None],
+    manager: MessageStreamManager[None],
 ) -> None:
     for event in session.record(events):
         assert_type(event, RawMessageStreamEvent)

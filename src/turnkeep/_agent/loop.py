@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing, suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal, Self, TypeVar
 
@@ -81,8 +81,21 @@ def run(
         raise InvalidInput("run() takes a Session; for an AsyncSession, await run_async()")
     if isinstance(tools, Mapping) and any(map(inspect.iscoroutinefunction, tools.values())):
         raise InvalidInput("a tool is async, so the loop must be run_async()")
-    options = max_rounds, safe_to_repeat, needs_approval, parallel, context_window, summarize, on_event
-    return drive(Loop.of(session, model, tools, format, params, options).run())
+    loop = Loop.of(
+        session,
+        model,
+        tools,
+        format,
+        params,
+        max_rounds=max_rounds,
+        safe_to_repeat=safe_to_repeat,
+        needs_approval=needs_approval,
+        parallel=parallel,
+        context_window=context_window,
+        summarize=summarize,
+        on_event=on_event,
+    )
+    return drive(loop.run())
 
 
 async def run_async(
@@ -106,8 +119,21 @@ async def run_async(
     The model and the tools may be async, and those that are not run in worker threads.
     """
     session = AsyncSession(session) if isinstance(session, Session) else session
-    options = max_rounds, safe_to_repeat, needs_approval, parallel, context_window, summarize, on_event
-    return await AsyncLoop.of(session, model, tools, format, params, options).run()
+    loop = AsyncLoop.of(
+        session,
+        model,
+        tools,
+        format,
+        params,
+        max_rounds=max_rounds,
+        safe_to_repeat=safe_to_repeat,
+        needs_approval=needs_approval,
+        parallel=parallel,
+        context_window=context_window,
+        summarize=summarize,
+        on_event=on_event,
+    )
+    return await loop.run()
 
 
 @dataclass
@@ -117,13 +143,13 @@ class Loop:
     tools: Tools
     format: str
     params: dict[str, Any]
-    max_rounds: int | None = field(default=None, kw_only=True)
-    safe_to_repeat: Collection[str] = field(default=(), kw_only=True)
-    needs_approval: Collection[str] = field(default=(), kw_only=True)
-    parallel: bool = field(default=False, kw_only=True)
-    context_window: int = field(default=0, kw_only=True)
-    summarize: Callable[[str], Any] | None = field(default=None, kw_only=True)
-    on_event: Callable[[Any], Any] | None = field(default=None, kw_only=True)
+    max_rounds: int | None = None
+    safe_to_repeat: Collection[str] = ()
+    needs_approval: Collection[str] = ()
+    parallel: bool = False
+    context_window: int = 0
+    summarize: Callable[[str], Any] | None = None
+    on_event: Callable[[Any], Any] | None = None
 
     @classmethod
     def of(
@@ -133,13 +159,12 @@ class Loop:
         tools: Tools | None,
         format: str,
         params: dict[str, Any],
-        options: Sequence[Any],
+        **options: Any,
     ) -> Self:
-        """`options` are in the order of the fields above, and None stands for the default."""
+        """Among the `options`, None stands for the default."""
         if not callable(model) or not isinstance(tools or {}, Mapping):
             raise InvalidInput("pass the session, a callable for the model, and a dict of names to functions")
-        names = [one.name for one in fields(cls) if one.kw_only]
-        given = {name: value for name, value in zip(names, options, strict=True) if value is not None}
+        given = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():
             expect_option(name, value)
         return cls(session, model, tools or {}, format, params, **given)

@@ -6,7 +6,7 @@ from turnkeep._model.values import expect_name
 from turnkeep._providers import anthropic, bedrock, gemini, openai_chat, openai_responses
 from turnkeep._wire.provider import Provider
 
-# Where two could claim the same JSON, the earlier one gets it.
+# Where two could claim the same JSON, the earlier one gets it. A test keeps `Format` in step.
 PROVIDERS: dict[str, Provider] = {
     package.PROVIDER.name: package.PROVIDER
     for package in (anthropic, openai_chat, openai_responses, gemini, bedrock)

@@ -15,7 +15,7 @@ PROVIDER = Provider(
     models=Models(
         "openai",
         by_name.OPENAI,
-        # R14
+        # R14: models that do not reason refuse reasoning items, which only this format has.
         adjusted={"gpt-4": {"reasoning": "none"}},
     ),
     signs=ResponsesSigns(),
