@@ -22,12 +22,13 @@ class Copier:
 
     def _forget(self) -> None:
         self._turns: list[Json] = []
-        # A dict is known by its index, and a list by its index from the end of `reversed(self._lists)`.
-        self._dicts: list[Json] = []
-        self._lists: list[list[Any]] = []
-        self._roots: list[int] = []
-        # For each nested value: what holds it, under which key or index, and the value.
-        self._links: list[tuple[int, Any, int]] = []
+        # The turns and the values nested in them, each with None where it held another.
+        self._flat_turns: list[Json] = []
+        self._flat_values: list[Json | list[Any]] = []
+        # For each of those values: what held it, and under which key. A turn is known by its index, and a
+        # value by its index from the end of `reversed(self._flat_values)`.
+        self._holders: list[int] = []
+        self._keys: list[str | int] = []
 
     def copy(self, turns: list[Json]) -> list[Json]:
         # Taking turns apart costs more than a copy, and many histories are rendered only once.
@@ -35,27 +36,32 @@ class Copier:
             self._catch_up(turns)
         self._used = True
         newest: list[Json] = thaw(turns[len(self._turns) :])
-        copies: list[Any] = [*map(dict.copy, self._dicts), *map(list.copy, reversed(self._lists))]
-        fresh = [*map(copies.__getitem__, self._roots), *newest]
-        for holder, key, value in self._links:
-            copies[holder][key] = copies[value]
+        fresh = list(map(dict.copy, self._flat_turns))
+        values = [value.copy() for value in self._flat_values]
+        holders: list[Any] = fresh + values[::-1]
+        for holder, key, value in zip(self._holders, self._keys, values, strict=True):
+            holders[holder][key] = value
+        fresh += newest
         return fresh
 
     def _catch_up(self, turns: list[Json]) -> None:
         if turns[: len(self._turns)] != self._turns:
             self._forget()
         for turn in turns[len(self._turns) : -_UNSETTLED]:
-            self._roots.append(self._take_apart(turn))
+            self._flat_turns.append(_flat(turn))
+            self._take_apart(turn, len(self._turns))
             self._turns.append(turn)
 
-    def _take_apart(self, value: Json | list[Any]) -> int:
-        pairs = value.items() if isinstance(value, dict) else enumerate(value)
-        nested = {key: self._take_apart(item) for key, item in pairs if isinstance(item, dict | list)}
-        if isinstance(value, dict):
-            number = len(self._dicts)
-            self._dicts.append({key: None if key in nested else item for key, item in value.items()})
-        else:
-            number = -1 - len(self._lists)
-            self._lists.append([None if at in nested else item for at, item in enumerate(value)])
-        self._links += [(number, key, item) for key, item in nested.items()]
-        return number
+    def _take_apart(self, holder: Json | list[Any], number: int) -> None:
+        for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+            if isinstance(value, dict | list):
+                self._flat_values.append(_flat(value))
+                self._holders.append(number)
+                self._keys.append(key)
+                self._take_apart(value, -len(self._flat_values))
+
+
+def _flat(holder: Json | list[Any]) -> Any:
+    if isinstance(holder, dict):
+        return {key: None if isinstance(value, dict | list) else value for key, value in holder.items()}
+    return [None if isinstance(value, dict | list) else value for value in holder]
