@@ -20,6 +20,11 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "_sessions": (),
     "_sessions.branching": ("_operations.branch",),
     "_sessions.catalogue": ("_operations.list_sessions", "_operations.search"),
+    "_sessions.aio": ("_api.async_twins",),
+    "_sessions.message_store": ("_api.message_store",),
+    "_sessions.session": ("_api.session",),
+    "_sessions.store": ("_api.store",),
+    "_read": ("_api.read",),
     "_loop": ("_agent.loop",),
 }
 

@@ -18,7 +18,6 @@ LOOKALIKES = [
     {"type": "document", "source": {"type": "url", "url": "https://example.com/a.pdf", "owner": KEPT}},
     {"type": "image", "source": "camera 2", "title": KEPT},
     {"type": "image", "mimeType": "image/png", "name": KEPT},
-    {"type": "image", "mimeType": "image/png", "data": DATA, "caption": KEPT},
     {"type": "search_result", "source": "wiki", "snippet": KEPT},
     {"type": "search_result", "source": "wiki", "title": "Hit", "content": [{"line": KEPT}]},
     {"type": "tool_reference", "tool_name": "stock", "why": KEPT},
@@ -35,7 +34,9 @@ LOOKALIKES = [
     {"type": "shell_call_output", "lines": [KEPT]},
     {"image": {"data": KEPT}},
     {"document": {"format": "wiki page", "source": KEPT}},
-    {"inlineData": {"data": DATA, "about": KEPT}},
+    {"inlineData": {"data": "rows", "about": KEPT}},
+    {"type": "text", "text": "See the policy.", "annotations": {"author": KEPT}},
+    {"type": "text", "text": "See the policy.", "citations": [{"type": "book", "title": KEPT}]},
 ]
 BLOCKS = [
     {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": DATA}},
@@ -72,6 +73,15 @@ def test_a_real_block_stays_media(block):
         "The shelf:",
         [f"data:image/png;base64,{DATA}"],
     )
+
+
+@pytest.mark.parametrize("block", BLOCKS[:4], ids=lambda block: " ".join(block))
+def test_a_real_image_that_says_more_is_both_seen_and_read(block):
+    session, text = waiting(), {"type": "input_text", "text": "The shelf:", "annotations": []}
+    state = session.add_tool_result("call_1", None, [text, block | {"caption": KEPT}]).parts[0].state
+    assert [file.url for file in state.attachments] == [f"data:image/png;base64,{DATA}"]
+    assert state.output.startswith("The shelf:") and KEPT in state.output and DATA not in state.output
+    assert_valid(session)
 
 
 HUGE = 10**5000

@@ -75,6 +75,17 @@ def test_resending_what_was_taken_back_says_so(store, take_back):
     assert len(session) == 3
 
 
+def test_a_result_that_was_undone_does_not_pass_for_that_of_a_new_call():
+    session = turnkeep.Session()
+    session.add_assistant_message("", calling({}))
+    session.add_tool_result("a", None, "Set.", message_id="result")
+    session.clear()
+    session.add_tool_result("a", None, "Set.", message_id="result")
+    session.add_assistant_message("", calling({}))
+    with pytest.raises(Conflict, match="has been taken back"):
+        session.add_tool_result("a", None, "Set.", message_id="result")
+
+
 def test_a_reply_to_an_undone_question_can_be_retried():
     session = turnkeep.Session()
     session.add_user_message("Hello?")

@@ -100,3 +100,19 @@ def test_a_responses_format_is_detected_once():
     with mock.patch.object(detect, "of_response", wraps=detect.of_response) as asked:
         assert session.add_response(reply).text == "41."
     assert asked.call_count == 1
+
+
+SPEC = {"name": "stock", "description": STOCK["description"]}
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        {"type": "function", "toolSpec": SPEC | {"inputSchema": {"json": STOCK["input_schema"]}}},
+        {"toolSpec": SPEC | {"parameters": {"json": STOCK["input_schema"]}}},
+        {"type": "function", "functionDeclarations": [SPEC | {"parameters": STOCK["input_schema"]}]},
+        {"type": "function", "function": SPEC | {"parameters": STOCK["input_schema"]}, "input_schema": {}},
+    ],
+)
+def test_a_tool_with_the_marks_of_two_providers_goes_to_the_one_that_can_read_it(definition):
+    assert turnkeep.Conversation(tools=[definition]).request("anthropic")["tools"] == [STOCK]

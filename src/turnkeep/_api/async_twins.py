@@ -56,7 +56,7 @@ class AsyncSession:
     """A `Session` whose methods and properties are awaited. `id` and `record` need no `await`.
 
     `await store.session(id)` gives a durable one. Made directly, it wraps a `Session`, or else is in memory.
-    Calls run in the order that they were made. A cancelled call first settles, so its change is whole or
+    Calls run in the order that they are awaited. A cancelled call first settles, so its change is whole or
     absent and the handle stays usable.
     """
 

@@ -2,16 +2,21 @@
 
 from typing import Any, get_args
 
+from msgspec.structs import replace
+
 from turnkeep._errors import InvalidInput
+from turnkeep._ingest import detect
+from turnkeep._model import inline
 from turnkeep._model.codec import checked_part
-from turnkeep._model.parts import Content, Result, TextPart
-from turnkeep._model.values import freeze, to_text
+from turnkeep._model.parts import Content, FilePart, Result, TextPart
+from turnkeep._model.values import freeze, map_strings, to_text
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json
+from turnkeep._wire.fields import Json, text_at
 from turnkeep._wire.signs import has_shape
 
 _CONTENT = get_args(Content)
+_PDF_IN_BASE64 = "JVBERi"
 
 
 def tool_result(output: object, is_error: bool) -> Result:
@@ -36,21 +41,43 @@ def _blocks(items: list[Any]) -> tuple[Content, ...] | None:
     """None unless every one is content."""
     read: list[Any] = []
     for item in items:
-        block = _block(item) if isinstance(item, dict) else item
-        if not isinstance(block, (str, bytes, *_CONTENT)):
+        blocks = _read(item) if isinstance(item, dict) else [item]
+        if not blocks or not isinstance(blocks[0], (str, bytes, *_CONTENT)):
             return None
-        read.append(block)
+        read += blocks
     return tuple(map(content_of_value, read))
 
 
-def _block(data: Json) -> Content | None:
+def _read(data: Json) -> list[Content]:
+    """Nothing unless it is a block, or holds a real image or PDF as a block would."""
     # An image as the Model Context Protocol has it.
     notes: dict[str, type] = dict.fromkeys(("annotations", "meta", "_meta"), dict)
     if data.get("type") == "image" and has_shape(data, {"type": str, "mimeType": str, "data": str}, notes):
-        return media.inline_file(data["mimeType"], data["data"])
-    return next(
-        (one.read.content(data) for one in PROVIDERS.values() if one.signs.is_result_block(data)), None
-    )
+        return [_mcp_image(data)]
+    for provider in PROVIDERS.values():
+        if provider.signs.is_result_block(data):
+            return [provider.read.content(data)]
+    if (file := _file_in(data)) is None:
+        return []
+    # The model sees the file, and reads whatever else the data says.
+    content = file.url.partition(",")[2]
+    return [file, TextPart(to_text(map_strings(data, lambda text: text.replace(content, "[attached]"))))]
+
+
+def _mcp_image(data: Json) -> FilePart:
+    return media.inline_file(text_at(data, "mimeType"), text_at(data, "data"))
+
+
+def _file_in(data: Json) -> FilePart | None:
+    try:
+        provider = detect.of_block(data)
+        part = _mcp_image(data) if "mimeType" in data else provider and provider.read.content(data)
+    except InvalidInput:
+        return None
+    if provider is None or not isinstance(part, FilePart) or not inline.is_inline(part):
+        return None
+    is_real = media.inspect(part) or inline.payload(part).startswith(_PDF_IN_BASE64)
+    return replace(part, wire=None) if is_real else None
 
 
 def content_of_value(value: Any) -> Content:

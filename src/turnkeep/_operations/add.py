@@ -47,10 +47,14 @@ def add(change: Change, message: Message, message_id: str | None, after: int | N
 def expect_current(change: Change, message_id: str) -> None:
     """To do nothing would lose a message that was meant anew, and to restore it would undo an undo."""
     if not change.is_current(change.tree.number_of(message_id)):
-        raise Conflict(
-            f"message {message_id!r} was added before, and has been taken back; "
-            "add it under another id, or return to it with redo() or switch()"
-        )
+        raise _taken_back(message_id)
+
+
+def _taken_back(message_id: str) -> Conflict:
+    return Conflict(
+        f"message {message_id!r} was added before, and has been taken back; "
+        "add it under another id, or return to it with redo() or switch()"
+    )
 
 
 def _taken(message_id: str) -> Conflict:
@@ -69,6 +73,11 @@ def add_result(change: Change, call_id: str, result: Result, message_id: str | N
     if (holder := change.tree.with_result(message_id)) is not None:
         for at, part in enumerate(change.get(holder).parts):
             if type(part) is ToolPart and (part.notes.result_id, part.call_id) == (message_id, call_id):
+                # Doing nothing would leave a new call with the same id waiting for this result.
+                if not change.is_current(holder) and any(
+                    map(change.is_current, change.tree.with_open_call(call_id))
+                ):
+                    raise _taken_back(message_id)
                 return change.answer_at(holder, at, result)
         raise _taken(message_id)
     number, at = change.locate(call_id)

@@ -12,7 +12,7 @@ class Request(dict[str, Any]):
     """Keyword arguments for a provider's official SDK: `client.messages.create(**request)`.
 
     It is your own copy, free to change. It remembers what it showed the model, for `request=` of
-    `add_response` and `record`, and so does a copy that `copy` or `pickle` makes of it.
+    `add_response` and `record`, and so does a copy from `copy.copy`, `copy.deepcopy` or `pickle`.
     """
 
     repairs: tuple[Repair, ...] = ()

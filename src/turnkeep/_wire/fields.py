@@ -34,7 +34,7 @@ def as_object(value: object, what: str) -> Json:
 
 def some_keys(item: Json) -> str:
     """For an error about an object that is not what was expected."""
-    return ", ".join(map(str, list(item)[:6])) or "none"
+    return ", ".join(str(freeze(key)) for key in list(item)[:6]) or "none"
 
 
 def as_list(value: object, what: str) -> list[Any] | tuple[Any, ...]:

@@ -60,7 +60,7 @@ def has_shape(data: object, required: Shape, optional: Shape | None = None) -> b
         return False
     kinds = {**(optional or {}), **required}
     return all(
-        isinstance(value, kinds.get(key, NoneType)) or (value is None and key not in required)
+        isinstance(value, kinds.get(key, NoneType)) or (value in (None, [], {}) and key not in required)
         for key, value in data.items()
     )
 

@@ -14,7 +14,7 @@ PLAIN_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
 _NO_ARGUMENTS = {"type": "object", "properties": {}}
-_SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters")
+SCHEMA_KEYS = ("input_schema", "inputSchema", "parametersJsonSchema", "parameters")
 
 
 class Tool(NamedTuple):
@@ -52,7 +52,7 @@ def function_tool(spec: Json, format: str, openapi: bool = False) -> Tool:
     spec = respell(spec, frozenset({"parametersJsonSchema"}))
     if not (name := text_at(spec, "name")):
         raise InvalidInput('a tool needs a "name"')
-    schema = next((object_at(spec, key) for key in _SCHEMA_KEYS if spec.get(key) is not None), _NO_ARGUMENTS)
+    schema = next((object_at(spec, key) for key in SCHEMA_KEYS if spec.get(key) is not None), _NO_ARGUMENTS)
     if openapi and "parameters" in spec:
         schema = _from_openapi(schema)
     return Tool(

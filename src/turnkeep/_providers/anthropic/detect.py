@@ -58,9 +58,19 @@ def _is_text(block: object) -> bool:
     optional: Shape = {**_MARK, "citations": list, "annotations": dict | list}
     if not isinstance(block, dict) or not block.keys() <= {"text", *optional}:
         return False
-    lists = [value for value in block.values() if isinstance(value, list)]
-    typed = all(isinstance(note, dict) and "type" in note for notes in lists for note in notes)
-    return typed and block.get("type") == "text" and has_shape(block, {"text": str}, optional)
+    notes = [*_listed(block.get("citations")), *_listed(block.get("annotations"))]
+    known = all(isinstance(note, dict) and _is_note(note) for note in notes)
+    return known and block.get("type") == "text" and has_shape(block, {"text": str}, optional)
+
+
+def _listed(notes: object) -> list[object]:
+    return notes if isinstance(notes, list) else [notes] if notes else []
+
+
+def _is_note(note: Json) -> bool:
+    """A provider's citation, or the Model Context Protocol's hints for a client."""
+    cites = str(note.get("type")).endswith(("_location", "_citation", "file_path"))
+    return cites or note.keys() <= {"audience", "priority", "lastModified", "last_modified"}
 
 
 def _is_source(source: Json, *kinds: str) -> bool:

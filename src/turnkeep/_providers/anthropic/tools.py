@@ -14,7 +14,7 @@ class AnthropicTools(ToolShapes):
 
     def parse(self, definition: Json) -> list[Tool] | None:
         kind = text_at(definition, "type")
-        if "input_schema" in definition:
+        if "input_schema" in definition and "function" not in definition:
             return [function_tool(definition, FORMAT)]
         return [Tool(text_at(definition, "name") or kind, FORMAT)] if _BUILT_IN.search(kind) else None
 

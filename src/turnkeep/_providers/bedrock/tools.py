@@ -2,7 +2,7 @@
 
 from turnkeep._providers.bedrock.read import FORMAT
 from turnkeep._wire.fields import Json, object_at
-from turnkeep._wire.tools import Tool, ToolShapes, function_tool
+from turnkeep._wire.tools import SCHEMA_KEYS, Tool, ToolShapes, function_tool
 from turnkeep._wire.writer import CACHE_MARK
 
 
@@ -10,8 +10,8 @@ class BedrockTools(ToolShapes):
     def parse(self, definition: Json) -> list[Tool] | None:
         if "toolSpec" in definition:
             spec = object_at(definition, "toolSpec")
-            schema = object_at(object_at(spec, "inputSchema"), "json")
-            return [function_tool(spec | {"inputSchema": schema}, FORMAT)]
+            schemas = {key: object_at(object_at(spec, key), "json") for key in SCHEMA_KEYS if spec.get(key)}
+            return [function_tool(spec | schemas, FORMAT)]
         name = next(iter(definition), "")
         return (
             [Tool(name, FORMAT)] if name in (CACHE_MARK, "systemTool") and "name" not in definition else None

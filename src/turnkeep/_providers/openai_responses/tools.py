@@ -13,6 +13,9 @@ class ResponsesTools(ToolShapes):
         match kind := text_at(definition, "type"):
             case "":
                 return None
+            case "function" if "name" not in definition:
+                # Gateways put this type around other providers' shapes too.
+                return None
             case "function":
                 return [openai.tool_of(definition, FORMAT)]
             case "custom":
