@@ -9,7 +9,7 @@ from turnkeep._operations.convert import convert
 from turnkeep._providers.profiles import Profile
 from turnkeep._wire import fixes
 from turnkeep._wire.provider import Provider
-from turnkeep._wire.rules import Fix, Repair
+from turnkeep._wire.rules import Breach, Fix, Repair
 
 
 class Verdict(NamedTuple):
@@ -19,16 +19,22 @@ class Verdict(NamedTuple):
 
 
 def check(source: Source, format: str, model: str | None, profile: str | None) -> Verdict:
-    faults = _faults(source, format, model, profile)
+    request, breaches = convert(source, format, model, profile)
+    faults = _faults(source, format, model, profile, breaches)
     seen = {(fault.place, fault.problem) for fault in faults}
-    repairs = convert(source, format, model, profile)[0].repairs
-    return Verdict(faults, [one for one in repairs if (one.place, one.problem) not in seen])
+    return Verdict(faults, [one for one in request.repairs if (one.place, one.problem) not in seen])
 
 
-def _faults(source: Source, format: str, model: str | None, profile: str | None) -> list[Repair]:
-    quirks = profile if knows_quirks(format, model, profile) else _most_lenient(format, model)
+def _faults(
+    source: Source, format: str, model: str | None, profile: str | None, breaches: list[Breach] | None = None
+) -> list[Repair]:
+    """`breaches` are those of the request for this model and profile, if it has been rendered already."""
+    if not knows_quirks(format, model, profile):
+        breaches = convert(source, format, model, _most_lenient(format, model))[1]
+    elif breaches is None:
+        breaches = convert(source, format, model, profile)[1]
     host = Profile.of(format, model, profile)
-    enforced = [one for one in convert(source, format, model, quirks)[1] if one.rule.is_fault(one.fix, host)]
+    enforced = [one for one in breaches if one.rule.is_fault(one.fix, host)]
     if format == (home := source.format).name:
         return [one.repair for one in enforced]
     at_home = _faults(source, home.name, source.model, None) if isinstance(home, Provider) else []
