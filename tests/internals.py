@@ -9,8 +9,8 @@ from turnkeep._operations.import_history import import_history
 from turnkeep._transcripts.registry import TRANSCRIPTS
 
 
-def verify(store, session_id, repair):
-    return verifying.verify(catalogue_of(store), session_id, repair)
+def verify(store, session_id, repair, accept_edits=False):
+    return verifying.verify(catalogue_of(store), session_id, repair, accept_edits)
 
 
 def copy(source, target, session_id):

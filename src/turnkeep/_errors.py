@@ -23,3 +23,11 @@ class Damaged(TurnkeepError):
 
 class StoreUnavailable(TurnkeepError):
     """The store cannot be reached or written, or belongs to a newer Turnkeep."""
+
+
+class TimedOut(StoreUnavailable):
+    """A lock stayed taken, or a server stayed silent, for as long as the store's `timeout`."""
+
+
+class Redacted(Conflict):
+    """A reply or a summary was under way when a secret was redacted, and would have brought it back."""

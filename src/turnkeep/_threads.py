@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from turnkeep._errors import TimedOut
+
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop, Lock
     from concurrent.futures import Executor
@@ -27,13 +29,24 @@ def _workers_of(loop: "AbstractEventLoop") -> "Executor":
     return workers
 
 
+def own_thread() -> "Executor":
+    """For a call that waits on a model. However many of those there are, the store's workers stay free."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(1, "turnkeep-model")
+
+
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    import asyncio
+
+    return await run_on(_workers_of(asyncio.get_running_loop()), functools.partial(function, *args, **kwargs))
+
+
+async def run_on(workers: "Executor", call: Callable[[], T]) -> T:
     """A thread cannot be stopped, so a cancelled caller waits until the call has settled either way."""
     import asyncio
 
-    call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
-    loop = asyncio.get_running_loop()
-    future = loop.run_in_executor(_workers_of(loop), call)
+    future = asyncio.get_running_loop().run_in_executor(workers, contextvars.copy_context().run, call)
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:
@@ -46,10 +59,14 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
 
 
 class InOrder:
-    """Runs calls one at a time, in the order that they came. One that waits for its turn takes no thread."""
+    """Runs calls one at a time, in the order that they came. One that waits for its turn takes no thread.
+
+    When a call times out, so do those that were waiting behind it. Or each would wait as long again.
+    """
 
     def __init__(self) -> None:
         self._turns: tuple[AbstractEventLoop, Lock] | None = None
+        self._failure: list[str] = []
 
     async def __call__(self, function: Callable[[], T]) -> T:
         import asyncio
@@ -58,8 +75,15 @@ class InOrder:
         # A handle may outlive its loop, and a lock cannot.
         if turns is None or turns[0] is not loop:
             turns = self._turns = loop, asyncio.Lock()
+        before = self._failure
         async with turns[1]:
-            return await in_thread(function)
+            if self._failure is not before:
+                raise TimedOut(*self._failure)
+            try:
+                return await in_thread(function)
+            except TimedOut as error:
+                self._failure = [str(error)]
+                raise
 
 
 def wait_for(awaitable: Awaitable[T]) -> T:

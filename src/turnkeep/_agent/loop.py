@@ -1,19 +1,27 @@
-"""The agent loop: model, tools, model. It uses only public names, so copy it and make it your own.
+"""The agent loop: model, tools, model.
 
 It is written once, as a coroutine. `run` drives that without an event loop, as nothing in it then waits.
 """
 
 import asyncio
+import functools
 import inspect
 import warnings
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any, Literal, Self, TypeVar
 
-from turnkeep import AsyncSession, Conflict, Conversation, Format, InvalidInput, Message, Session, ToolCall
+from turnkeep._api.async_twins import AsyncSession, read_in_turn
+from turnkeep._api.session import Session, engine_of
+from turnkeep._engine.tree import Tree
+from turnkeep._errors import Conflict, InvalidInput, Redacted
+from turnkeep._model.parts import ToolCall
+from turnkeep._model.size import TokenCounter
+from turnkeep._operations.read_recent import Standing, standing, text_of_turn
+from turnkeep._providers.registry import Format
+from turnkeep._render.budget import context_size
 
 T = TypeVar("T")
 Model = Callable[..., object]
@@ -45,6 +53,11 @@ class Outcome:
     """The calls that have no result."""
     error: str | None = None
     """Why the reply was "cut" or "refused", in the provider's words if it gave any."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields, as plain JSON."""
+        pending = [call.to_dict() for call in self.pending]
+        return {"reason": self.reason, "text": self.text, "pending": pending, "error": self.error}
 
     def __setstate__(self, state: list[Any]) -> None:
         # A pickle of an earlier version lacks the later fields.
@@ -179,18 +192,27 @@ class Loop:
         asked, compacts = False, bool(self.context_window)
         while True:
             ran = await self.run_tools(await done(self.session.pending_tool_calls))
-            conversation = await done(self.session.conversation)
-            if reason := self.reason_to_stop(conversation, ran, asked):
-                return outcome(reason, conversation)
+            now, text = await self.look(functools.partial(self.standing, ran, asked))
+            if reason := self.reason_to_stop(now, ran, asked):
+                return outcome(reason, now, text)
             window = self.context_window
-            if compacts and conversation.context_size(self.params.get("counter")) > window * 3 // 4:
+            if compacts and await self.context_size(self.params.get("counter")) > window * 3 // 4:
                 try:
                     await self.compact(keep_tokens=window // 4)
                 except InvalidInput as error:
                     warnings.warn(f"{error}. Meanwhile requests are trimmed to fit.", stacklevel=1)
                     compacts = False
             if not (asked := await self.ask_until_taken()):
-                return replace(outcome("cut", conversation), error="The model's stream held no event.")
+                cut = outcome("cut", now, await self.look(text_of_turn))
+                return replace(cut, error="The model's stream held no event.")
+
+    def standing(self, ran: list[str], asked: bool, tree: Tree) -> tuple[Standing, str | None]:
+        """With the text of the turn if the run ends here, as finding that may take a long walk."""
+        now = standing(tree)
+        return now, text_of_turn(tree) if self.reason_to_stop(now, ran, asked) else None
+
+    async def context_size(self, counter: TokenCounter | None = None) -> int:
+        return await self.look(lambda tree: context_size(tree.history, tree.header.setup, counter))
 
     async def ask_until_taken(self) -> bool:
         """Asks again for as long as `recover` sets something aside, but compacts only once."""
@@ -198,12 +220,14 @@ class Loop:
         while True:
             try:
                 asked = await self.ask()
+            except Redacted:
+                continue
             except Exception as error:
                 if not (remedy := await self.remedy(error, may_compact)):
                     raise
             else:
                 # A refusal may also come as the first event of a stream.
-                last = last_reply(await done(self.session.conversation))
+                last = (await self.look(standing)).last_reply
                 failed = asked and last and last.status == "cut" and not last.parts
                 if not (last and failed and (remedy := await self.remedy(last.error, may_compact))):
                     return asked
@@ -213,21 +237,21 @@ class Loop:
         remedy: str | None = await done(self.session.recover(error))
         if remedy != "compact":
             return remedy
-        keep = min(self.context_window, (await done(self.session.conversation)).context_size()) // 8
+        keep = min(self.context_window, await self.context_size()) // 8
         return remedy if may_compact and await self.compact(keep) else None
 
-    def reason_to_stop(self, conversation: Conversation, ran: list[str], asked: bool) -> Reason | None:
-        last = last_reply(conversation)
-        waits = any(call.status == "awaiting_approval" for call in conversation.pending_tool_calls)
+    def reason_to_stop(self, now: Standing, ran: list[str], asked: bool) -> Reason | None:
+        last = now.last_reply
+        waits = any(call.status == "awaiting_approval" for call in now.pending)
         if "taken" in ran or (last and last.status == "streaming"):
             return "waiting"
         if asked and last and last.error:
             return "cut" if last.status == "cut" else "refused"
         # A call that was approved long after its turn gives the model something new to answer.
-        if not conversation.needs_reply and (waits or "answered" not in ran or conversation.finished):
+        if not now.needs_reply and (waits or "answered" not in ran or now.finished):
             return "approval" if waits else EARLY_STOPS.get(last.info.finish if last else None, "finished")
-        limit = conversation.max_rounds if self.max_rounds is None else self.max_rounds
-        return "max_rounds" if conversation.rounds >= limit else None
+        limit = now.max_rounds if self.max_rounds is None else self.max_rounds
+        return "max_rounds" if now.rounds >= limit else None
 
     async def ask(self) -> bool:
         budget = {"budget": self.context_window} if self.context_window else {}
@@ -288,7 +312,10 @@ class Loop:
     async def compact(self, keep_tokens: int) -> bool:
         summarize = self.summarize or self.summarize_with_model
         chunk = self.context_window // 2
-        return bool(await done(self.session.compact(summarize, keep_tokens=keep_tokens, chunk_tokens=chunk)))
+        while True:
+            with suppress(Redacted):
+                summary = self.session.compact(summarize, keep_tokens=keep_tokens, chunk_tokens=chunk)
+                return bool(await done(summary))
 
     async def write_summary(self, scratch: Any, prompt: str) -> Any:
         params = {key: value for key, value in self.params.items() if key not in NOT_FOR_SUMMARIES}
@@ -299,6 +326,9 @@ class Loop:
         return next(iter((await done(scratch.messages))[1:]), None)
 
     # All that differs between the sync loop and the async one.
+
+    async def look(self, at: Callable[[Tree], T]) -> T:
+        return engine_of(self.session).read(at)
 
     def summarize_with_model(self, prompt: str) -> Any:
         return drive(self.write_summary(Session(), prompt))
@@ -324,6 +354,9 @@ class Loop:
 
 
 class AsyncLoop(Loop):
+    async def look(self, at: Callable[[Tree], T]) -> T:
+        return await read_in_turn(self.session, at)
+
     def summarize_with_model(self, prompt: str) -> Any:
         return self.write_summary(AsyncSession(), prompt)
 
@@ -370,20 +403,9 @@ def is_stream(reply: Any) -> bool:
     return any(hasattr(reply, name) for name in ("__iter__", "__aiter__", "__enter__", "__aenter__"))
 
 
-def last_reply(conversation: Conversation) -> Message | None:
-    replies = (one for one in reversed(conversation.messages) if one.role == "assistant")
-    return next((one for one in replies if not one.info.summary), None)
-
-
-def outcome(reason: Reason, conversation: Conversation) -> Outcome:
-    def is_users(message: Message) -> bool:
-        return message.role == "user" and any(part.type in ("text", "file") for part in message.parts)
-
-    turn = takewhile(lambda message: not is_users(message), reversed(conversation.messages))
-    texts = (one.text for one in turn if one.role == "assistant" and not one.info.summary)
-    last = last_reply(conversation) if reason in ("cut", "refused") else None
-    error = last.error if last else None
-    return Outcome(reason, next(filter(None, texts), None), conversation.pending_tool_calls, error)
+def outcome(reason: Reason, now: Standing, text: str | None) -> Outcome:
+    last = now.last_reply if reason in ("cut", "refused") else None
+    return Outcome(reason, text, now.pending, last.error if last else None)
 
 
 async def done(value: Any) -> Any:

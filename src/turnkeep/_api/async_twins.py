@@ -21,6 +21,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 from turnkeep._api.conversation import Conversation
 from turnkeep._api.session import Session, engine_of
 from turnkeep._api.store import Store, open
+from turnkeep._engine.tree import Tree
 from turnkeep._errors import InvalidInput
 from turnkeep._model.ids import expect_owner
 from turnkeep._model.messages import Message
@@ -31,7 +32,7 @@ from turnkeep._operations import compact
 from turnkeep._operations.list_sessions import SessionInfo
 from turnkeep._providers.registry import Format
 from turnkeep._render.request import Request
-from turnkeep._threads import InOrder, in_thread
+from turnkeep._threads import InOrder, in_thread, own_thread, run_on
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -101,12 +102,15 @@ class AsyncSession:
         """Its title, owner, metadata, times and length, as `store.sessions` lists them."""
         return self._run(lambda: self._sync.info)
 
+    recent_messages = _threaded(Session.recent_messages)
+    siblings = _threaded(Session.siblings)
     request = _threaded(Session.request)
     to_api_format = _threaded(Session.to_api_format)
     add_user_message = _threaded(Session.add_user_message)
     add_assistant_message = _threaded(Session.add_assistant_message)
     add_response = _threaded(Session.add_response)
     add_tool_result = _threaded(Session.add_tool_result)
+    annotate = _threaded(Session.annotate)
     save = _threaded(Session.save)
     start_tool = _threaded(Session.start_tool)
     ask_approval = _threaded(Session.ask_approval)
@@ -136,6 +140,7 @@ class AsyncSession:
         format: Format | str | None = None,
         *,
         request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> AsyncGenerator[dict[str, Any], None]: ...
     @overload
     def record(
@@ -144,6 +149,7 @@ class AsyncSession:
         format: Format | str | None = None,
         *,
         request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> AsyncGenerator[Event, None]: ...
     @overload
     def record(
@@ -152,15 +158,21 @@ class AsyncSession:
         format: Format | str | None = None,
         *,
         request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> AsyncGenerator[Event, None]: ...
     def record(
-        self, stream: Any, format: Format | str | None = None, *, request: Request | None = None
+        self,
+        stream: Any,
+        format: Format | str | None = None,
+        *,
+        request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> object:
         """Passes a stream's events through for `async for`, storing the reply as it grows.
 
-        It is as `Session.record`. A sync stream is read in a worker thread.
+        It is as `Session.record`. A sync stream is read in a thread of its own.
         """
-        events: Any = self._sync.record(stream, format, request=request)
+        events: Any = self._sync.record(stream, format, request=request, metadata=metadata)
         return self._in_turn(events if hasattr(events, "__aiter__") else _from_thread(events))
 
     async def _in_turn(self, events: AsyncGenerator[T, None]) -> AsyncGenerator[T, None]:
@@ -182,14 +194,15 @@ class AsyncSession:
         """Has the model see a summary in place of all but the newest `keep_tokens`, as `Session.compact`.
 
         It sees all that earlier calls added. Later calls go ahead while the summary is being written, and
-        what they add stays in view. A sync `summarize` runs in a worker thread.
+        what they add stays in view. A sync `summarize` runs in a thread of its own.
         """
         steps = compact.compacting(
             engine_of(self._sync), summarize, keep_tokens, instructions, chunk_tokens, counter
         )
         step = await self._run(functools.partial(compact.advance, steps, None))
         while isinstance(step, str):
-            summary = await in_thread(summarize, step)
+            with own_thread() as thread:
+                summary = await run_on(thread, functools.partial(summarize, step))
             summary = await summary if inspect.isawaitable(summary) else summary
             step = await self._run(functools.partial(compact.advance, steps, summary))
         return step
@@ -199,11 +212,16 @@ class AsyncSession:
 
 
 async def _from_thread(events: Generator[Any, None, None]) -> AsyncGenerator[Any, None]:
-    try:
-        while (event := await in_thread(next, events, None)) is not None:
-            yield event
-    finally:
-        await in_thread(events.close)
+    with own_thread() as thread:
+        try:
+            while (event := await run_on(thread, lambda: next(events, None))) is not None:
+                yield event
+        finally:
+            await run_on(thread, events.close)
+
+
+def read_in_turn(session: AsyncSession, look: Callable[[Tree], T]) -> Awaitable[T]:
+    return session._run(lambda: engine_of(session._sync).read(look))
 
 
 class AsyncStore:
@@ -246,10 +264,11 @@ class AsyncStore:
         metadata: Mapping[str, object] | None = None,
         owner: str | None = None,
         max_rounds: int | None = None,
+        parent: str | None = None,
     ) -> AsyncSession:
         """Opens a session, or creates it, as `Store.session` does. Settings that are given are stored."""
         settings: dict[str, Any] = {"system_prompt": system_prompt, "tools": tools, "title": title}
-        settings |= {"metadata": metadata, "owner": owner, "max_rounds": max_rounds}
+        settings |= {"metadata": metadata, "owner": owner, "max_rounds": max_rounds, "parent": parent}
         return AsyncSession(await in_thread(lambda: self._sync.session(id, create=create, **settings)))
 
     def scoped(self, owner: str) -> "AsyncStore":
@@ -261,11 +280,12 @@ class AsyncStore:
 
     sessions = _threaded(Store.sessions)
     search = _threaded(Store.search)
+    usage = _threaded(Store.usage)
     delete = _threaded(Store.delete)
     expire = _threaded(Store.expire)
 
     async def close(self) -> None:
-        """Lets go of a database's connections. There is nothing to flush, as every change is stored."""
+        """Lets go of a database's connections, and refuses writes from then on. There is nothing to flush."""
         await in_thread((self._whole or self)._close)
 
     def _close(self) -> None:
@@ -280,9 +300,11 @@ def sync_store_of(store: AsyncStore) -> Store:
     return store._sync
 
 
-def open_async(target: str | os.PathLike[str] | None = None, *, sync: bool = True) -> AsyncStore:
+def open_async(
+    target: str | os.PathLike[str] | None = None, *, sync: bool = True, timeout: float = 30
+) -> AsyncStore:
     """Opens a store for asyncio: `async with turnkeep.open_async("sqlite:///agent.db") as store`.
 
     The arguments are those of `turnkeep.open`. Nothing is opened until the store is awaited or used.
     """
-    return AsyncStore(lambda: open(target, sync=sync))
+    return AsyncStore(lambda: open(target, sync=sync, timeout=timeout))

@@ -10,7 +10,7 @@ from turnkeep._ingest.reply import name_calls
 from turnkeep._ingest.result import tool_result
 from turnkeep._model import calls
 from turnkeep._model.history import History
-from turnkeep._model.messages import Message, content_of, is_reply, spending
+from turnkeep._model.messages import Message, content_of, last_reply_text, spending
 from turnkeep._model.parts import ToolCall
 from turnkeep._model.setup import Setup, system_messages
 from turnkeep._model.size import TokenCounter
@@ -168,9 +168,7 @@ class Conversation:
     @property
     def last_assistant_content(self) -> str | None:
         """The text of the latest reply that has any."""
-        return next(
-            (text for one in reversed(self._state.history) if is_reply(one) and (text := one.text)), None
-        )
+        return last_reply_text(reversed(self._state.history))
 
     @property
     def usage(self) -> Usage:

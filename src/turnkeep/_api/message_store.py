@@ -56,7 +56,7 @@ class MessageStore:
     @property
     def messages(self) -> list[dict[str, Any]]:
         """The current branch, oldest first, as copies that you may change."""
-        return [_as_dict(message) for message in self._engine.read(lambda tree: tree.history)]
+        return [_as_dict(message) for message in self._engine.read(lambda tree: tree.history.whole())]
 
     @property
     def count(self) -> int:

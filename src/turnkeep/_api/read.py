@@ -26,7 +26,7 @@ def read_source(source: object, format: str | None = None, name: str | None = No
     try:
         if isinstance(source, os.PathLike):
             name = os.fsdecode(source)
-            source = _load(name)
+            source = load_file(name)
         if isinstance(source, str) and source.rstrip().endswith((".json", ".jsonl")):
             raise InvalidInput("a str is read as JSON text, never as a path; pass a pathlib.Path")
         if isinstance(source, str | bytes | bytearray):
@@ -36,7 +36,7 @@ def read_source(source: object, format: str | None = None, name: str | None = No
         raise InvalidInput(f"{name}: {error}" if name else str(error)) from None
 
 
-def _load(path: str) -> bytes:
+def load_file(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             info = os.fstat(file.fileno())

@@ -10,16 +10,18 @@ from turnkeep._api.conversation import Conversation, conversation_of, read_messa
 from turnkeep._engine.catalogue import Catalogue, open_catalogue
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
+from turnkeep._engine.spending import usage_in
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.message import assistant_message, user_message
 from turnkeep._ingest.result import tool_result
+from turnkeep._model import calls
 from turnkeep._model.ids import new_session_id, optional_message_id
-from turnkeep._model.messages import Message, spending
+from turnkeep._model.messages import Message, last_reply_text, with_metadata
 from turnkeep._model.parts import ToolCall
 from turnkeep._model.size import TokenCounter
 from turnkeep._model.state import Snapshot, State
-from turnkeep._model.usage import Usage, usage_of
+from turnkeep._model.usage import Usage
 from turnkeep._model.values import expect_count, expect_text
 from turnkeep._operations import (
     add,
@@ -27,6 +29,7 @@ from turnkeep._operations import (
     configure,
     fork,
     prune,
+    read_recent,
     record,
     recover,
     redact,
@@ -35,6 +38,7 @@ from turnkeep._operations import (
     tool_calls,
 )
 from turnkeep._operations import branch as branching
+from turnkeep._operations.annotate import annotate, annotated, expect_metadata
 from turnkeep._operations.branch import Branch
 from turnkeep._operations.list_sessions import SessionInfo, info_of
 from turnkeep._providers.profiles import Profile
@@ -85,30 +89,45 @@ class Session:
         return self._engine.read(self._snapshot)
 
     def _snapshot(self, tree: Tree) -> Conversation:
-        place, snapshot = tree.place_of(tree.head), Snapshot(tree.id, tree.history)
-        state = State(tree.history, tree.header.setup, place.rounds, place.finished, snapshot)
+        place, history = tree.place_of(tree.head), tree.history.whole()
+        state = State(history, tree.header.setup, place.rounds, place.finished, Snapshot(tree.id, history))
         return conversation_of(state, self._renderer)
 
     @property
     def messages(self) -> Sequence[Message]:
         """The current branch, without the system prompt, and with each result inside its call."""
-        return self._engine.read(lambda tree: tree.history)
+        return self._engine.read(lambda tree: tree.history.whole())
+
+    def recent_messages(self, limit: int = 50, *, before: str | Message | None = None) -> list[Message]:
+        """The newest `limit` messages, oldest first. It loads no others, however long the session is.
+
+        For the page before, pass the first of these, or its id, as `before`.
+        """
+        most, name = expect_count(limit, "limit"), None if before is None else _id_of(before)
+        return self._engine.read(lambda tree: read_recent.recent_messages(tree, most, name))
+
+    def siblings(self, message: str | Message) -> list[Message]:
+        """A message and its alternatives, oldest first: all that follow the same message, on any branch.
+
+        They are the versions of a question that was edited, or of a reply that was made again.
+        """
+        name = _id_of(message)
+        return self._engine.read(lambda tree: read_recent.siblings(tree, name))
 
     @property
     def last_assistant_text(self) -> str | None:
         """The text of the latest reply that has any."""
-        return self.conversation.last_assistant_content
+        return self._engine.read(lambda tree: last_reply_text(reversed(tree.history)))
 
     @property
     def pending_tool_calls(self) -> list[ToolCall]:
         """The last reply's unanswered calls, until a user message follows, and any held for approval."""
-        return self.conversation.pending_tool_calls
+        return self._engine.read(lambda tree: calls.pending_calls(tree.history))
 
     @property
     def usage(self) -> Usage:
         """All that the session has spent, on every branch."""
-        messages = self._engine.read(lambda tree: {one.id: one for one in tree.whole_record().values()})
-        return usage_of(spending(*messages.values()))
+        return usage_in(self._engine)
 
     @property
     def info(self) -> SessionInfo:
@@ -116,7 +135,7 @@ class Session:
         return self._engine.read(info_of)
 
     def __len__(self) -> int:
-        return len(self.messages)
+        return self._engine.read(lambda tree: len(tree.history))
 
     def __bool__(self) -> bool:
         return True
@@ -154,46 +173,63 @@ class Session:
 
     # Adding
 
-    def add_user_message(self, content: object, *, message_id: str | None = None) -> Message:
+    def add_user_message(
+        self, content: object, *, message_id: str | None = None, metadata: Mapping[str, object] | None = None
+    ) -> Message:
         """Adds a user's message, and returns it as it was stored.
 
         `content` is a string, the bytes of an image or a PDF, content blocks, a list of those, or a whole
         message in any provider's format. Repeating an add with the same `message_id` and content does
         nothing, so a retry is safe. It raises `Conflict` if the content differs or the message was undone.
+        `metadata` is your own notes on it, as in `annotate`.
         """
-        message, name = user_message(content), optional_message_id(message_id)
+        message = with_metadata(user_message(content), expect_metadata(metadata))
+        name = optional_message_id(message_id)
         return self._engine.write(lambda change: add.add_user(change, message, name))
 
     def add_assistant_message(
-        self, content: object, tool_calls: Sequence[object] = (), *, message_id: str | None = None
+        self,
+        content: object,
+        tool_calls: Sequence[object] = (),
+        *,
+        message_id: str | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> Message:
         """Adds a reply that you wrote or took apart. For a provider's response, use `add_response`.
 
         `content` is a string, content blocks, a wire message or None. Each call has an `id`, a `name` and an
-        `input`, or is in any provider's shape. `message_id` makes a retry safe, as in `add_user_message`.
+        `input`, or is in any provider's shape. `message_id` and `metadata` are as in `add_user_message`.
         """
         reply, sent = assistant_message(content, tool_calls), self._sent
         # Unlike a response, it may have been written by hand: it answers a request only if that is current.
         if sent is not None and len(self) != sent.length:
             sent = None
-        return self._add_reply(reply, sent, message_id)
+        return self._add_reply(reply, sent, message_id, metadata)
 
     def add_response(
-        self, response: object, *, request: Request | None = None, message_id: str | None = None
+        self,
+        response: object,
+        *,
+        request: Request | None = None,
+        message_id: str | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> Message:
         """Stores any provider's response, as an SDK's object or a dict, with its calls, reasoning and usage.
 
         It answers `request`, by default this handle's last, and is later shown after the last message that
-        it saw. `message_id` makes a retry safe, as in `add_user_message`.
+        it saw. `message_id` and `metadata` are as in `add_user_message`. It raises `Conflict` if the reply
+        repeats a secret that has been redacted since the request.
         """
         sent = self._answered(request)
         if response is None:
             raise InvalidInput("a response cannot be None; did the function that calls the model return it?")
         reply = assistant_message(response, modes=sent.target.modes if sent else frozenset())
-        return self._add_reply(reply, sent, message_id)
+        return self._add_reply(reply, sent, message_id, metadata)
 
-    def _add_reply(self, reply: Message, sent: Sent | None, message_id: str | None) -> Message:
-        name = optional_message_id(message_id)
+    def _add_reply(
+        self, reply: Message, sent: Sent | None, message_id: str | None, metadata: object
+    ) -> Message:
+        reply, name = with_metadata(reply, expect_metadata(metadata)), optional_message_id(message_id)
         stored = self._engine.write(
             lambda change: add.add_whole_reply(change, reply, sent, self._renderer, name)
         )
@@ -214,6 +250,7 @@ class Session:
         format: Format | str | None = None,
         *,
         request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> Generator[dict[str, Any], None, None]: ...
     @overload
     def record(
@@ -222,6 +259,7 @@ class Session:
         format: Format | str | None = None,
         *,
         request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> AsyncGenerator[Event, None]: ...
     @overload
     def record(
@@ -230,17 +268,24 @@ class Session:
         format: Format | str | None = None,
         *,
         request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> Generator[Event, None, None]: ...
     def record(
-        self, stream: object, format: Format | str | None = None, *, request: Request | None = None
+        self,
+        stream: object,
+        format: Format | str | None = None,
+        *,
+        request: Request | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> object:
         """Passes a stream's events through unchanged, storing the reply as it grows.
 
         It takes any provider's stream or stream manager, sync or async, or boto3's response that holds one.
         The reply answers `request`, by default this handle's last. If the stream stops short for any reason,
-        the text so far is kept and the reply is marked as cut.
+        the text so far is kept and the reply is marked as cut. `metadata` is as in `add_user_message`.
         """
-        recording = record.Recording(self._engine, self._renderer, format, self._answered(request))
+        sent, notes = self._answered(request), expect_metadata(metadata)
+        recording = record.Recording(self._engine, self._renderer, format, sent, notes)
         events = record.record(recording, stream)
         self._sent = None
         return events
@@ -253,16 +298,28 @@ class Session:
         *,
         is_error: bool = False,
         message_id: str | None = None,
+        metadata: Mapping[str, object] | None = None,
     ) -> Message:
         """Gives a call its result, wherever the call is, and returns the reply that holds it.
 
         The id alone finds the call, so the name may be None. Text stays text, content blocks and the bytes
         of an image or a PDF stay media, and other data becomes JSON. The same result again does nothing, and
         another raises `Conflict`. `message_id` names this add, or else the reply that holds the call.
+        `metadata` is merged into that reply's notes.
         """
         call_id, result = expect_text(tool_use_id, "tool_use_id"), tool_result(output, is_error)
-        name = optional_message_id(message_id)
-        return self._engine.write(lambda change: add.add_result(change, call_id, result, name))
+        name, notes = optional_message_id(message_id), expect_metadata(metadata)
+        return self._engine.write(
+            lambda change: annotated(change, add.add_result(change, call_id, result, name), notes)
+        )
+
+    def annotate(self, message: str | Message, values: Mapping[str, object], /) -> Message:
+        """Merges `values` into a message's `metadata`, and returns the message. None takes a key out.
+
+        They are your own JSON, such as a rating or a trace id. No model is ever sent them.
+        """
+        name, notes = _id_of(message), expect_metadata(values)
+        return self._engine.write(lambda change: annotate(change, name, notes))
 
     def save(self, conversation: Conversation) -> Conversation:
         """Stores what was added to a snapshot, and returns the new snapshot.
@@ -407,6 +464,7 @@ class Session:
         `metadata` is your own JSON. `result_limit` caps each result that is sent, in tokens.
         """
         configure.configure(
+            self._catalogue,
             self._engine,
             system_prompt=system_prompt,
             tools=tools,
@@ -420,8 +478,9 @@ class Session:
     def redact(self, secret: str) -> int:
         """Replaces a secret with "[redacted]" on every branch, for good. Returns how often it was found."""
         count = redact.redact(self._engine, secret)
-        # These hold copies of what was sent.
-        self._sent, self._last_sent, self._renderer = None, None, Renderer()
+        self._catalogue.erase()
+        # These hold copies of what was sent. `_sent` must stay, to tell whether its reply has the secret.
+        self._last_sent, self._renderer = None, Renderer()
         return count
 
 
@@ -435,8 +494,14 @@ def engine_of(session: Session) -> Engine:
 
 def render(session: Session, options: Options, params: dict[str, object]) -> Request:
     """Here `params` may have any names, even those of the options."""
-    history, setup = session._engine.read(lambda tree: (tree.history, tree.header.setup))
-    return session._renderer.request(history, setup, options, params)
+
+    def look(tree: Tree) -> Request:
+        request = session._renderer.request(tree.history, tree.header.setup, options, dict(params))
+        if (sent := sent_with(request)) is not None:
+            sent.source = tree.id, tree.header.redactions
+        return request
+
+    return session._engine.read(look)
 
 
 def _attached(kind: type[Session], catalogue: Catalogue, engine: Engine) -> Session:

@@ -8,6 +8,7 @@ import typer
 
 import turnkeep
 from turnkeep._cli import (
+    annotate,
     approval,
     branches,
     browse,
@@ -35,9 +36,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "approve": approval.approve,
     "deny": approval.deny,
+    "annotate": annotate.annotate,
     "undo": branches.undo,
     "redo": branches.redo,
     "branches": branches.branches,
+    "siblings": branches.siblings,
     "switch": branches.switch,
     "fork": branches.fork,
     "delete": erase.delete,

@@ -1,4 +1,4 @@
-"""Moving through a session's history: undo, redo, branches, switch and fork."""
+"""Moving through a session's history: undo, redo, branches, siblings, switch and fork."""
 
 from typing import Annotated
 
@@ -69,6 +69,25 @@ def branches(name: SessionArgument, json: JsonOption = False, store: StoreOption
         terminal.table(("BRANCH", "AFTER", "MESSAGES", "TEXT"), rows)
     else:
         terminal.remark("This session has left no branch.", "dim")
+
+
+def siblings(
+    name: SessionArgument,
+    message: Annotated[str, typer.Argument(metavar="MESSAGE", help="A message's id.")],
+    json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """List a message and its alternatives on other branches.
+
+    Examples:
+      turnkeep siblings last msg_0004
+    """
+    with session_lookup.opened(store, name) as session:
+        found = session.siblings(message)
+    if json:
+        terminal.say_json([one.to_dict() for one in found])
+    else:
+        terminal.table(("MESSAGE", "ROLE", "TEXT"), [(one.id, one.role, preview([one])) for one in found])
 
 
 def switch(

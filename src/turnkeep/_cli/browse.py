@@ -10,8 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from turnkeep import Message, NotFound, Session, SessionInfo
-from turnkeep._api.conversation import from_source, state_of
+from turnkeep import InvalidInput, Message, NotFound, Session, SessionInfo
+from turnkeep._api.conversation import from_source
+from turnkeep._api.session import engine_of
 from turnkeep._cli import files, session_lookup, terminal
 from turnkeep._cli.options import (
     JsonOption,
@@ -31,6 +32,12 @@ _POLL_SECONDS = 0.2
 def list_sessions(
     owner: OwnerOption = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", metavar="N", help="At most so many.")] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="CURSOR", help="The next page, after a `cursor` that --json gave.")
+    ] = None,
+    parent: Annotated[
+        str | None, typer.Option(metavar="SESSION", help="Only this session's children.")
+    ] = None,
     json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
@@ -41,9 +48,10 @@ def list_sessions(
       turnkeep list --store sqlite:///agent.db --json
     """
     with session_lookup.existing(store) as opened:
-        sessions = opened.sessions(owner=owner, limit=limit)
+        parent = None if parent is None else session_lookup.find(opened, parent).id
+        sessions = opened.sessions(owner=owner, limit=limit, after=after, parent=parent)
     if json:
-        terminal.say_json([dataclasses.asdict(info) for info in sessions])
+        terminal.say_json([dataclasses.asdict(info) | {"cursor": info.cursor} for info in sessions])
     elif sessions:
         terminal.table(("ID", "UPDATED", "MESSAGES", "TITLE"), map(_row, sessions))
     elif sys.stdout.isatty():
@@ -58,6 +66,12 @@ def _row(info: SessionInfo) -> tuple[str, ...]:
 def show(
     name: SessionArgument,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what is added.")] = False,
+    last: Annotated[
+        int | None, typer.Option("--last", "-n", metavar="N", help="Only the newest N messages.")
+    ] = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="MESSAGE", help="Only those before this one: 50, or as --last says.")
+    ] = None,
     full: Annotated[bool, typer.Option("--full", help="Shorten nothing, even on a terminal.")] = False,
     json: Annotated[
         bool, typer.Option("--json", help="Print the messages as stored; with --follow, one line per change.")
@@ -69,26 +83,34 @@ def show(
     Examples:
       turnkeep show last
       turnkeep show support-42 --follow
+      turnkeep show support-42 --last 20 --before msg_0120
     """
+    paged = last is not None or before is not None
+    if follow and paged:
+        raise InvalidInput("--follow prints the whole branch, so it does not go with --last or --before")
     with session_lookup.opened(store, name) as session:
+        page = session.recent_messages(50 if last is None else last, before=before) if paged else None
+        versions = _versions(session) if follow else iter([session.messages if page is None else page])
         if json and not follow:
-            terminal.say_json([_as_stored(message) for message in session.messages])
+            terminal.say_json([_as_stored(message) for message in next(versions)])
         elif json:
-            before: Sequence[Message] = ()
-            for messages in _versions(session):
-                for message in changed(before, messages):
+            shown: Sequence[Message] = ()
+            for messages in versions:
+                for message in changed(shown, messages):
                     terminal.say_json(_as_stored(message), indent=None)
-                before = messages
+                shown = messages
         else:
-            _print_transcript(session, follow, Transcript(brief=sys.stdout.isatty() and not full))
+            _print_transcript(session, versions, Transcript(brief=sys.stdout.isatty() and not full))
 
 
-def _print_transcript(session: Session, follow: bool, transcript: Transcript) -> None:
+def _print_transcript(
+    session: Session, versions: Iterator[Sequence[Message]], transcript: Transcript
+) -> None:
     terminal.say(f"{session.id}  {terminal.one_line(session.info.title or '')}".rstrip(), "bold")
-    for message in state_of(session.conversation).setup.system:
+    for message in engine_of(session).read(lambda tree: tree.header.setup.system):
         transcript.add(message)
     try:
-        for messages in _versions(session) if follow else [session.messages]:
+        for messages in versions:
             transcript.update(messages)
     finally:
         transcript.end_line()

@@ -1,19 +1,18 @@
 """delete and redact: the two commands that erase for good."""
 
-import re
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
 from turnkeep import Conflict, InvalidInput, NotFound, Store
+from turnkeep._api.store import catalogue_of
 from turnkeep._cli import files, session_lookup, terminal
 from turnkeep._cli.batch import for_each
-from turnkeep._cli.options import OwnerOption, StoreOption, session_argument
+from turnkeep._cli.options import OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+from turnkeep._operations import redact as redacting
 
 
 def delete(
@@ -23,10 +22,16 @@ def delete(
     ] = None,
     owner: OwnerOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the ids.")] = False,
+    no_scrub: Annotated[
+        bool,
+        typer.Option(
+            "--no-scrub", help="Do not rewrite an SQLite file. The bytes stay until a later erasure."
+        ),
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     store: StoreOption = None,
 ) -> None:
-    """Erase sessions for good, and print their ids.
+    """Erase sessions for good, with their children, and print their ids.
 
     On a terminal it asks first. Elsewhere, the mere start of an id needs --yes.
 
@@ -36,7 +41,9 @@ def delete(
     """
     if bool(names) == (older_than is not None):
         raise InvalidInput("name the sessions to delete, or give --older-than, but not both")
-    age, began = None if older_than is None else _age(older_than), datetime.now(UTC)
+    if no_scrub and older_than is not None:
+        raise InvalidInput("--older-than always scrubs, so it does not go with --no-scrub")
+    age, began = None if older_than is None else parse_age(older_than), datetime.now(UTC)
     with session_lookup.existing(store) as whole:
         opened = whole if owner is None else whole.scoped(owner)
         if age is None:
@@ -46,26 +53,24 @@ def delete(
             ids = [info.id for info in old if not info.problem]
             for info in (info for info in old if info.problem):
                 terminal.remark(f"{info.id} is passed over, as its age is unsure: {info.problem}", "yellow")
+        catalogue, chosen = catalogue_of(opened), ids
+        families = ([one, *catalogue.descendants(one, catalogue.owner_of(one))] for one in chosen)
+        ids = list(dict.fromkeys(member for family in families for member in family))
         if ids and not (yes or dry_run):
             _expect_consent(ids, [name for name in names or () if name not in (*ids, session_lookup.LAST)])
         if age is not None and not dry_run:
             # The cut-off stays where it was when the question was put, however long the answer took.
             ids = opened.expire(age + (datetime.now(UTC) - began))
-        for session_id in ids if age is None and not dry_run else ():
-            opened.delete(session_id)
+        elif not dry_run:
+            for session_id in chosen:
+                catalogue.delete(session_id)
+            if not no_scrub:
+                catalogue.erase()
     for session_id in ids:
         terminal.say(session_id)
     terminal.remark(
         f"{'Would delete' if dry_run else 'Deleted'} {terminal.counted(len(ids), 'session')}.", "dim"
     )
-
-
-def _age(text: str) -> timedelta:
-    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([a-z]+)", text.strip())
-    units = _UNITS | {spelled: name for name in _UNITS.values() for spelled in (name, name[:-1])}
-    if found is None or found[2] not in units:
-        raise InvalidInput(f"{text!r} is not an age; write a number and s, m, h, d or w, such as 30d")
-    return timedelta(**{units[found[2]]: float(found[1])})
 
 
 def _expect_consent(ids: list[str], abbreviated: list[str]) -> None:
@@ -104,9 +109,9 @@ def redact(
         else:
             ids = [session_lookup.find(opened, name).id]
         text = _read_secret() if secret is None or secret == files.STANDARD else secret
-        counts, failed = for_each(
-            ids, "Redacting", lambda one: opened.session(one, create=False).redact(text)
-        )
+        catalogue = catalogue_of(opened)
+        counts, failed = for_each(ids, "Redacting", lambda one: redacting.redact(catalogue.engine(one), text))
+        catalogue.erase()
         for session_id, count in counts.items():
             if count:
                 terminal.say(f"{session_id}: redacted {terminal.counted(count, 'occurrence')}")
@@ -114,7 +119,7 @@ def redact(
             raise NotFound("the secret was not found; it must match exactly, in letter case too")
         if not everywhere and (relatives := _relatives(opened, ids[0])):
             terminal.remark(
-                f"It may also be in {', '.join(relatives)}, related by a fork; --all covers them."
+                f"It may also be in {', '.join(relatives)}, related by a fork or a parent; --all covers them."
             )
     raise typer.Exit(bool(failed))
 
@@ -133,4 +138,5 @@ def _read_secret() -> str:
 def _relatives(store: Store, session_id: str) -> list[str]:
     sessions = store.sessions()
     forks = {(info.id, info.forked_from[0]) for info in sessions if info.forked_from}
+    forks |= {(info.id, info.parent) for info in sessions if info.parent}
     return [info.id for info in sessions if {(info.id, session_id), (session_id, info.id)} & forks]

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Callable, Collection
+from datetime import timedelta
 from typing import Annotated, Any
 
 import typer
@@ -15,6 +16,7 @@ from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.registry import TRANSCRIPTS
 
 MARKDOWN = "markdown"
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def targets() -> list[str]:
@@ -84,17 +86,30 @@ OutputOption = Annotated[
 
 
 def parse_params(pairs: list[str] | None) -> dict[str, Any]:
-    params = {}
+    params = parse_pairs(pairs, "--param", "max_tokens=1024")
+    if any(one.body.model_key in params for one in PROVIDERS.values()):
+        raise InvalidInput("name the model with --model, not with --param")
+    return params
+
+
+def parse_pairs(pairs: list[str] | None, what: str, example: str) -> dict[str, Any]:
+    values = {}
     for pair in pairs or ():
         key, equals, text = pair.partition("=")
         if not (key and equals):
-            raise InvalidInput(f"--param takes KEY=VALUE, such as max_tokens=1024, not {pair!r}")
-        if any(key == one.body.model_key for one in PROVIDERS.values()):
-            raise InvalidInput("name the model with --model, not with --param")
+            raise InvalidInput(f"{what} takes KEY=VALUE, such as {example}, not {pair!r}")
         try:
-            params[key] = loads(text)
+            values[key] = loads(text)
         except ValueError as error:
             if text.startswith(("{", "[")):
-                raise InvalidInput(f"--param {key} is not JSON: {error}") from None
-            params[key] = text
-    return params
+                raise InvalidInput(f"{what} {key} is not JSON: {error}") from None
+            values[key] = text
+    return values
+
+
+def parse_age(text: str) -> timedelta:
+    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?([a-z]+)", text.strip())
+    units = _UNITS | {spelled: name for name in _UNITS.values() for spelled in (name, name[:-1])}
+    if found is None or found[2] not in units:
+        raise InvalidInput(f"{text!r} is not an age; write a number and s, m, h, d or w, such as 30d")
+    return timedelta(**{units[found[2]]: float(found[1])})

@@ -1,15 +1,18 @@
 """stats: the tokens that were spent, and what they cost."""
 
 import importlib.util
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import typer
 
-from turnkeep import Damaged, InvalidInput, NotFound, Session, SessionInfo, StoreUnavailable, Usage
+from turnkeep import InvalidInput, Session, TurnkeepError, Usage
+from turnkeep._api.read import load_file
+from turnkeep._api.store import catalogue_of
 from turnkeep._cli import session_lookup, terminal
-from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, session_argument
+from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, parse_age, session_argument
+from turnkeep._ingest import json_text
 from turnkeep._model.usage import calls_in, usage_of
+from turnkeep._operations.store_usage import milliseconds, total_of, usage_by_session
 
 _COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning", "total")
 
@@ -18,6 +21,13 @@ def stats(
     name: Annotated[str | None, session_argument("By default the whole store.")] = None,
     by: Annotated[Literal["model", "session", "message"], typer.Option(help="What a row is.")] = "model",
     owner: OwnerOption = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Only the replies of the last 12h, 30d, 8w.")
+    ] = None,
+    prices: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Your own prices by model, in JSON, as `Usage.priced` takes."),
+    ] = None,
     json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
@@ -28,55 +38,52 @@ def stats(
     Examples:
       turnkeep stats last
       turnkeep stats --by session --json
+      turnkeep stats --since 30d --prices prices.json
     """
     if by == "message" and name is None:
         raise InvalidInput("--by message needs a session, such as `last`")
-    rows: dict[str, Usage] = {}
-    damaged = False
+    age, own_prices = (
+        None if since is None else parse_age(since),
+        {} if prices is None else _own_prices(prices),
+    )
+    damaged = []
+
+    def complain(session_id: str, error: TurnkeepError) -> None:
+        terminal.complain(f"{session_id} is not counted: {error}")
+        damaged.append(session_id)
+
     with session_lookup.existing(store) as whole:
         opened = whole if owner is None else whole.scoped(owner)
-        if name is not None:
-            session = session_lookup.find(opened, name)
+        if name is None:
+            rows = usage_by_session(catalogue_of(opened), None, age, complain)
+        else:
+            session, start = session_lookup.find(opened, name), milliseconds(age)
             rows = _by_message(session) if by == "message" else {session.id: session.usage}
-        sessions = opened.sessions() if name is None else []
-        for info in sessions:
-            try:
-                rows[info.id] = opened.session(info.id, create=False).usage
-            except NotFound:
-                continue
-            except (Damaged, StoreUnavailable) as error:
-                terminal.complain(f"{info.id} is not counted: {error}")
-                damaged = True
-    rows |= _forks_own(sessions, rows)
-    total = _sum(rows.values())
+            rows = {
+                key: usage_of(one for one in calls_in(row) if one.at >= start) for key, row in rows.items()
+            }
+    rows = {key: row.priced(own_prices) for key, row in rows.items()}
+    total = total_of(rows.values())
     rows = total.by_model if by == "model" else rows
     if json:
         listed = [{by: key, **_figures(usage)} for key, usage in rows.items()]
         terminal.say_json({**_figures(total), f"{by}s": listed})
     else:
         _print(by, rows, total)
-    raise typer.Exit(damaged)
+    raise typer.Exit(bool(damaged))
 
 
-def _forks_own(sessions: list[SessionInfo], rows: dict[str, Usage]) -> dict[str, Usage]:
-    """A fork inherits replies that were paid for once."""
-    own = {}
-    seen: set[object] = set()
-    for info in sorted((one for one in sessions if one.id in rows), key=lambda one: one.created):
-        if info.forked_from:
-            own[info.id] = usage_of(call for call in calls_in(rows[info.id]) if call not in seen)
-        seen.update(calls_in(rows[info.id]))
-    return own
+def _own_prices(name: str) -> Any:
+    try:
+        Usage().priced(prices := json_text.parse(load_file(name), "prices"))
+    except InvalidInput as error:
+        raise InvalidInput(f"{name}: {error}") from None
+    return prices
 
 
 def _by_message(session: Session) -> dict[str, Usage]:
     left = [message for branch in session.branches() for message in branch.messages]
     return {one.id: one.usage for one in (*session.messages, *left) if one.info.tokens is not None}
-
-
-def _sum(usages: Iterable[Usage]) -> Usage:
-    """Adding them one by one would copy every call once per session."""
-    return usage_of(call for usage in usages for call in calls_in(usage))
 
 
 def _figures(usage: Usage) -> dict[str, Any]:

@@ -18,6 +18,9 @@ def verify(
     repair: Annotated[
         bool, typer.Option("--repair", help="Set damaged bytes aside, so that the rest opens.")
     ] = False,
+    accept_edits: Annotated[
+        bool, typer.Option("--accept-edits", help="Take what was edited on purpose, and renew its checksum.")
+    ] = False,
     json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
@@ -28,6 +31,7 @@ def verify(
     Examples:
       turnkeep verify
       turnkeep verify support-42 --repair
+      turnkeep verify support-42 --accept-edits
     """
     if (path := session_lookup.missing_path(store)) is not None and (
         store or os.environ.get("TURNKEEP_STORE")
@@ -36,10 +40,11 @@ def verify(
     with session_lookup.existing(store) as opened:
         ids = session_lookup.chosen_ids(opened, names)
         results, failed = for_each(
-            ids, "Verifying", lambda one: verifying.verify(catalogue_of(opened), one, repair)
+            ids, "Verifying", lambda one: verifying.verify(catalogue_of(opened), one, repair, accept_edits)
         )
         damage = {session_id: problems for session_id, problems in results.items() if problems}
-        mended = {one for one in damage if repair and not verifying.verify(catalogue_of(opened), one, False)}
+        mends = repair or accept_edits
+        mended = {one for one in damage if mends and not verifying.verify(catalogue_of(opened), one, False)}
     if json:
         terminal.say_json(
             [{"session": one, "problems": found, "repaired": one in mended} for one, found in results.items()]
@@ -50,6 +55,11 @@ def verify(
                 terminal.say(f"{session_id}: {problem}", "red")
         verdict = f"{len(damage)} damaged" if damage else "no damage"
         if damage:
-            verdict += f", {len(mended)} repaired" if repair else "; --repair sets the damage aside"
+            verdict += f", {len(mended)} repaired" if mends else ""
+        if len(mended) < len(damage) and not repair:
+            verdict += (
+                "; --repair sets the damage aside"
+                + ", and --accept-edits takes an edit that was meant" * (not accept_edits)
+            )
         terminal.say(f"Verified {terminal.counted(len(results), 'session')}: {verdict}.")
     raise typer.Exit(bool(failed) or len(mended) < len(damage))

@@ -1,10 +1,13 @@
 """A change to a session, drawn up against a tree and committed whole."""
 
 import bisect
+import itertools
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from turnkeep._engine.branch import landmarks
+from turnkeep._engine.index import number_in, usual_id
 from turnkeep._engine.liveness import now
 from turnkeep._engine.progress import Progress
 from turnkeep._engine.tree import Tree
@@ -26,33 +29,47 @@ class Change:
         self.at: int | None = None
         self.header = tree.header
         self.puts: dict[int, Message] = {}
+        # Of the puts that change only calls, the indexes of those. Of the new ones, those with a chosen id.
+        self.edited: dict[int, set[int]] = {}
+        self.named: set[int] = set()
+        self.reindexing = False
         self.chunks: list[tuple[int, Progress]] = []
         self.last_number = tree.last_number
-        # The branch to be: so many messages of the present one, and then these.
-        self.kept = len(tree.history)
+        # The branch to be: so many messages of the present one, up to this number, and then these.
+        self.kept, self._last_kept = tree.history.length, tree.head
         self.added: list[int] = []
         self._last_part = 0
         self._new_ids: set[str] = set()
 
     def __bool__(self) -> bool:
-        moved = self.added or self.kept != len(self.tree.history)
-        return bool(self.puts or self.chunks or moved or self.header is not self.tree.header)
+        moved = self.added or self._last_kept != self.tree.head
+        return bool(
+            self.puts or self.chunks or moved or self.reindexing or self.header is not self.tree.header
+        )
 
     @property
     def head(self) -> int:
-        return self.added[-1] if self.added else self.tree.number_at(self.kept - 1) if self.kept else 0
+        return self.added[-1] if self.added else self._last_kept
 
     def get(self, number: int) -> Message:
         return self.puts.get(number) or self.tree.message(number)
 
+    def peek(self, number: int) -> Message:
+        """As `get`, but its large files may be missing."""
+        return self.puts.get(number) or self.tree.peek(number)
+
     def is_current(self, number: int) -> bool:
-        at = self.tree.position(number)
-        return (at is not None and at < self.kept) or _holds(self.added, number)
+        return self.tree.is_current(number) if number <= self._last_kept else _holds(self.added, number)
 
     def moves(self) -> list[tuple[int, bool]]:
         tree = self.tree
         back = [(number, True) for number in self.added if tree.holds(number)]
-        return [(number, False) for number in tree.numbers_from(self.kept)] + back
+        left = () if self._last_kept == tree.head else tree.history.numbers_from(self.kept)
+        return [(number, False) for number in left] + back
+
+    def reindex(self) -> None:
+        """Has the commit draw up the outline and the index anew, from every record."""
+        self.reindexing = True
 
     def configure(self, **changes: object) -> None:
         if (header := replace(self.header, **changes)) != self.header:
@@ -66,15 +83,17 @@ class Change:
         """Adds a message to the branch, or with `after`, to a branch that has been left."""
         tree, info = self.tree, message.info
         self.last_number += 1
+        if message_id is not None:
+            self.named.add(self.last_number)
         while message_id is None:
             # A caller may have chosen the id that is next in line.
-            if tree.numbers_of(name := f"msg_{self.last_number:04d}") or name in self._new_ids:
+            if tree.numbers_of(name := usual_id(self.last_number)) or name in self._new_ids:
                 self.last_number += 1
             else:
                 message_id = name
         self._new_ids.add(message_id)
         previous = self.head if after is None else after
-        before = self.get(previous) if previous else None
+        before = self.peek(previous) if previous else None
         last = before.place if before and before.place else Place(0, self.header.rounds, self.header.finished)
         time, parent = info.time, info.parent_id
         if not time.created:
@@ -86,7 +105,9 @@ class Change:
         self.puts[self.last_number] = stored = Message(
             replace(info, id=message_id, session_id=tree.id, time=time, parent_id=parent),
             tuple([self.stamped(part, message_id) for part in message.parts]),
-            Place(previous, *count_round(last.rounds, last.finished, message)),
+            Place(
+                previous, *count_round(last.rounds, last.finished, message), *landmarks(previous, self.peek)
+            ),
             extra=message.extra,
         )
         if after is None:
@@ -98,28 +119,36 @@ class Change:
         if not part_id:
             self._last_part = max(self._last_part, self.tree.last_part_number) + 1
             part_id = f"prt_{self._last_part:04d}"
-        elif (digits := part_id[4:]).isdecimal() and len(digits) < 10:
-            self._last_part = max(self._last_part, int(digits))
+        else:
+            self._last_part = max(self._last_part, number_in(part_id))
         return replace(part, id=part_id, session_id=self.tree.id, message_id=message_id)
 
     def update(self, number: int, message: Message) -> Message:
         if message is not self.get(number):
             self.puts[number] = message
+            self.edited.pop(number, None)
         return message
 
     def locate(self, call_id: str) -> tuple[int, int]:
         """A call's message and its index there. A call on the current branch comes before one that is not."""
+        tree = self.tree
+        latest = max(filter(self.is_current, tree.with_open_call(call_id, older=False)), default=0)
+        if latest and latest not in self.puts:
+            return latest, tree.records.calls(latest).open[call_id][0]
         # Some servers use one id for every call, so the answered ones are not gone through.
-        numbers = sorted(self.tree.with_open_call(call_id), key=lambda one: (self.is_current(one), one))
-        numbers = [*self.tree.with_call(call_id)[-1:], *numbers]
-        return calls.locate(((number, self.get(number)) for number in reversed(numbers)), call_id)
+        still_open = sorted(tree.with_open_call(call_id), key=lambda one: (self.is_current(one), one))
+        numbers = itertools.chain(reversed(still_open), itertools.islice(tree.with_call(call_id), 1))
+        return calls.locate(((number, self.peek(number)) for number in numbers), call_id)
 
     def edit_call(self, number: int, index: int, edit: Callable[[Message, int], Message]) -> Message:
         """Applies to every copy of the call, so that no branch can run it a second time."""
-        call = calls.call_at(self.get(number), index)
-        edited = self.update(number, edit(self.get(number), index))
+        call = calls.call_at(before := self.get(number), index)
+        if (edited := edit(before, index)) is not before:
+            if number in self.edited or number not in self.puts:
+                self.edited.setdefault(number, set()).add(index)
+            self.puts[number] = edited
         changed = calls.call_at(edited, index)
-        for other in self.tree.with_open_call(call.call_id):
+        for other in self.tree.with_copy_of(call):
             message = self.get(other)
             for at, part in enumerate(message.parts if other != number else ()):
                 if type(part) is ToolPart and part.id == call.id and not part.answered:
@@ -132,10 +161,9 @@ class Change:
 
     def answer_at(self, number: int, index: int, result: Result, notify: bool = True) -> Message:
         before = self.get(number)
-        reply = self.edit_call(number, index, lambda message, at: calls.answer(message, at, result, self.now))
-        late = (
-            notify and reply is not before and number != self.head and self.tree.position(number) is not None
-        )
+        order = None if number in self.puts else self.tree.records.calls(number).answered
+        reply = self.edit_call(number, index, lambda old, at: calls.answer(old, at, result, self.now, order))
+        late = notify and reply is not before and number != self.head and self.tree.is_current(number)
         if late and (notice := late_notice(self.tree.history, reply, index)):
             self.append(notice)
         return reply
@@ -143,26 +171,30 @@ class Change:
     def put(self, number: int, message: Message) -> None:
         """Stores a message exactly as it is, under a number that the caller chose."""
         self.puts[number] = message
+        self.reindex()
 
     def grow(self, number: int, progress: Progress) -> None:
         """Appends to a reply that is streaming, without writing it anew."""
-        self.chunks.append((number, progress))
+        # One that was long ago taken for dead must wait for its end.
+        if number > self.tree.outline.through:
+            self.chunks.append((number, progress))
 
     def keep_first(self, count: int) -> None:
         self.kept, self.added = count, []
+        self._last_kept = self.tree.history.number_at(count - 1) if count else 0
 
     def move_to(self, number: int) -> None:
         """Ends the branch on a stored message, or on one that this change has appended to it."""
         if number and not self.tree.holds(number):
             del self.added[self.added.index(number) + 1 :]
         else:
-            self.kept, self.added = self.tree.path_to(number)
+            self._last_kept, self.added = self.tree.path_to(number)
+            self.kept = self.tree.history.length_up_to(self._last_kept)
 
     def follow(self, branch: list[int]) -> None:
         """Makes these numbers the current branch."""
-        self.kept = sum(
-            ours == theirs for ours, theirs in zip(self.tree.numbers_from(0), branch, strict=False)
-        )
+        pairs = zip(self.tree.history.numbers_from(0), branch, strict=False)
+        self.keep_first(sum(ours == theirs for ours, theirs in pairs))
         self.added = branch[self.kept :]
 
     def set_counters(self, rounds: int, finished: bool) -> None:
@@ -171,7 +203,7 @@ class Change:
             return
         last = self.get(self.head)
         if last.place and (last.place.rounds, last.place.finished) != (rounds, finished):
-            self.update(self.head, replace(last, place=Place(last.place.previous, rounds, finished)))
+            self.update(self.head, replace(last, place=replace(last.place, rounds=rounds, finished=finished)))
 
     def allow_redo(self) -> None:
         """Notes the step from the branch that stood to the one that this change leaves."""

@@ -1,84 +1,189 @@
 """Finding the damage in one session's log, and setting it aside so that the rest opens."""
 
+import contextlib
 import functools
-import itertools
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import Counter
 
-from msgspec.structs import replace
-
+from turnkeep._engine import amendments, spent_lines
 from turnkeep._engine.change import Change
+from turnkeep._engine.chunks import read_chunks
 from turnkeep._engine.engine import Engine
-from turnkeep._engine.progress import Progress
-from turnkeep._model import codec, header
-from turnkeep._model.header import FORMAT_VERSION, Header
-from turnkeep._stores.contract import Head
+from turnkeep._engine.progress import Progress, grown
+from turnkeep._engine.settling import Settling
+from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance
+from turnkeep._engine.tree import Tree
+from turnkeep._model import attachments, calls, checksums, codec, header
+from turnkeep._model.checksums import Edited
+from turnkeep._model.header import FORMAT_VERSION, Header, Outline, StoredHeader
+from turnkeep._model.messages import Message
+from turnkeep._model.parts import ToolPart
+from turnkeep._stores.contract import Changes, Head, Log, Salvage
 
 
-class _Damage(NamedTuple):
-    problems: list[str]
-    numbers: list[int]
-    # For each damaged stream, what it said before the damage.
-    chunked: dict[int, list[Progress]]
-    header: bool
+class _Examination:
+    """Of every record, chunk and attachment, each on its own. The caller holds the log steady."""
+
+    def __init__(self, engine: Engine, tolerance: Tolerance) -> None:
+        self._log, self._id, self._form = engine.log, engine.id, StoredForm(engine.log, tolerance)
+        changes, self.problems = engine.log.survey()
+        if changes is None:
+            raise engine.not_found()
+        self.changes = changes
+        self.numbers: list[int] = []
+        self.attachments: dict[str, bool] = {}
+        # For each record with a damaged chunk, what the others say.
+        self.chunked: dict[int, tuple[list[Progress], dict[int, ToolPart]]] = {}
+        self.foreign = False
+        self.header = self._examine_header(changes)
+        self._examine_chunks(changes, self._examine_records(changes))
+
+    def _report(self, place: str, error: ValueError) -> None:
+        self.problems.append(f"{place} is damaged ({error})")
+
+    def _examine_header(self, changes: Changes) -> StoredHeader | None:
+        form, marks = self._form, _marks_in(changes)
+        form.mark = max(marks, key=marks.__getitem__, default=None)
+        try:
+            stored = header.decode(changes.header or b"", self._log.place(None), form.tolerance.edits)
+            # One message against the header may as well be the stranger.
+            outvoted = marks.total() > (stored.id == self._id)
+            if stored.mark not in (None, *marks) and outvoted and not form.tolerance.edits:
+                self.foreign = True
+                raise Edited("it belongs to another session")
+        except ValueError as error:
+            self._report(self._log.place(None), error)
+            return None
+        form.mark = stored.mark or form.mark
+        if stored.outline is not None:
+            form.unchecked = stored.outline.unchecked
+        return stored
+
+    def _examine_records(self, changes: Changes) -> dict[int, Message]:
+        # Where a number is doubled, the store sets aside the record that is not on the current branch.
+        rows = {number: data for number, _, data in sorted(changes.rows, key=lambda row: row[:2])}
+        sound = {}
+        for number, data in rows.items():
+            try:
+                sound[number], sealed = self._form.decode(number, data)
+            except ValueError as error:
+                self._report(self._log.place(number), error)
+                self.numbers.append(number)
+            else:
+                if sealed:
+                    self._examine_files(number, sound[number])
+        return sound
+
+    def _examine_files(self, number: int, stored: Message) -> None:
+        for file in attachments.files_in(stored):
+            if (digest := attachments.digest_in(file.url)) is not None and digest not in self.attachments:
+                self.attachments[digest] = True
+                try:
+                    self._form.attachment(digest, number)
+                except ValueError as error:
+                    self._report(self._log.place_of_attachment(digest), error)
+                    self.attachments[digest] = False
+
+    def _examine_chunks(self, changes: Changes, sound: dict[int, Message]) -> None:
+        said: dict[int, tuple[list[Progress], dict[int, ToolPart]]] = {}
+        for number, data in changes.chunks:
+            steps, amended = said.setdefault(number, ([], {}))
+            if number not in sound:
+                self.chunked[number] = [], {}
+                continue
+            try:
+                more_steps, more_calls = read_chunks(self._form, number, sound[number], [data])
+            except ValueError as error:
+                self._report(self._log.place(number, stream=True), error)
+                self.chunked[number] = steps, amended
+            else:
+                # Text that follows a gap would read as if there were none.
+                steps += [] if number in self.chunked else more_steps
+                amended |= more_calls
+                self._examine_files(number, Message(sound[number].info, tuple(more_calls.values())))
+
+    def salvage(self, owner: str | None) -> Salvage:
+        lost = [digest for digest, sound in self.attachments.items() if not sound]
+        head = None if self.header is not None else self._blank_head(owner)
+        return Salvage(self.numbers, list(self.chunked), lost, head)
+
+    def _blank_head(self, owner: str | None) -> Head:
+        data, now = self.changes.header or b"", time.time_ns() // 1000
+        # Another session's header must not hand this one to its owner.
+        owner = None if self.foreign and owner == header.owner_in(data) else owner
+        parent = None if self.foreign else header.parent_in(data)
+        blank = Header(version=FORMAT_VERSION, created=now, owner=owner, parent=parent)
+        return Head(header.encode(blank, None, self._id, now), None, owner, parent)
+
+
+def _marks_in(changes: Changes) -> Counter[str]:
+    marks: Counter[str] = Counter()
+    for number, _, data in changes.rows:
+        with contextlib.suppress(ValueError):
+            marks[checksums.mark_in(data, codec.decode(data)[1], number)] += 1
+    return marks
 
 
 def find_damage(engine: Engine) -> list[str]:
-    return _examine(engine).problems
+    """`engine` must have a tolerance, so that it goes by the records and not by the outline."""
+    with engine.log.steady():
+        found = _Examination(engine, STRICT)
+        if (
+            found.problems
+            or found.header is None
+            or found.header.outline is None
+            or not found.changes.indexed
+        ):
+            return found.problems
+        if engine.read(functools.partial(_is_indexed_rightly, engine.log, found.header.outline)):
+            return []
+    return [f"{engine.log.place(None)}, or the index beside it, does not fit the session's messages"]
 
 
-def set_damage_aside(engine: Engine, fresh: Engine, owner: str | None) -> list[str]:
-    """Returns what it found. `owner` is for a new header, should the old one be damaged.
+def _is_indexed_rightly(log: Log, stored: Outline, tree: Tree) -> bool:
+    numbers = tree.all_numbers()
+    settled = [number for number in numbers if number <= stored.through]
+    settling = Settling(Change(tree), Outline())
+    settling.settle(settled, numbers)
+    right = settling.outline(settled)
+    lines = spent_lines.lines_of((number, tree.peek(number)) for number in numbers)
+    return (
+        all(
+            getattr(right, name) == getattr(stored, name) for name in ("records", "head", "waiting", "tokens")
+        )
+        and not tree.form.outdated
+        and set(settling.keys).issubset(log.keys())
+        and ((spent := log.spending()) is None or spent_lines.read(spent) == lines)
+    )
 
-    `fresh` is another engine for the same session, which reads it only once it can be read.
+
+def mend(engine: Engine, owner: str | None) -> None:
+    """Takes edits and sets damage aside, as far as the engine's tolerance goes.
+
+    `owner` is for a new header, should the old one be damaged.
     """
-    log, now = engine.log, time.time_ns() // 1000
-    blank = header.encode(Header(version=FORMAT_VERSION, created=now, owner=owner), engine.id, now)
-    with log.exclusive():
-        if (damage := _examine(engine)).problems:
-            head = Head(blank, None, owner) if damage.header else None
-            log.salvage(damage.numbers, list(damage.chunked), head)
-    fresh.write(functools.partial(_mend, damage))
-    return damage.problems
+    with engine.log.exclusive():
+        found = _Examination(engine, Tolerance(edits=engine.tolerance.edits))
+        if found.problems and not engine.tolerance.lost_files:
+            return
+        if found.problems:
+            engine.log.salvage(found.salvage(owner))
+    engine.write(functools.partial(_rewrite, found.chunked))
+    if engine.tolerance.edits:
+        engine.scrub()
 
 
-def _examine(engine: Engine) -> _Damage:
-    log = engine.log
-    changes, problems = log.survey()
-    if changes is None:
-        raise engine.not_found()
-
-    def is_damaged(decode: Callable[[bytes], object], data: bytes, number: int | None, stream: bool) -> bool:
-        try:
-            decode(data)
-        except ValueError as error:
-            problems.append(f"{log.place(number, stream)} is damaged ({error})")
-            return True
-        return False
-
-    # Where a number is doubled, the store sets aside the record that is not on the current branch.
-    rows = {number: data for number, _, data in sorted(changes.rows, key=lambda row: row[:2])}
-    numbers = [number for number, data in rows.items() if is_damaged(codec.decode, data, number, False)]
-    sound = rows.keys() - numbers
-    streams: dict[int, list[Progress]] = {}
-    chunked: dict[int, list[Progress]] = {}
-    for number, data in changes.chunks:
-        if is_damaged(Progress.decode, data, number, True) or number not in sound:
-            chunked.setdefault(number, streams.get(number, []))
-        elif number not in chunked:
-            streams.setdefault(number, []).append(Progress.decode(data))
-    decode = functools.partial(header.decode, place=log.place(None))
-    return _Damage(problems, numbers, chunked, is_damaged(decode, changes.header or b"", None, False))
-
-
-def _mend(damage: _Damage, change: Change) -> None:
-    for number, steps in damage.chunked.items():
+def _rewrite(chunked: dict[int, tuple[list[Progress], dict[int, ToolPart]]], change: Change) -> None:
+    tree = change.tree
+    # Loading the files shows which messages have lost one, or have one that was edited.
+    tree.whole_record()
+    for number, (steps, amended) in chunked.items():
         if steps:
-            growth = [piece for step in steps for piece in step.growth]
-            change.grow(number, Progress(steps[-1].recorder, growth))
-    # Or a message that followed a lost one would be taken to follow whatever was numbered before that.
-    for before, number in itertools.pairwise([0, *change.tree.numbers_from(0)]):
-        message = change.get(number)
-        if message.place is not None and message.place.previous != before:
-            change.update(number, replace(message, place=replace(message.place, previous=before)))
+            change.update(number, grown(tree.message(number), number, steps))
+        elif tree.holds(number) and number not in tree.streaming:
+            reply = tree.form.with_files(number, amendments.amended(tree.peek(number), amended))
+            # The chunk that is lost may have started any of its calls.
+            change.update(number, calls.with_open_calls(reply, "running"))
+    if not (change or tree.form.outdated or tree.form.tolerance.edits):
+        change.at = tree.at
+    change.reindex()

@@ -8,54 +8,51 @@ import weakref
 from collections.abc import Callable
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from turnkeep._engine.change import Change
+from turnkeep._engine.commit import Commit
+from turnkeep._engine.lifetime import Lifetime
 from turnkeep._engine.liveness import is_alive
-from turnkeep._engine.progress import Progress
+from turnkeep._engine.records import Doubt, Moved, Record
+from turnkeep._engine.stored_form import STRICT, Tolerance, damaged
 from turnkeep._engine.tree import Tree
-from turnkeep._errors import Damaged, InvalidInput, NotFound, StoreUnavailable, TurnkeepError
-from turnkeep._model import codec, header
-from turnkeep._model.header import FORMAT_VERSION
-from turnkeep._model.messages import ABORTED, Message, with_info, with_origin
-from turnkeep._model.values import dumps
-from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Put
-
-MAX_MESSAGE_BYTES = 128 << 20
+from turnkeep._errors import Damaged, NotFound, StoreUnavailable, TurnkeepError
+from turnkeep._model import attachments, header
+from turnkeep._model.header import StoredHeader
+from turnkeep._model.messages import ABORTED, with_info
+from turnkeep._stores.contract import Changes, Cursor, Log
+from turnkeep._stores.turns import Turns
 
 T = TypeVar("T")
 
 
-def damaged(place: str, error: Exception) -> Damaged:
-    return Damaged(
-        f"{place} is damaged ({error}); `turnkeep verify --repair` sets it aside and keeps the rest"
-    )
-
-
-def _decoded_if_sound(data: bytes) -> Message | bytes:
-    """Damage is reported later, once it is known whose session this is."""
-    try:
-        return codec.decode(data)
-    except ValueError:
-        return data
-
-
 class Engine:
-    """`scope` is the one owner whose session this may be, if there is such a limit."""
+    """`scope` is the one owner whose session this may be, if there is such a limit.
 
-    def __init__(self, log: Log, session_id: str, scope: str | None = None) -> None:
-        self.log, self.id, self.scope = log, session_id, scope
-        self.lock = threading.RLock()
+    A function that is given a tree or a change may run more than once, and must have no other effect.
+    """
+
+    def __init__(
+        self,
+        log: Log,
+        session_id: str,
+        lifetime: Lifetime,
+        scope: str | None = None,
+        tolerance: Tolerance = STRICT,
+    ) -> None:
+        self.log, self.id, self.lifetime, self.scope = log, session_id, lifetime, scope
+        self.tolerance = tolerance
+        self.lock = self._new_lock()
         self._tree: Tree | None = None
         self._created = 0
         _engines.add(self)
 
+    def _new_lock(self) -> Turns:
+        return Turns(threading.RLock(), self.lifetime.timeout, f"this handle on session {self.id!r}")
+
     def forked(self) -> None:
         """In a forked child, a thread that was in the middle of a call is gone, and never lets go."""
-        if self.lock.acquire(blocking=False):
-            self.lock.release()
-        else:
-            self.lock, self._tree = threading.RLock(), None
+        if not self.lock.is_free():
+            self.lock, self._tree = self._new_lock(), None
             self.log.forked()
 
     def not_found(self) -> NotFound:
@@ -65,169 +62,163 @@ class Engine:
 
     def read(self, look: Callable[[Tree], T]) -> T:
         with self.lock:
-            return look(self._caught_up())
+            try:
+                return self._with_tree(look)
+            except (Moved, Damaged):
+                # A file that seems lost may just have been redacted, so damage too gets a second look.
+                with self.log.steady():
+                    return self._with_tree(look)
 
     def exists(self) -> bool:
-        with self.lock:
-            return self._catch_up() is not None
+        try:
+            return self.read(lambda tree: True)
+        except NotFound:
+            return False
 
     def write(self, draw_up: Callable[[Change], T]) -> T:
-        """`draw_up` may run twice, and must have no effect but on the change."""
+        def prepare(tree: Tree) -> tuple[T, Commit | None]:
+            result = draw_up(change := Change(tree))
+            return result, Commit(change) if change else None
+
         with self.lock:
+            self.lifetime.expect_open()
             # Usually no one else has written, and the commit's own check of the version proves it.
-            if self._tree is not None and not self._tree.streaming:
-                change = Change(self._tree)
+            if (tree := self._tree) is not None and not tree.streaming:
                 try:
-                    result = draw_up(change)
-                except TurnkeepError:
-                    pass
+                    result, commit = prepare(tree)
+                except TurnkeepError as error:
+                    if isinstance(error, StoreUnavailable) and not isinstance(error, Moved):
+                        raise
                 else:
-                    if change and self._commit(change):
+                    if commit and self._apply(commit, self.log.commit(tree.cursor, commit.batch)):
                         return result
             for _ in range(3):
                 # SQL commits only when the lock is let go, so the tree must wait until then.
                 with self.log.exclusive():
-                    change = Change(self._caught_up())
-                    result = draw_up(change)
-                    if not change:
+                    result, commit = self._with_tree(prepare)
+                    if commit is None:
                         return result
-                    self._settle_streams(change)
-                    batch = self._batch(change)
-                    cursor = self.log.commit(change.tree.cursor, batch)
-                if cursor is not None:
-                    self._apply(change, batch, cursor)
+                    cursor = self.log.commit(commit.tree.cursor, commit.batch)
+                if self._apply(commit, cursor):
                     return result
-            raise StoreUnavailable(f"{self.log.place(None)}: another program keeps changing this session")
+            raise Moved(self.log)
 
     def create(self, draw_up: Callable[[Change], object]) -> bool:
         """Makes the session, with all that `draw_up` puts in it, in one commit. False if it exists."""
         with self.lock:
-            change = Change(Tree(self.id))
+            self.lifetime.expect_open()
+            change = Change(Tree(self.log, self.id))
             change.configure(created=time.time_ns() // 1000, owner=self.scope)
             draw_up(change)
-            return self._commit(change)
+            commit = Commit(change)
+            return self._apply(commit, self.log.commit(None, commit.batch))
 
     def would_change(self, draw_up: Callable[[Change], object]) -> bool:
         """Asking takes no right to write."""
-        with self.lock:
-            draw_up(change := Change(self._caught_up()))
+
+        def look(tree: Tree) -> bool:
+            draw_up(change := Change(tree))
             return bool(change)
 
+        return self.read(look)
+
     def scrub(self, clean: Callable[[bytes], bytes] = bytes) -> None:
-        """Removes every trace of what has been overwritten, and cleans what a repair has set aside."""
-        with self.lock:
-            self.log.scrub(clean)
+        """Drops what has been overwritten, and cleans what a repair has set aside. `erase` must follow."""
 
-    def _commit(self, change: Change) -> bool:
-        batch = self._batch(change)
-        if (cursor := self.log.commit(change.tree.cursor, batch)) is not None:
-            self._apply(change, batch, cursor)
-        return cursor is not None
+        def digests(tree: Tree) -> set[str]:
+            files = (file for one in tree.all_numbers() for file in attachments.files_in(tree.peek(one)))
+            return {digest for file in files if (digest := attachments.digest_in(file.url))}
 
-    def _batch(self, change: Change) -> Batch:
-        tree, head = change.tree, None
-        at = change.at or max(time.time_ns() // 1000, tree.at + 1)
-        if change.header.version != FORMAT_VERSION:
-            change.header = replace(change.header, version=FORMAT_VERSION)
-        if change.header is not tree.header:
-            head = Head(header.encode(change.header, self.id, at), change.header.title, change.header.owner)
-        puts, records = [], tree.record_count
-        for number, message in change.puts.items():
-            data, new = codec.encode(message), not tree.holds(number)
-            if len(data) > MAX_MESSAGE_BYTES:
-                raise InvalidInput(
-                    f"a message of {len(data) >> 20} MiB is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB; "
-                    "keep so large a thing in a file, and send its name"
-                )
-            puts.append(Put(number, change.is_current(number), data, message.info.id, message.info.role, new))
-            records += new
-        chunks = [(number, dumps(progress)) for number, progress in change.chunks]
-        settled = [number for number in tree.streaming if number in change.puts]
-        length = change.kept + len(change.added)
-        return Batch(at, change.last_number, records, length, head, puts, change.moves(), chunks, settled)
+        with self.lock, self.log.exclusive():
+            self.log.scrub(clean, self._with_tree(digests))
 
-    def _apply(self, change: Change, batch: Batch, cursor: Cursor) -> None:
+    def _apply(self, commit: Commit, cursor: Cursor | None) -> bool:
+        if cursor is None:
+            return False
         # If an interrupt lands in here, the half-changed tree is gone and the next call reads afresh.
-        tree, self._tree = change.tree, None
-        changed = {put.number: put.current for put in batch.puts} | dict(batch.moves)
-        tree.header, tree.at, tree.last_number = change.header, batch.at, batch.last_number
-        tree.take([(number, current, change.get(number)) for number, current in sorted(changed.items())])
-        if change.chunks:
-            tree.grow(change.chunks)
-        tree.cursor, self._created = cursor, tree.header.created
+        tree, self._tree = commit.tree, None
+        commit.apply(cursor)
+        self._created = tree.header.created
         self._tree = tree if self.scope in (None, tree.header.owner) else None
+        return True
 
-    def _caught_up(self) -> Tree:
-        if (tree := self._catch_up()) is None:
+    def _with_tree(self, look: Callable[[Tree], T]) -> T:
+        try:
+            return look(self._caught_up(doubting=self.tolerance is not STRICT))
+        except Doubt:
+            return look(self._caught_up(doubting=True))
+
+    def _caught_up(self, doubting: bool) -> Tree:
+        """If `doubting`, it reads every record and goes by those alone."""
+        if (tree := self._catch_up(None if doubting else self._tree, doubting)) is None:
             raise self.not_found()
-        for number in list(tree.streaming):
-            message = tree.message(number)
-            if (
-                message.info.error is None
-                and (recorder := message.info.origin.recorder)
-                and not is_alive(recorder)
-            ):
-                tree.show(number, with_info(message, error=ABORTED))
+        for number in tree.streaming:
+            info = tree.peek(number).info
+            if info.error is None and (recorder := info.origin.recorder) and not is_alive(recorder):
+                tree.show(number, lambda message: with_info(message, error=ABORTED))
         return tree
 
-    def _catch_up(self) -> Tree | None:
-        tree = self._tree
-        try:
-            changes = self.log.read(tree and tree.cursor, _decoded_if_sound)
-        except Damaged:
-            if self.scope is None or self._is_in_scope(self.log.survey()[0]):
-                raise
-            changes = None
+    def _catch_up(self, tree: Tree | None, doubting: bool) -> Tree | None:
+        changes = self._read_log(tree and tree.cursor, doubting)
         if tree is not None and changes is not None and changes.cursor == tree.cursor and not changes.whole:
             return tree
         self._tree = None
         if changes is None:
             return None
         if tree is None or changes.whole:
-            tree = Tree(self.id)
+            tree = Tree(self.log, self.id, self.tolerance)
         if changes.header is not None:
-            try:
-                tree.header = header.decode(changes.header, self.log.place(None))
-            except ValueError as error:
-                if self.scope is not None:
-                    return None
-                raise damaged(self.log.place(None), error) from None
-        # The id may have passed to a new session, which this handle never opened.
-        if self.scope not in (None, tree.header.owner) or self._created not in (0, tree.header.created):
-            return None
-        self._take(tree, changes)
+            if tree.exists and not tree.indexed:
+                # Another process may have indexed it.
+                return self._catch_up(None, False)
+            if (stored := self._header_in(changes.header)) is None:
+                return None
+            tree.header = stored.header
+            _take_outline(tree, stored, changes, doubting)
+        if not tree.indexed and not tree.exists:
+            if not doubting and len(changes.rows) != changes.records:
+                return self._catch_up(None, True)
+            changes = changes._replace(records=len(changes.rows), length=sum(row[1] for row in changes.rows))
+        arrived = {number: Record(current, data) for number, current, data in changes.rows}
+        tree.forget(list(arrived))
+        tree.take(changes.cursor, changes, arrived)
+        tree.grow(changes.chunks)
         self._tree, self._created = tree, tree.header.created
         return tree
 
-    def _is_in_scope(self, found: Changes | None) -> bool:
-        return found is not None and header.owner_in(found.header or b"") == self.scope
-
-    def _take(self, tree: Tree, changes: Changes) -> None:
-        number, streamed = 0, False
-        rows: list[tuple[int, bool, Message]] = []
-        chunks = []
+    def _read_log(self, since: Cursor | None, everything: bool) -> Changes | None:
         try:
-            for number, current, data in changes.rows:
-                rows.append((number, current, data if type(data) is Message else codec.decode(data)))
-            streamed = True
-            for number, data in changes.chunks:
-                chunks.append((number, Progress.decode(data)))
-        except ValueError as error:
-            raise damaged(self.log.place(number, streamed), error) from None
-        tree.take(rows)
-        tree.grow(chunks)
-        tree.cursor, tree.at, tree.last_number = changes.cursor, changes.at, changes.last_number
+            return self.log.read(since, everything)
+        except Damaged:
+            # Damage is reported only to the session's owner.
+            found = None if self.scope is None else self.log.survey()[0]
+            if self.scope is None or (found and header.owner_in(found.header or b"") == self.scope):
+                raise
+            return None
 
-    @staticmethod
-    def _settle_streams(change: Change) -> None:
-        """Writes out whole a streamed reply whose recorder has died, or that is changing branch."""
-        growing = {number for number, _ in change.chunks}
-        for number in change.tree.streaming - growing:
-            message = change.get(number)
-            if message.info.error is not None:
-                change.puts[number] = with_origin(message, recorder=None)
-            elif change.is_current(number) != (change.tree.position(number) is not None):
-                change.puts[number] = message
+    def _header_in(self, data: bytes) -> StoredHeader | None:
+        """None if this handle has no business with that session."""
+        try:
+            stored = header.decode(data, self.log.place(None), self.tolerance.edits)
+        except ValueError as error:
+            if self.scope not in (None, header.owner_in(data)):
+                return None
+            raise damaged(self.log.place(None), error) from None
+        # The id may have passed to a new session, which this handle never opened.
+        ours = self.scope in (None, stored.header.owner) and self._created in (0, stored.header.created)
+        return stored if ours else None
+
+
+def _take_outline(tree: Tree, stored: StoredHeader, changes: Changes, doubting: bool) -> None:
+    outline, form = stored.outline, tree.form
+    form.mark, form.renamed = stored.mark, stored.id != tree.id
+    if outline is not None:
+        form.unchecked = outline.unchecked
+    has_keys = outline is not None and (changes.keys is None or changes.keys >= outline.keys)
+    if outline is not None and has_keys and changes.indexed and not doubting:
+        tree.indexed, tree.outline = True, outline
+    elif tree.indexed:
+        raise tree.records.doubt()
 
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()

@@ -6,10 +6,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnkeep._model import checksums
 from turnkeep._model.messages import Message, with_info, with_origin
 from turnkeep._model.origin import Recorder
 from turnkeep._model.parts import ReasoningPart, TextPart
 from turnkeep._model.values import loads
+
+FLUSH_SECONDS = 0.2
 
 
 class Progress(Struct):
@@ -19,9 +22,10 @@ class Progress(Struct):
     growth: list[tuple[int, Literal["text", "reasoning"], str]]
 
     @staticmethod
-    def decode(data: bytes) -> "Progress":
+    def decode(data: bytes) -> tuple["Progress", object]:
+        """With the checksum that it came with."""
         try:
-            return msgspec.convert(loads(data), Progress)
+            return msgspec.convert(found := loads(data), Progress), found.get(checksums.KEY)
         except msgspec.ValidationError as error:
             raise ValueError(str(error)) from None
 

@@ -1,196 +1,294 @@
 """A handle's copy of one session: a tree of messages, each under its number, and the branch that is current.
 
-The records are private to this file. All else asks for the messages that it needs, and only
-`whole_record`, `first_message` and `left_branches` need every one.
+The newest records, its `tail`, are always at hand. The header's outline stands for the others, which are
+fetched as they are asked for. Only `whole_record`, `first_message` and `left_branches` need every one.
 """
 
 import bisect
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
+from turnkeep._engine import amendments, index
+from turnkeep._engine.branch import StoredBranch, place_in
+from turnkeep._engine.chunks import read_chunks
 from turnkeep._engine.index import Index
-from turnkeep._engine.progress import Progress, grown
+from turnkeep._engine.placing import place_records
+from turnkeep._engine.progress import grown
+from turnkeep._engine.records import Record, Records
+from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance, may_refer_to_files
 from turnkeep._errors import NotFound
-from turnkeep._model.header import Header
-from turnkeep._model.history import History, LeftBranch
-from turnkeep._model.messages import Message, Place, count_round
-from turnkeep._stores.contract import Cursor
+from turnkeep._model.header import Header, Outline
+from turnkeep._model.history import LeftBranch
+from turnkeep._model.messages import Message, Place
+from turnkeep._model.parts import ToolPart
+from turnkeep._stores.contract import Batch, Changes, Chunk, Cursor, Log
 
-# Beyond this many changes at once, building the branch anew is the quicker way.
+# Beyond this many changes at once, building the branch and the index anew is the quicker way.
 _FEW = 16
+# Records that no one has asked for are let go after at least so many new ones.
+_GENERATION = 64
 
 
 class Tree:
     """A branch is in order of number, as a message always comes after the one that it follows."""
 
-    def __init__(self, session_id: str) -> None:
-        self.id = session_id
-        self.cursor: Cursor | None = None
-        self.header = Header()
-        self.at = self.last_number = 0
-        self._records: dict[int, Message] = {}
-        self._branch: list[int] = []
-        self.history = History()
+    def __init__(self, log: Log, session_id: str, tolerance: Tolerance = STRICT) -> None:
+        self.id, self._log = session_id, log
+        self.form = StoredForm(log, tolerance)
+        self.records = Records(log, self.form)
+        self.history = StoredBranch(self.records)
+        self.peek, self.message = self.records.peek, self.records.message
+        self.header, self.at = Header(), 0
+        # Unless it is indexed, its outline is empty and its tail is all of it, until the next write.
+        self.indexed, self.outline = False, Outline()
+        self.tail: list[int] = []
         self.streaming: set[int] = set()
+        # The records that have chunks, and the size of those.
+        self.chunked: dict[int, int] = {}
+        # Another program's records, which have a place in this copy alone.
+        self.unplaced: set[int] = set()
         self._built_index: Index | None = None
+        self._taken = 0
 
     @property
     def _index(self) -> Index:
         """Built at the first write, so that only reading never pays for it."""
         if self._built_index is None:
-            index = Index()
-            for number, message in self._records.items():
-                index.add(number, message)
-            self._built_index = index
+            self._built_index = Index(self._log, self.records, self.outline.through, self.tail)
         return self._built_index
+
+    @property
+    def cursor(self) -> Cursor | None:
+        return self.records.cursor
 
     @property
     def exists(self) -> bool:
         """False while the session is being made."""
-        return self.cursor is not None
+        return self.records.cursor is not None
 
     # Messages by their numbers
 
     @property
+    def last_number(self) -> int:
+        return self.records.last_number
+
+    @property
     def record_count(self) -> int:
-        return len(self._records)
+        return self.records.count
 
     def holds(self, number: int) -> bool:
-        return number in self._records
+        return self.records.find(number) is not None
 
-    def message(self, number: int) -> Message:
-        return self._records[number]
+    def all_numbers(self) -> list[int]:
+        return self.records.load_all()
 
     def whole_record(self) -> Mapping[int, Message]:
         """Every message on every branch."""
-        return self._records
+        return {number: self.message(number) for number in self.all_numbers()}
 
     def first_message(self) -> Message | None:
-        return self._records[min(self._records)] if self._records else None
+        return next(map(self.message, self.all_numbers()), None)
 
     # Numbers by ids
 
+    def _entered(self, name: str, older: bool = True) -> list[int]:
+        """Oldest first. The store's entries include those of commits that were never made."""
+        found = self._index.older(name) if older else ()
+        return [*filter(self.holds, found), *self._index.newer(name)]
+
+    def _with_id(self, name: str) -> list[int]:
+        # Every append asks for an id such as "msg_0007", and the outline knows that no older record has it.
+        usual = index.number_in(name)
+        numbers = self._entered(index.ID + name, usual <= self.outline.last_id)
+        return sorted({usual, *numbers}) if self.holds(usual) else numbers
+
     def numbers_of(self, message_id: str) -> Sequence[int]:
         """`replace` can put one message in the tree twice."""
-        return self._index.messages.get(message_id, ())
+        return [number for number in self._with_id(message_id) if self.peek(number).info.id == message_id]
 
     def number_of(self, message_id: str) -> int:
         """The copy on the current branch, or else the latest."""
         if not (numbers := self.numbers_of(message_id)):
             raise NotFound(f"session {self.id!r} has no message {message_id!r}")
-        return next((number for number in numbers if self.position(number) is not None), numbers[-1])
-
-    def with_call(self, call_id: str) -> Sequence[int]:
-        """The replies that have a call with this id, oldest first."""
-        return self._index.calls.get(call_id, ())
-
-    def with_open_call(self, call_id: str) -> Collection[int]:
-        return self._index.open_calls.get(call_id, ())
+        return next(filter(self.is_current, numbers), numbers[-1])
 
     def with_result(self, result_id: str) -> int | None:
         """The reply that holds the result which was added under this id."""
-        return self._index.results.get(result_id)
+        for number in reversed(self._with_id(result_id)):
+            if any(
+                type(one) is ToolPart and one.notes.result_id == result_id for one in self.peek(number).parts
+            ):
+                return number
+        return None
+
+    def with_call(self, call_id: str) -> Iterator[int]:
+        """The replies that have a call with this id, newest first."""
+        for entered in (self._index.newer, self._index.older):
+            for number in filter(self.holds, reversed(entered(index.CALL + call_id))):
+                if any(type(one) is ToolPart and one.call_id == call_id for one in self.peek(number).parts):
+                    yield number
+
+    def with_open_call(self, call_id: str, older: bool = True) -> list[int]:
+        """Oldest first. Without `older` it asks the store nothing, and may miss those before the tail."""
+
+        def is_open(number: int) -> bool:
+            return bool(self.records.calls(number).open.get(call_id))
+
+        # Some servers use one id for every call, so the answered ones are not gone through again.
+        newer = self._index.newer(index.OPEN + call_id)
+        newer[:] = filter(is_open, newer)
+        return list(filter(is_open, self._entered(index.OPEN + call_id))) if older else list(newer)
+
+    def with_copy_of(self, call: ToolPart) -> list[int]:
+        """The replies in which this very call may be unanswered."""
+        return self.with_open_call(call.call_id, index.number_in(call.id) <= self.outline.last_part)
 
     @property
     def last_part_number(self) -> int:
-        return self._index.last_part
+        return max(self._index.last_part, self.outline.last_part)
 
     # Branches
 
-    def numbers_from(self, position: int) -> list[int]:
-        """Of the current branch, from that position on."""
-        return self._branch[position:]
-
-    def number_at(self, position: int) -> int:
-        return self._branch[position]
-
     @property
     def head(self) -> int:
-        return self._branch[-1] if self._branch else 0
+        return self.history.head
 
-    def position(self, number: int) -> int | None:
-        at = bisect.bisect_left(self._branch, number)
-        return at if at < len(self._branch) and self._branch[at] == number else None
+    def is_current(self, number: int) -> bool:
+        return bool((record := self.records.find(number)) and record.current)
 
     def place_of(self, number: int) -> Place:
-        place = self._records[number].place if number else None
-        return place or Place(0, self.header.rounds, self.header.finished)
-
-    def path_to(self, number: int) -> tuple[int, list[int]]:
-        """How much of the current branch leads to a message, and the numbers from there on."""
-        beyond = []
-        while number and self.position(number) is None:
-            beyond.append(number)
-            number = self.previous(number)
-        return bisect.bisect_right(self._branch, number), beyond[::-1]
+        return place_in(self.peek(number)) if number else Place(0, self.header.rounds, self.header.finished)
 
     def previous(self, number: int) -> int:
-        previous = min(self.place_of(number).previous, number - 1)
-        # One that was damaged and set aside is passed over.
-        while previous > 0 and previous not in self._records:
-            previous -= 1
-        return max(previous, 0)
+        return self.place_of(number).previous
+
+    def followers(self, number: int) -> list[int]:
+        """The records that come right after one, on any branch, oldest first."""
+        numbers = sorted({number + 1, *self._entered(f"{index.AFTER}{number}")})
+        return [one for one in numbers if self.holds(one) and self.previous(one) == number]
+
+    def path_to(self, number: int) -> tuple[int, list[int]]:
+        """The last record of the current branch that leads to a message, and the numbers from there on."""
+        beyond = []
+        while number and not self.is_current(number):
+            beyond.append(number)
+            number = self.previous(number)
+        return number, beyond[::-1]
 
     def left_branches(self) -> list[LeftBranch]:
         """Oldest first."""
-        aside = sorted(self._records.keys() - set(self._branch))
+        numbers = self.all_numbers()
+        current = list(filter(self.is_current, numbers))
+        aside = sorted(set(numbers) - set(current))
         followed = set(map(self.previous, aside))
         paths = {tip: self.path_to(tip) for tip in aside if tip not in followed}
         return [
-            LeftBranch(tip, shared, list(map(self.message, beyond)))
+            LeftBranch(tip, bisect.bisect_right(current, shared), list(map(self.message, beyond)))
             for tip, (shared, beyond) in paths.items()
         ]
 
     # Changing this copy, which only the engine does
 
-    def take(self, rows: Sequence[tuple[int, bool, Message]]) -> None:
-        """Takes in new, changed and moved messages, in order of number."""
-        index = self._built_index
-        rebuild = len(rows) > _FEW
-        before = 0
-        for number, current, message in rows:
-            if message.place is None:
-                message = self._placed(number, message, before)
-            self._records[number], before = message, number
-            if message.info.origin.recorder is not None:
+    def take(self, cursor: Cursor, counts: Changes | Batch, arrived: Mapping[int, Record]) -> None:
+        """Takes in new, changed and moved records, in order of number. The outline is already the new one."""
+        records, first = self.records, not self.exists
+        records.cursor, records.count, records.last_number = cursor, counts.records, counts.last_number
+        self.at, self.history.length = counts.at, counts.length
+        records.known.update(arrived)
+        newly_in_tail = self._find_tail(arrived)
+        if first:
+            self.unplaced, misplaced = place_records(records, self.tail, self.header, self.outline)
+            if misplaced and self.indexed:
+                raise records.doubt()
+            self.form.outdated |= misplaced
+        for number in newly_in_tail:
+            if self.peek(number).info.origin.recorder is not None:
                 self.streaming.add(number)
-            elif self.streaming:
-                self.streaming.discard(number)
-            if index is not None:
-                index.add(number, message)
-            rebuild = rebuild or not self._patch(number, current, message)
-        if rebuild:
-            left = {number for number, current, _ in rows if not current}
-            self._branch = sorted({*self._branch, *(row[0] for row in rows)} - left)
-            self.history = History(map(self._records.__getitem__, self._branch))
+        self._follow(arrived)
+        self._let_go(len(arrived))
 
-    def _patch(self, number: int, current: bool, message: Message) -> bool:
-        if current and number > self.head:
-            self._branch.append(number)
-            self.history = self.history.plus(message)
-            return True
-        at = self.position(number)
-        if current and at is not None:
-            self.history = self.history.replacing(at, message)
-        return bool(current) == (at is not None)
+    def forget(self, numbers: Sequence[int]) -> None:
+        """What is known of these records holds no longer, as they have been written anew."""
+        for number in (
+            numbers if self.streaming or self.chunked or self.unplaced or self.form.outdated else ()
+        ):
+            self.streaming.discard(number)
+            self.chunked.pop(number, None)
+            self.unplaced.discard(number)
+            self.form.outdated.discard(number)
 
-    def _placed(self, number: int, message: Message, before: int) -> Message:
-        """A message that another program wrote follows the one before it."""
-        if number in self._records:
-            return replace(message, place=self._records[number].place)
-        previous = before or self.head
-        last = self.place_of(previous)
-        return replace(message, place=Place(previous, *count_round(last.rounds, last.finished, message)))
+    def _find_tail(self, arrived: Mapping[int, Record]) -> list[int]:
+        """Returns those in it that have not been looked at."""
+        records, through, tail = self.records, self.outline.through, self.tail
+        del tail[: bisect.bisect_right(tail, through)]
+        fresh = [number for number in arrived if number > through]
+        tail += fresh[bisect.bisect_right(fresh, tail[-1]) :] if tail else fresh
+        if len(tail) != records.count - self.outline.records:
+            records.load(through + 1, records.last_number)
+            fresh = tail[:] = sorted(number for number in records.known if number > through)
+            if len(tail) != records.count - self.outline.records:
+                raise records.doubt()
+        branch = self.history
+        branch.head = next((one for one in reversed(tail) if records.known[one].current), self.outline.head)
+        branch.may_wait = self.outline.waiting, tail
+        return fresh
 
-    def show(self, number: int, message: Message) -> None:
-        """Changes a message in this copy alone."""
-        self.take([(number, self.position(number) is not None, message)])
+    def _follow(self, arrived: Mapping[int, Record]) -> None:
+        built = self._built_index
+        if len(arrived) > _FEW or (built is not None and built.floor > self.outline.through):
+            self.history.forget_whole()
+            self._built_index = None
+            return
+        if built is not None:
+            built.forget_older()
+        for number, record in arrived.items():
+            self.history.patch(number, bool(record.current))
+            if built is not None:
+                built.add(number, self.peek(number))
 
-    def grow(self, chunks: Iterable[tuple[int, Progress]]) -> None:
-        grouped: dict[int, list[Progress]] = {}
-        for number, progress in chunks:
-            grouped.setdefault(number, []).append(progress)
-        for number, steps in grouped.items():
-            if number in self._records:
-                self.show(number, grown(self._records[number], number, steps))
+    def _let_go(self, taken: int) -> None:
+        """A handle that lives long keeps what it goes on using, and no more."""
+        self._taken += taken
+        if self._taken > max(_GENERATION, len(self.records.known) // 2) and self.indexed:
+            self._taken = 0
+            if not self.history.is_whole_in_use():
+                self.history.forget_whole()
+                self.records.forget_unused(self.tail)
+                self._built_index = None
+
+    def show(self, number: int, edit: Callable[[Message], Message], refers_to_files: bool = False) -> None:
+        """Changes a message of the tail, in this copy alone."""
+        self.records.alter(number, edit, refers_to_files)
+        self.history.patch(number, self.is_current(number))
+
+    def grow(self, chunks: Sequence[Chunk]) -> None:
+        grouped: dict[int, list[bytes]] = {}
+        for number, data in chunks:
+            grouped.setdefault(number, []).append(data)
+        for number, all_data in grouped.items():
+            if self.holds(number):
+                if number <= self.outline.through:
+                    raise self.records.doubt()
+                self.chunked[number] = self.chunked.get(number, 0) + sum(map(len, all_data))
+                try:
+                    steps, calls = read_chunks(self.form, number, self.peek(number), all_data)
+                except ValueError as error:
+                    raise self.form.damage(number, error, stream=True) from None
+                if steps:
+                    self.streaming.add(number)
+                    self.show(number, functools.partial(grown, number=number, steps=steps))
+                if calls:
+                    self.amend(number, calls, any(map(may_refer_to_files, all_data)))
+
+    def amend(
+        self, number: int, calls: Mapping[int, ToolPart], refers_to_files: bool, whole: Message | None = None
+    ) -> None:
+        """`calls` are as they are stored, and `whole` is the reply with them and its files, if known."""
+        self.records.alter(number, lambda reply: amendments.amended(reply, calls), refers_to_files)
+        record = self.records.known[number]
+        record.message = record.message or whole
+        for at, call in calls.items() if record.calls else ():
+            self.records.calls(number).note(at, call)
+        if self._built_index is not None:
+            self._built_index.enter(number, index.names_in(calls.values()))
+        self.history.patch(number, bool(record.current))

@@ -18,7 +18,7 @@ def expect_size(size: int) -> None:
         raise InvalidInput(f"it is over the limit of {MAX_SOURCE_BYTES >> 30} GiB for one history; split it")
 
 
-def parse(source: bytes | str) -> Any:
+def parse(source: bytes | str, expected: str = "a history") -> Any:
     """One JSON document, or a list of them if the source is JSON Lines."""
     expect_size(len(source))
     text = (source if isinstance(source, str) else decode(source)).lstrip("\ufeff").rstrip("\x1a \t\r\n")
@@ -26,7 +26,7 @@ def parse(source: bytes | str) -> Any:
         # The line breaks stay, so that an error names the right line.
         text = (fence[1] + text[fence.end() : -3]).rstrip()
     if not text:
-        raise InvalidInput("it is empty; expected a history in JSON")
+        raise InvalidInput(f"it is empty; expected {expected} in JSON")
     try:
         try:
             return loads(text)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from turnkeep._errors import Conflict, InvalidInput, NotFound
-from turnkeep._model.history import History, is_waiting
+from turnkeep._model.history import Timeline, is_waiting
 from turnkeep._model.messages import PAUSES, Message, compaction_of, is_from_user, is_reply, with_part
 from turnkeep._model.parts import (
     NO_NOTES,
@@ -107,14 +107,20 @@ def _put_together(
     )
 
 
-def answer(message: Message, index: int, result: Result, now: int | None = None) -> Message:
-    """Gives a call its result. The same result again changes nothing; another one is a conflict."""
+def answer(
+    message: Message, index: int, result: Result, now: int | None = None, order: int | None = None
+) -> Message:
+    """Gives a call its result. The same result again changes nothing; another one is a conflict.
+
+    `order` is how many of the reply's calls have one already, if the caller knows.
+    """
     part = call_at(message, index)
     if part.answered:
         if result_of(part.state) == result_of(with_result(part, result).state):
             return message
         raise Conflict(f"tool call {part.call_id!r} already has a different result, which stands")
-    order = sum(type(other) is ToolPart and other.answered for other in message.parts)
+    if order is None:
+        order = sum(type(other) is ToolPart and other.answered for other in message.parts)
     return with_part(message, index, with_result(part, result, order, now))
 
 
@@ -212,7 +218,7 @@ def interruption(part: ToolPart) -> Result:
     return Result(f"{INTERRUPTED} {said}", True)
 
 
-def pending_calls(history: History) -> list[ToolCall]:
+def pending_calls(history: Timeline) -> list[ToolCall]:
     due = history.waiting_calls()
     for message in reversed(history):
         if is_reply(message):
@@ -226,7 +232,7 @@ def pending_calls(history: History) -> list[ToolCall]:
     return [part.call for part in due]
 
 
-def needs_reply(history: History) -> bool:
+def needs_reply(history: Timeline) -> bool:
     last = next((one for one in reversed(history) if not (one.info.summary or compaction_of(one))), None)
     if last is None or last.role != "assistant":
         return last is not None
@@ -245,6 +251,6 @@ def split_results(message: Message) -> tuple[Message | None, list[ResultPart]]:
     return replace(message, parts=others) if others else None, results
 
 
-def open_call_named(history: History, name: str) -> str:
+def open_call_named(history: Timeline, name: str) -> str:
     """Gemini's results may name their call by its tool alone."""
     return next((call.id for call in pending_calls(history) if call.name == name), "")

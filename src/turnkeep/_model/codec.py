@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from turnkeep._errors import InvalidInput
+from turnkeep._model import checksums
 from turnkeep._model.messages import Info, Message, Times
 from turnkeep._model.origin import NO_ORIGIN, Origin, flattened, grouped
 from turnkeep._model.parts import FilePart, Part, Span, ToolState, UnknownPart, Value
@@ -32,20 +33,21 @@ class _StoredInfo(Info, frozen=True):
 
 class _StoredMessage(Message, frozen=True):
     info: _StoredInfo
+    checksum: Any = msgspec.field(default=None, name=checksums.KEY)
 
 
 _decode = msgspec.json.Decoder(_StoredMessage, dec_hook=frozen_hook).decode
 
 
-def decode(data: bytes | str) -> Message:
-    """Raises ValueError with the place and the cause."""
+def decode(data: bytes) -> tuple[Message, object]:
+    """A message, and the checksum that it came with. Raises ValueError with the place and the cause."""
     try:
         stored = _decode(data)
         name, role, flat, *others, extra = astuple(stored.info)
         info = Info(name, role, NO_ORIGIN if flat is None else origin_from(flat), *others, extra=extra)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return from_json(loads(data))
-    return Message(info, stored.parts, stored.place, extra=stored.extra)
+        return from_json(found := loads(data)), found.get(checksums.KEY)
+    return Message(info, stored.parts, stored.place, extra=stored.extra), stored.checksum
 
 
 def origin_from(flat: dict[str, Any]) -> Origin:
@@ -87,7 +89,8 @@ def from_json(data: object) -> Message:
     """The lenient road, for unknown keys and parts, nulls, and what the Ruby original lets through."""
     if not isinstance(data, dict) or not isinstance(data.get("info"), dict):
         raise ValueError('a message is an object with "info" and "parts"')
-    message, info = _stow(Message, data), dict(data["info"])
+    message = _stow(Message, {key: value for key, value in data.items() if key != checksums.KEY})
+    info = dict(data["info"])
     diffs = info.pop("summary") if isinstance(info.get("summary"), dict) else None
     info = message["info"] = _stow(Info, info)
     if diffs is not None:

@@ -1,20 +1,21 @@
 """What a stored session has besides its messages: the content of `session.meta.json`."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from turnkeep._errors import StoreUnavailable
+from turnkeep._model import checksums
 from turnkeep._model.codec import as_stored, frozen_hook, group_origin
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import EMPTY, FrozenDict, dumps, loads, thaw
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_SHARED = ("id", "title", "saved_at", "metadata")
+_SHARED = ("id", "title", "saved_at", "metadata", checksums.KEY)
 _YEAR_9999 = 253_370_764_800_000_000
 
 
@@ -41,6 +42,39 @@ class Header(Struct, frozen=True, omit_defaults=True):
     opencode: FrozenDict | None = None
     # Keys that another program put in the file.
     unknown: FrozenDict = EMPTY
+    # The session that this one is a child of.
+    parent: str | None = None
+    # How often a secret has been taken out, so that work which began before can tell.
+    redactions: int = 0
+
+
+class Outline(Struct, frozen=True, omit_defaults=True):
+    """All that a reader needs to know of a session's older records, so that it need not load them."""
+
+    # The records up to this number were written before there were checksums, and may lack one.
+    unchecked: int = 0
+    # It covers the records up to this number: so many, with so many entries in the store's index.
+    through: int = 0
+    records: int = 0
+    keys: int = 0
+    # The last of them that is on the current branch, and those with a call that is held or approved.
+    head: int = 0
+    waiting: tuple[int, ...] = ()
+    # The five counts of `Usage`.
+    tokens: tuple[int, int, int, int, int] = (0, 0, 0, 0, 0)
+    # The highest numbers in the ids of their parts, and in ids such as "msg_0007" that a caller chose.
+    last_part: int = 0
+    last_id: int = 0
+
+
+class StoredHeader(NamedTuple):
+    """Of format version 1, it has neither an outline nor a mark."""
+
+    header: Header
+    outline: Outline | None
+    mark: str | None
+    # The id that it was written under. A folder may have been renamed since.
+    id: object
 
 
 def expect_version(version: object, place: str) -> None:
@@ -51,10 +85,10 @@ def expect_version(version: object, place: str) -> None:
         )
 
 
-def encode(header: Header, session_id: str, at: int) -> bytes:
+def encode(header: Header, outline: Outline | None, session_id: str, at: int) -> bytes:
     if system := header.setup.system:
         header = replace(header, setup=replace(header.setup, system=tuple(map(as_stored, system))))
-    ours = thaw(header)
+    ours = thaw(header) | ({} if outline is None else {"outline": outline})
     shared = {
         "id": session_id,
         "title": ours.pop("title", None),
@@ -64,8 +98,8 @@ def encode(header: Header, session_id: str, at: int) -> bytes:
     return dumps(shared | ours.pop("unknown", {}) | {"turnkeep": ours})
 
 
-def decode(data: bytes, place: str) -> Header:
-    """Raises ValueError with the cause."""
+def decode(data: bytes, place: str, trusting: bool = False) -> StoredHeader:
+    """Raises ValueError with the cause. If `trusting`, it takes a header that has been edited."""
     found = loads(data)
     if not isinstance(found, dict) or not isinstance(ours := found.pop("turnkeep", {}), dict):
         raise ValueError("expected a JSON object")
@@ -76,18 +110,35 @@ def decode(data: bytes, place: str) -> Header:
     for message in system if isinstance(system, list) else ():
         group_origin(message)
     try:
-        return msgspec.convert(ours | fields, Header, dec_hook=frozen_hook)
+        header = msgspec.convert(ours | fields, Header, dec_hook=frozen_hook)
+        outline = msgspec.convert(ours.get("outline"), Outline | None)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
+    try:
+        checked = checksums.KEY in found or outline is not None
+        mark = checksums.mark_in(data, found.get(checksums.KEY), 0) if checked else None
+    except checksums.Edited:
+        if not trusting:
+            raise
+        mark = outline = None
+    return StoredHeader(header, outline, mark, found.get("id"))
 
 
 def owner_in(data: bytes) -> str | None:
     """The owner alone, even of a header that `decode` refuses."""
+    return _name_in(data, "owner")
+
+
+def parent_in(data: bytes) -> str | None:
+    return _name_in(data, "parent")
+
+
+def _name_in(data: bytes, key: str) -> str | None:
     try:
-        owner = loads(data)["turnkeep"]["owner"]
+        name = loads(data)["turnkeep"][key]
     except (ValueError, LookupError, TypeError):
         return None
-    return owner if isinstance(owner, str) else None
+    return name if isinstance(name, str) else None
 
 
 def moment(microseconds: int) -> datetime:

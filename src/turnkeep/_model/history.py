@@ -1,14 +1,18 @@
 """The messages of one branch, as an immutable sequence that shares structure with its ancestors."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 from turnkeep._model.messages import Message, compaction_of
 from turnkeep._model.parts import ToolPart
 
 _WIDTH = 128
+
+# What a walk back through a branch must not pass over. "users" stands for the summaries too.
+Wanted: TypeAlias = Literal["all", "users", "summaries"]
 
 
 def is_waiting(part: ToolPart) -> bool:
@@ -24,6 +28,30 @@ class LeftBranch(NamedTuple):
     tip: int
     shared: int
     messages: list[Message]
+
+
+class Timeline(Sequence[Message]):
+    """The messages of one branch, which may still be in a store. Read it from its end, and no further back
+    than need be: only that much is loaded.
+    """
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def has_summary(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def is_as_seen(self) -> bool:
+        """Whether the model's view is simply these messages: none is compacted, reordered or altered."""
+
+    @abstractmethod
+    def waiting_calls(self) -> list[ToolPart]: ...
+
+    def backwards(self, wanted: Callable[[], Wanted]) -> Iterator[Message]:
+        """Newest first. It asks at each step what is `wanted`, and may pass over all else."""
+        return reversed(self)
 
 
 class _Chunk:
@@ -52,7 +80,7 @@ class _Chunk:
         return [part for part in parts if type(part) is ToolPart and is_waiting(part)]
 
 
-class History(Sequence[Message]):
+class History(Timeline):
     """A read-only sequence of messages. It equals a list or tuple of the same messages."""
 
     __slots__ = ("_chunks", "_length")
@@ -86,7 +114,6 @@ class History(Sequence[Message]):
 
     @property
     def is_as_seen(self) -> bool:
-        """Whether the model's view is simply these messages: none is compacted, reordered or altered."""
         return all(chunk.is_as_seen for chunk in reversed(self._chunks))
 
     def waiting_calls(self) -> list[ToolPart]:

@@ -1,6 +1,7 @@
 """A message: OpenCode's `info` and `parts`, and what Turnkeep remembers of its origin."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
 
 from msgspec import field
 from msgspec.structs import replace
@@ -18,8 +19,9 @@ from turnkeep._model.parts import (
     ToolPart,
     Value,
 )
+from turnkeep._model.plain import plain_message
 from turnkeep._model.usage import Spent, Usage, usage_of
-from turnkeep._model.values import FrozenDict, freeze
+from turnkeep._model.values import FrozenDict, freeze, thaw
 
 Role: TypeAlias = Literal["user", "assistant", "system"]
 
@@ -84,6 +86,10 @@ class Place(Value, frozen=True):
     previous: int
     rounds: int = 0
     finished: bool = False
+    # The numbers of the nearest user's message and the nearest summary before it, or 0 for none. With
+    # them a reader leaps over what it does not need. A message of format version 1 has neither.
+    user: int | None = None
+    summary: int | None = None
 
 
 class Message(Value, frozen=True, eq=False):
@@ -155,6 +161,16 @@ class Message(Value, frozen=True, eq=False):
     def usage(self) -> Usage:
         """The tokens that a reply took. All are 0 if the provider reported none."""
         return usage_of(spending(self))
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """A copy of your own notes on it, from `metadata=` and `annotate`. No model is ever sent them."""
+        notes: dict[str, Any] = thaw(self.info.origin.metadata or {})
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        """It as plain JSON, for a page or an API. It has no signatures, and nothing of how it is stored."""
+        return plain_message(self)
 
     def __eq__(self, other: object) -> bool:
         """Which session holds a message, and where, is no part of what it is."""
@@ -256,6 +272,16 @@ def with_binding(message: Message, **changes: object) -> Message:
     return with_origin(message, binding=replace(message.info.origin.binding, **changes))
 
 
+def with_metadata(message: Message, values: FrozenDict | None) -> Message:
+    """Merges notes into those that it has. None takes a key out."""
+    if not values:
+        return message
+    old = message.info.origin.metadata
+    notes = FrozenDict(old or {}, **values)
+    new = FrozenDict({key: value for key, value in notes.items() if value is not None}) or None
+    return message if new == old else with_origin(message, metadata=new)
+
+
 def as_cut(message: Message) -> Message:
     """A reply that was streaming, and that no one will finish."""
     return with_origin(with_info(message, error=ABORTED), recorder=None)
@@ -292,3 +318,13 @@ def count_round(rounds: int, finished: bool, message: Message) -> tuple[int, boo
     if is_reply(message):
         return rounds + 1, finished
     return (0, False) if is_from_user(message) else (rounds, finished)
+
+
+def landmarks_after(number: int, message: Message, place: Place) -> tuple[int | None, int | None]:
+    """The `Place.user` and `Place.summary` of whatever follows a message."""
+    info = message.info
+    return number if info.role == "user" else place.user, number if info.summary else place.summary
+
+
+def last_reply_text(newest_first: Iterable[Message]) -> str | None:
+    return next((text for one in newest_first if is_reply(one) and (text := one.text)), None)

@@ -45,6 +45,10 @@ class RequestNotes(Value, frozen=True):
     left_out: tuple[str, ...] = ()
     # Our estimate of the tokens in its request's setup, and in its messages.
     estimate: tuple[int, int] | None = None
+    # Digests of its request's system prompt and tools, "" if it had none, and the first message in its view.
+    system_digest: str = ""
+    tools_digest: str = ""
+    view_start: str | None = None
 
 
 class Binding(Value, frozen=True):
@@ -81,6 +85,8 @@ class Origin(Value, frozen=True):
     integrations: FrozenDict | None = None
     # The files in it that a provider refused, each as its digest, and the format and model that did.
     refused_files: tuple[str, ...] = ()
+    # The application's own notes.
+    metadata: FrozenDict | None = None
 
 
 NO_ORIGIN = Origin()

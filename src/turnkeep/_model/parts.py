@@ -352,3 +352,8 @@ class ToolCall(Struct, frozen=True):
     """A call that is "pending" has certainly not been started. One that is "running" may have run."""
     approved: bool = False
     """Whether `approve` has let it go ahead."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields, as plain JSON."""
+        fields: dict[str, Any] = thaw(self)
+        return fields

@@ -2,14 +2,15 @@
 
 import base64
 import re
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnkeep._errors import Conflict
-from turnkeep._model.messages import Message
-from turnkeep._model.parts import ReasoningPart, ToolPart
+from turnkeep._errors import InvalidInput
+from turnkeep._model import inline
+from turnkeep._model.parts import FilePart, ReasoningPart, ToolPart
 from turnkeep._model.values import FrozenDict, freeze, to_text, well_formed
 
 MARK = "[redacted]"
@@ -24,14 +25,23 @@ _FREE_FORM = ("input", "metadata")
 _DATA_URL = re.compile(r"(data:[^,]{0,200};base64,)([A-Za-z0-9+/=\s]*)")
 # A shorter secret turns up by chance in an image, or in its base64.
 _UNLIKELY = 8
+_SHORTEST = 3
 _ESCAPES = {'"': '"', "/": "/", "\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f"}
 
 T = TypeVar("T")
 
 
+def expect_secret(secret: str) -> str:
+    if len(secret.strip()) < _SHORTEST:
+        raise InvalidInput(
+            f"a secret must have at least {_SHORTEST} characters, or redacting would wreck the text"
+        )
+    return secret
+
+
 class Redactor:
     def __init__(self, secret: str) -> None:
-        self._spelt = re.compile("".join(map(_spellings, secret)))
+        self._secret, self._spelt = secret, re.compile("".join(map(_spellings, secret)))
         self._short = len(secret) < _UNLIKELY
         self.count = 0
 
@@ -47,14 +57,11 @@ class Redactor:
         """The value itself if the secret is not in it."""
         before = self.count
         changed: T = self._changed(value, field)
-        if self.count == before:
-            return value
-        if isinstance(value, Message) and value.status == "streaming":
-            raise Conflict(
-                f"reply {value.id!r} holds the secret and is still streaming, so its recorder would "
-                "store the secret again; redact when it has ended"
-            )
-        return changed
+        return value if self.count == before else changed
+
+    def begins_at_the_end_of(self, text: str) -> bool:
+        """Whether a text that is still arriving may go on to spell the secret."""
+        return any(text.endswith(self._secret[:size]) for size in range(_SHORTEST, len(self._secret)))
 
     def _changed(self, value: Any, field: str) -> Any:
         if isinstance(value, str):
@@ -99,6 +106,34 @@ class Redactor:
         if cleaned == content and not self._short and self.text(text) != text:
             cleaned = MARK.encode()
         return text if cleaned == content else url[1] + base64.b64encode(cleaned).decode()
+
+
+def taken_out(before: object, after: object) -> Iterator[str]:
+    """The secrets that redaction took out of a value. Nothing keeps them, so they are found by comparing."""
+    if isinstance(before, FilePart) and isinstance(after, FilePart) and before.url != after.url:
+        yield from taken_out(inline.text_of(before), inline.text_of(after))
+    if isinstance(before, Struct) and type(after) is type(before):
+        for name in before.__struct_fields__:
+            yield from taken_out(getattr(before, name), getattr(after, name))
+    elif isinstance(before, dict) and isinstance(after, dict):
+        yield from taken_out(list(before.items()), list(after.items()))
+    elif isinstance(before, list | tuple) and isinstance(after, list | tuple):
+        for pair in zip(before, after, strict=False):
+            yield from taken_out(*pair)
+    elif isinstance(before, str | int | float) and isinstance(after, str) and before != after:
+        yield from _under_the_marks(str(before), after)
+
+
+def _under_the_marks(before: str, after: str) -> Iterator[str]:
+    first, *others = after.split(MARK)
+    at = len(first)
+    for count, kept in enumerate(others if before.startswith(first) else (), 1):
+        end = len(before) - len(kept) if count == len(others) else before.find(kept, at + _SHORTEST)
+        if end < at + _SHORTEST:
+            return
+        if before[at:end] != MARK:
+            yield before[at:end]
+        at = end + len(kept)
 
 
 def _spellings(character: str) -> str:

@@ -2,15 +2,18 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from turnkeep._errors import InvalidInput
 from turnkeep._model.parts import Tokens
+from turnkeep._model.values import describe, expect_name
 
 # No seller's price applies to a model that one runs oneself.
 _SELF_HOSTED = ("llama.cpp", "ollama", "vllm")
+_RATES = ("input", "output", "cache_read", "cache_write")
 _PATH = re.compile(r"^((projects|publishers)/.*/)?models/")
 
 
@@ -24,11 +27,18 @@ class Spent(NamedTuple):
     at: float
     counted: bool = True
     hour_writes: int = 0
+    # What it costs at the caller's own prices.
+    price: float | None = None
+
+    @property
+    def counts(self) -> tuple[int, int, int, int, int]:
+        tokens = self.tokens
+        return tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Token counts that do not overlap, so they mean the same for every provider. Two can be added."""
+    """Token counts that do not overlap, so they mean the same for every provider. `+` and `sum` add them."""
 
     input: int = 0
     """Prompt tokens that were neither read from a cache nor written to one."""
@@ -40,7 +50,8 @@ class Usage:
     """Prompt tokens that were read from a cache."""
     cache_write: int = 0
     """Prompt tokens that were written to a cache."""
-    _calls: tuple[Spent, ...] = field(default=(), compare=False, repr=False)
+    # A long session's older calls are one item, which gives them when they are asked for.
+    _calls: tuple[Spent | Iterable[Spent], ...] = field(default=(), compare=False, repr=False)
 
     @property
     def total(self) -> int:
@@ -56,8 +67,9 @@ class Usage:
     @property
     def cost(self) -> float | None:
         """US dollars. None if any price is unknown, as all are without the `prices` extra."""
-        costs = [_price(call) for call in self._calls]
-        uncounted = costs and not any(call.counted for call in self._calls)
+        calls = calls_in(self)
+        costs = [_price(call) for call in calls]
+        uncounted = costs and not any(call.counted for call in calls)
         if None in costs or uncounted or (self.total and not costs):
             return None
         return sum((cost for cost in costs if cost), 0.0)
@@ -66,12 +78,36 @@ class Usage:
     def by_model(self) -> dict[str, "Usage"]:
         """The same usage, split by the name of the model. A reply that names none is under "unknown"."""
         groups: dict[str, list[Spent]] = {}
-        for call in self._calls:
-            if _used_tokens(call):
+        for call in calls_in(self):
+            if any(call.counts):
                 groups.setdefault(call.model or "unknown", []).append(call)
         return {model: usage_of(calls) for model, calls in groups.items()}
 
+    def priced(self, prices: Mapping[str, Mapping[str, float]]) -> "Usage":
+        """The same usage, whose `cost` takes your own prices for the models that you name.
+
+        They are US dollars for a million tokens, as in `{"my-model": {"input": 0.5, "output": 2}}`.
+        `cache_read` and `cache_write` default to the price of `input`, and reasoning costs as output does.
+        A cost that the host reported stands.
+        """
+        rates = _checked(prices)
+        calls = [
+            call._replace(price=_cost_at(rates[call.model], call)) if call.model in rates else call
+            for call in calls_in(self)
+        ]
+        return replace(self, _calls=tuple(calls))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The five counts and `total`, as plain JSON. It leaves out `cost`, which takes far longer."""
+        names = ("input", "output", "reasoning", "cache_read", "cache_write", "total")
+        return {name: getattr(self, name) for name in names}
+
+    def __radd__(self, other: Literal[0]) -> "Usage":
+        return self if other == 0 else NotImplemented
+
     def __add__(self, other: "Usage") -> "Usage":
+        if not isinstance(other, Usage):
+            return NotImplemented
         return Usage(
             self.input + other.input,
             self.output + other.output,
@@ -82,25 +118,46 @@ class Usage:
         )
 
 
+def totals_of(calls: Iterable[Spent]) -> tuple[int, int, int, int, int]:
+    fresh, output, reasoning, read, write = map(
+        sum, zip((0,) * 5, *(one.counts for one in calls), strict=True)
+    )
+    return fresh, output, reasoning, read, write
+
+
 def usage_of(spent: Iterable[Spent]) -> Usage:
     calls = tuple(spent)
-    counts = [(t.input, t.output, t.reasoning, t.cache.read, t.cache.write) for t, *_ in calls]
-    fresh, output, reasoning, read, write = map(sum, zip((0,) * 5, *counts, strict=True))
-    return Usage(fresh, output, reasoning, read, write, calls)
+    return Usage(*totals_of(calls), calls)
 
 
-def calls_in(usage: Usage) -> tuple[Spent, ...]:
-    return usage._calls
+def calls_in(usage: Usage) -> list[Spent]:
+    return [call for item in usage._calls for call in ((item,) if isinstance(item, Spent) else item)]
 
 
-def _used_tokens(call: Spent) -> bool:
-    tokens = call.tokens
-    return bool(tokens.input or tokens.output or tokens.reasoning or tokens.cache.read or tokens.cache.write)
+def _checked(prices: object) -> dict[str | None, dict[str, float]]:
+    shape = 'write them as {"my-model": {"input": 0.5, "output": 2}}, in US dollars for a million tokens'
+    if not isinstance(prices, Mapping):
+        raise InvalidInput(f"prices cannot be {describe(prices)}; {shape}")
+    for model, rates in prices.items():
+        for name, rate in rates.items() if isinstance(rates, Mapping) else ():
+            expect_name(name, _RATES, "price")
+            if type(rate) not in (int, float) or not 0 <= rate < 1e12:
+                raise InvalidInput(f"the {name} price of {model!r} must be a number of 0 or more")
+        if not isinstance(rates, Mapping) or not {"input", "output"} <= rates.keys():
+            raise InvalidInput(f"the prices of {model!r} must have both input and output; {shape}")
+    return {model: dict.fromkeys(_RATES, rates["input"]) | dict(rates) for model, rates in prices.items()}
+
+
+def _cost_at(rates: dict[str, float], call: Spent) -> float:
+    names = ("input", "output", "output", "cache_read", "cache_write")
+    return sum(count * rates[name] for count, name in zip(call.counts, names, strict=True)) / 1_000_000
 
 
 def _price(call: Spent) -> float | None:
-    if call.reported_cost or not _used_tokens(call):
+    if call.reported_cost or not any(call.counts):
         return call.reported_cost or 0.0
+    if call.price is not None:
+        return call.price
     if not call.model:
         return None
     try:

@@ -1,11 +1,11 @@
 """What the model sees of a history. The record keeps everything; this derives the view from it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from turnkeep._model.calls import call_at, result_of
-from turnkeep._model.history import History
+from turnkeep._model.history import Timeline, Wanted
 from turnkeep._model.messages import Info, Message, compaction_of, with_binding
 from turnkeep._model.parts import ResultPart, TextPart
 
@@ -16,15 +16,17 @@ CLEARED = "[Old tool result content cleared]"
 REQUEST_LABEL = "[Before the summary above, the user's latest message was:]\n"
 
 
-def uncompacted(history: History) -> Iterator[Message]:
+def uncompacted(history: Timeline, wanted: Callable[[], Wanted] | None = None) -> Iterator[Message]:
     """The messages since the last compaction's tail began, newest first, then its opening turns."""
-    messages = reversed(history)
+    in_tail = False
+    messages = history.backwards(lambda: "all" if in_tail else wanted()) if wanted else reversed(history)
     for message in messages:
         info = message.info
         if not info.summary:
             if info.role != "user" or compaction_of(message) is None:
                 yield message
         elif info.finish and info.error is None:
+            in_tail = True
             yield from _tail_and_opening(message, messages)
             return
 
@@ -50,11 +52,26 @@ def _tail_and_opening(summary: Message, earlier: Iterator[Message]) -> Iterator[
     yield replace(marker, parts=(TextPart(SUMMARY_QUESTION, synthetic=True),))
 
 
-def newest_first(history: History) -> Iterator[Message]:
-    """The view, backwards, so that a caller with a budget can stop early."""
+def span_of_view(history: Timeline) -> int:
+    """How many of the last messages the view is made from."""
+    summarised, tail_start = False, None
+    for count, message in enumerate(reversed(history) if history.has_summary else (), 1):
+        info = message.info
+        if not summarised:
+            summarised = bool(info.summary and info.finish and info.error is None)
+        elif tail_start is None and (compaction := compaction_of(message)) is not None:
+            if (tail_start := compaction.tail_start_id) is None:
+                return count
+        elif info.id == tail_start:
+            return count
+    return len(history)
+
+
+def newest_first(history: Timeline, wanted: Callable[[], Wanted] | None = None) -> Iterator[Message]:
+    """The view, backwards, so that a caller with a budget can stop early, or say what else is `wanted`."""
     held = None
     left_out: set[str] = set()
-    for message in uncompacted(history):
+    for message in uncompacted(history, wanted):
         info = message.info
         # A reply goes back past user messages that arrived while it was being written.
         if held is not None and (info.id not in held.info.origin.request.unseen or info.role == "assistant"):
@@ -73,7 +90,7 @@ def newest_first(history: History) -> Iterator[Message]:
         yield held
 
 
-def late_notice(history: History, reply: Message, index: int) -> Message | None:
+def late_notice(history: Timeline, reply: Message, index: int) -> Message | None:
     """A message that shows the model a new result, if a summary has taken its call out of view."""
     if not history.has_summary or any(one.info.id == reply.info.id for one in uncompacted(history)):
         return None
@@ -81,7 +98,7 @@ def late_notice(history: History, reply: Message, index: int) -> Message | None:
     return Message(Info("", "user"), (ResultPart(call.call_id, result_of(call.state), call.tool),))
 
 
-def model_view(history: History) -> list[Message]:
+def model_view(history: Timeline) -> list[Message]:
     if history.is_as_seen:
         return list(history)
     view = list(newest_first(history))

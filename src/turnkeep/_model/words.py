@@ -5,7 +5,7 @@ import unicodedata
 
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import ProviderPart, ResultPart, TextPart, ToolPart
-from turnkeep._model.values import well_formed
+from turnkeep._model.values import loads, well_formed
 
 # Scripts that are written without spaces are split into single characters.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -16,6 +16,8 @@ _WORD = f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]+|[{_INDIC}]+)+"
 _ASCII_WORD = "[a-z0-9]+"
 # Accents, and the vowel points that Hebrew and Arabic mostly leave out.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]")
+_ESCAPES = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])(?:\\u[0-9a-fA-F]{4})*')
+_DEEPEST = 3
 _LONGEST = 100
 _AROUND = 60
 
@@ -30,7 +32,22 @@ def searchable_text(message: Message) -> str:
             texts.append(part.state.output or part.state.error or "")
         elif isinstance(part, ResultPart):
             texts.append(part.result.text)
-    return "\n".join(filter(None, texts))
+    return "\n".join(_with_unescaped(text) for text in texts if text)
+
+
+def _with_unescaped(text: str) -> str:
+    """JSON may spell a word with escapes, and JSON within JSON doubles them.
+
+    The text stays too, as it is, since a backslash may as well be part of a path.
+    """
+    readings = [text]
+    while len(readings) <= _DEEPEST and (plain := _ESCAPES.sub(_unescape, readings[-1])) != readings[-1]:
+        readings.append(plain)
+    return "\n".join(reversed(readings))
+
+
+def _unescape(escapes: re.Match[str]) -> str:
+    return str(loads(f'"{escapes[0]}"'))
 
 
 def _folded(text: str) -> str:

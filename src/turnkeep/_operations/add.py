@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from turnkeep._engine.change import Change
-from turnkeep._errors import Conflict
+from turnkeep._errors import Conflict, Redacted
 from turnkeep._ingest.reply import name_calls
 from turnkeep._model import calls
 from turnkeep._model.messages import (
@@ -15,6 +15,9 @@ from turnkeep._model.messages import (
     with_request,
 )
 from turnkeep._model.parts import Result, StepFinishPart, ToolPart
+from turnkeep._model.values import EMPTY
+from turnkeep._operations.annotate import annotated
+from turnkeep._operations.redact import brings_back, shown_in
 from turnkeep._render.renderer import Renderer
 from turnkeep._render.sent import Sent
 
@@ -67,7 +70,7 @@ def add_result(change: Change, call_id: str, result: Result, message_id: str | N
         return change.answer(call_id, result)
     if change.tree.numbers_of(message_id):
         number = change.tree.number_of(message_id)
-        if all(call.id != call_id for call in change.get(number).tool_calls):
+        if not any(type(part) is ToolPart and part.call_id == call_id for part in change.get(number).parts):
             raise _taken(message_id)
         return change.answer_at(*calls.locate([(number, change.get(number))], call_id), result)
     if (holder := change.tree.with_result(message_id)) is not None:
@@ -84,9 +87,8 @@ def add_result(change: Change, call_id: str, result: Result, message_id: str | N
     call = calls.call_at(reply := change.answer_at(number, at, result), at)
     if call.notes.result_id is not None:
         return reply
-    return change.update(
-        number, with_part(reply, at, replace(call, notes=replace(call.notes, result_id=message_id)))
-    )
+    named = replace(call, notes=replace(call.notes, result_id=message_id))
+    return change.edit_call(number, at, lambda message, index: with_part(message, index, named))
 
 
 def as_new(message: Message) -> Message:
@@ -100,10 +102,11 @@ def as_new(message: Message) -> Message:
 
 def add_user(change: Change, message: Message, message_id: str | None) -> Message:
     rest, results = calls.split_results(message)
+    notes = message.info.origin.metadata or EMPTY
     for part in results:
         call_id = part.call_id or calls.open_call_named(change.tree.history, part.tool)
         message = change.answer(call_id, part.result)
-    return message if rest is None else add(change, rest, message_id)
+    return annotated(change, message, notes) if rest is None else add(change, rest, message_id)
 
 
 def add_reply(change: Change, reply: Message, sent: Sent | None, message_id: str | None) -> Message:
@@ -116,7 +119,7 @@ def add_reply(change: Change, reply: Message, sent: Sent | None, message_id: str
         sent.length <= len(tree.history) and tree.history[sent.length - 1].id == last.id
     ):
         ours = last.session_id == tree.id and tree.numbers_of(last.id)
-        if ours and tree.position(number := tree.number_of(last.id)) is None:
+        if ours and not tree.is_current(number := tree.number_of(last.id)):
             # Its question has been undone meanwhile, so it belongs on that branch.
             return add(change, reply, message_id, after=number)
         return add(change, reply, message_id)
@@ -127,6 +130,8 @@ def add_reply(change: Change, reply: Message, sent: Sent | None, message_id: str
 def add_whole_reply(
     change: Change, reply: Message, sent: Sent | None, renderer: Renderer, message_id: str | None
 ) -> Message:
+    if brings_back(reply, shown_in(sent, change.tree), change.tree):
+        raise Redacted("a secret was redacted while this reply was written, so it is not stored; ask again")
     sent = sent if sent and sent.fits(reply.info.origin.format) else None
     marked = renderer.mark(sent.mark(reply) if sent else reply, change.tree.history, change.header.setup)
     return add_reply(change, marked, sent, message_id)

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
-from turnkeep._errors import Conflict, InvalidInput, NotFound
+from turnkeep._engine.tree import Tree
+from turnkeep._errors import Conflict, InvalidInput, NotFound, Redacted
 from turnkeep._ingest.message import assistant_message
-from turnkeep._model.messages import Info, Message, compaction_of, is_from_user
+from turnkeep._model.messages import Info, Message, compaction_of, is_from_user, with_origin
 from turnkeep._model.parts import (
     CacheTokens,
     CompactionNotes,
@@ -41,10 +42,14 @@ def compacting(
         )
     keep_tokens = expect_count(keep_tokens, "keep_tokens")
     most = None if chunk_tokens is None else expect_count(chunk_tokens, "chunk_tokens", 1)
-    history, setup = engine.read(lambda tree: (tree.history, tree.header.setup))
-    if (
-        plan := compaction_plan.plan(history, keep_tokens, counter_or_estimate(counter), setup.result_limit)
-    ) is None:
+    count = counter_or_estimate(counter)
+
+    def draw_up(tree: Tree) -> tuple[Plan | None, int]:
+        limit = tree.header.setup.result_limit
+        return compaction_plan.plan(tree.history, keep_tokens, count, limit), tree.header.redactions
+
+    plan, redactions = engine.read(draw_up)
+    if plan is None:
         return None
     summary, spent = plan.earlier, []
     for transcript in compaction_plan.transcripts(plan, most):
@@ -58,7 +63,7 @@ def compacting(
                 "the summary is empty, cut off or refused, so nothing was compacted; try again"
             )
         spent.append(summary)
-    return engine.write(lambda change: _store(change, plan, spent))
+    return engine.write(lambda change: _store(change, plan, spent, redactions))
 
 
 def advance(steps: Generator[str, object, Message | None], summary: object) -> str | Message | None:
@@ -70,14 +75,20 @@ def advance(steps: Generator[str, object, Message | None], summary: object) -> s
         return outcome
 
 
-def _store(change: Change, plan: Plan, summaries: list[Message]) -> Message:
+def _store(change: Change, plan: Plan, summaries: list[Message], redactions: int) -> Message:
+    if change.header.redactions != redactions:
+        raise Redacted(
+            "a secret was redacted while the summary was written, so it is not stored; compact again"
+        )
     now = list(uncompacted(change.tree.history))[::-1]
     earlier = next((message for message in now[:2] if message.info.summary), None)
     now = [message for message in now[2 * bool(earlier) :] if message.place is not None]
-    if earlier != plan.earlier or [one.id for one in now[: len(plan.head)]] != [one.id for one in plan.head]:
+    if not _is_same(earlier, plan.earlier) or [one.id for one in now[: len(plan.head)]] != [
+        one.id for one in plan.head
+    ]:
         raise Conflict("the messages were undone or compacted while their summary was written; compact again")
     # A result that arrived meanwhile is not in the summary, so the tail reaches back to hold it.
-    same = next((at for at, one in enumerate(plan.head) if one != now[at]), len(plan.head))
+    same = next((at for at, one in enumerate(plan.head) if not _is_same(one, now[at])), len(plan.head))
     tail = now[same:]
     request = None if tail and is_from_user(tail[0]) else plan.request
     notes = None if request is None else CompactionNotes(request)
@@ -93,6 +104,13 @@ def _store(change: Change, plan: Plan, summaries: list[Message]) -> Message:
     return change.append(
         Message(replace(info, tokens=tokens if usage.total else None), (TextPart(last.text),))
     )
+
+
+def _is_same(one: Message | None, other: Message | None) -> bool:
+    """Notes are no part of what was summarised."""
+    if one is None or other is None or one is other:
+        return one is other
+    return with_origin(one, metadata=None) == with_origin(other, metadata=None)
 
 
 def undo_compaction(change: Change) -> None:

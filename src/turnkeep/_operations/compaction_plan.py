@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from turnkeep._model import inline
 from turnkeep._model.calls import interruption, result_of
-from turnkeep._model.history import History
+from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message, is_from_user, is_reply
 from turnkeep._model.parts import FilePart, ProviderPart, ResultPart, TextPart, ToolPart
 from turnkeep._model.size import TokenCounter, estimate, head_and_tail, message_size
@@ -38,7 +38,7 @@ class Plan(NamedTuple):
     request: str | None
 
 
-def plan(history: History, keep_tokens: int, count: TokenCounter, result_limit: int | None) -> Plan | None:
+def plan(history: Timeline, keep_tokens: int, count: TokenCounter, result_limit: int | None) -> Plan | None:
     """None if there is nothing to summarise."""
     view = list(uncompacted(history))
     earlier, request = None, None

@@ -1,6 +1,7 @@
 """Setting a session's system prompt, tools, title and the like, as it is opened or later."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,23 +9,17 @@ from msgspec.structs import replace
 from turnkeep._engine.catalogue import Catalogue
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
-from turnkeep._errors import Conflict, InvalidInput
-from turnkeep._model.ids import expect_owner, new_session_id
+from turnkeep._errors import Conflict, InvalidInput, NotFound
+from turnkeep._model.ids import expect_owner, expect_session_id, new_session_id
 from turnkeep._model.setup import system_messages
-from turnkeep._model.values import describe, expect_count, expect_text, freeze
+from turnkeep._model.values import expect_count, expect_text
+from turnkeep._operations.annotate import expect_metadata
 from turnkeep._providers.tool_definitions import take_tools
-
-
-def _metadata(value: object) -> Any:
-    if value is not None and not isinstance(value, Mapping):
-        raise InvalidInput(f"metadata must be a dict, not {describe(value)}")
-    return freeze(value or {})
-
 
 _HEADER: dict[str, Callable[[Any], Any]] = {
     "title": lambda title: None if title is None else expect_text(title, "title"),
     "owner": lambda owner: None if owner is None else expect_owner(owner),
-    "metadata": _metadata,
+    "metadata": expect_metadata,
 }
 _SETUP: dict[str, Callable[[Any], Any]] = {
     "system_prompt": system_messages,
@@ -49,27 +44,76 @@ def configuring(**given: object) -> Callable[[Change], None]:
     return make_settings
 
 
-def configure(engine: Engine, **given: object) -> None:
+def configure(catalogue: Catalogue, engine: Engine, **given: object) -> None:
     if engine.scope is not None and given.get("owner", ...) not in (..., engine.scope):
         raise InvalidInput("a store that is scoped to one owner cannot give a session to another")
-    engine.write(configuring(**given))
+    _reconfigure(catalogue, engine, configuring(**given))
+
+
+def _reconfigure(catalogue: Catalogue, engine: Engine, make_settings: Callable[[Change], None]) -> None:
+    def draw_up(change: Change) -> tuple[str | None, str | None]:
+        make_settings(change)
+        old, new = change.tree.header, change.header
+        if new.owner != old.owner and old.parent is not None and catalogue.owner_of(old.parent) != new.owner:
+            raise InvalidInput(f"session {engine.id!r} has the owner of its parent; hand over {old.parent!r}")
+        return old.owner, new.owner
+
+    before, owner = engine.write(draw_up)
+    for child in catalogue.descendants(engine.id, before) if owner != before else ():
+        with contextlib.suppress(NotFound):
+            catalogue.unscoped().engine(child).write(configuring(owner=owner))
 
 
 def open_session(
-    catalogue: Catalogue, session_id: str | None, create: bool, owner: str | None, **given: object
+    catalogue: Catalogue,
+    session_id: str | None,
+    create: bool,
+    owner: str | None,
+    parent: str | None = None,
+    **given: object,
 ) -> Engine:
     """Here None leaves a setting alone."""
     given["owner"] = catalogue.owner(owner)
     make_settings = configuring(**{name: value for name, value in given.items() if value is not None})
     engine = catalogue.engine(new_session_id() if session_id is None else session_id)
+    parent = None if parent is None else expect_session_id(parent)
 
     def reconfigure(change: Change) -> None:
         if owner is not None and change.header.owner not in (None, owner):
             raise Conflict(f"session {engine.id!r} has another owner; configure(owner=...) hands it over")
+        if parent not in (None, change.header.parent):
+            raise Conflict(f"session {engine.id!r} exists, and is no child of {parent!r}; choose another id")
         make_settings(change)
 
-    created = not engine.exists() and create and engine.create(make_settings)
     # Opening with the settings that it already has must not need the right to write.
-    if not created and engine.would_change(reconfigure):
-        engine.write(reconfigure)
+    try:
+        changes = engine.would_change(reconfigure)
+    except NotFound:
+        if not create:
+            raise
+        if parent is None:
+            created = engine.create(make_settings)
+        else:
+            created = _create_child(catalogue, engine, catalogue.engine(parent), make_settings)
+        changes = not created and engine.would_change(reconfigure)
+    if changes:
+        _reconfigure(catalogue, engine, reconfigure)
     return engine
+
+
+def _create_child(
+    catalogue: Catalogue, engine: Engine, parent: Engine, make_settings: Callable[[Change], None]
+) -> bool:
+    owner = parent.read(lambda tree: tree.header.owner)
+
+    def fill(change: Change) -> None:
+        make_settings(change)
+        if change.header.owner not in (None, owner):
+            raise Conflict(f"a child has the owner of its parent, and session {parent.id!r} has another")
+        change.configure(owner=owner, parent=parent.id)
+
+    if (created := engine.create(fill)) and not parent.exists():
+        # The parent was deleted meanwhile, too early to take this child with it.
+        catalogue.delete(engine.id)
+        raise parent.not_found()
+    return created

@@ -27,7 +27,7 @@ def _contents(tree: Tree) -> _Contents:
     # A reply that is still streaming can never be finished in the copy.
     cut = {number: as_cut(tree.message(number)) for number in tree.streaming}
     return _Contents(
-        tree.header, {**tree.whole_record(), **cut}, tree.numbers_from(0), tree.last_number, tree.at
+        tree.header, {**tree.whole_record(), **cut}, tree.history.numbers_from(0), tree.last_number, tree.at
     )
 
 
@@ -42,12 +42,10 @@ def copy(source: Catalogue, target: Catalogue, session_id: str) -> Literal["copi
 
     def fill(change: Change) -> None:
         have = change.tree
+        stored = have.whole_record()
         change.last_number = wanted.last_number
         for number, message in sorted(wanted.messages.items()):
-            if (old := have.whole_record().get(number)) is None or (old, old.place) != (
-                message,
-                message.place,
-            ):
+            if (old := stored.get(number)) is None or (old, old.place) != (message, message.place):
                 change.put(number, message)
         change.follow(wanted.branch)
         if change or not have.exists or _settings(wanted.header) != _settings(have.header):
@@ -66,6 +64,7 @@ def copy(source: Catalogue, target: Catalogue, session_id: str) -> Literal["copi
     updated, redacted = engine.write(refresh)
     if redacted:
         engine.scrub()
+        target.erase()
     return "updated" if updated else "unchanged"
 
 

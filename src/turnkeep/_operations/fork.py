@@ -22,7 +22,7 @@ def _filling(tree: Tree, message_id: str | None) -> Callable[[Change], None]:
     """The change that fills a fork. Its open calls count as running, as the original may yet run them."""
     last = tree.head if message_id is None else tree.number_of(message_id)
     shared, beyond = tree.path_to(last)
-    messages = tree.history[:shared] + [tree.message(number) for number in beyond]
+    messages = tree.history[: tree.history.length_up_to(shared)] + [tree.message(number) for number in beyond]
     old, place = tree.header, tree.place_of(last)
 
     def fill(change: Change) -> None:

@@ -52,6 +52,8 @@ def import_saved(
     def catch_up(change: Change) -> None:
         if (header := change.header).source == digest:
             return
+        # One read of all is quicker than looking each message up.
+        change.tree.all_numbers()
         aliases = saved.aliases(change.tree, change.now)
         unknown = any(one.id not in aliases and not change.find(one.id) for one in saved.messages)
         moved = unknown or saved.has_rewound(header)
@@ -172,7 +174,12 @@ def _progressed(stored: Message, later: Message) -> Message:
             raise taken(session_id, f"has message {stored.id!r} with other content")
         parts.append(replace(merged, session_id=session_id, message_id=stored.id))
     known = stored.info.origin
-    origin = replace(later.info.origin, set_aside=known.set_aside, refused_files=known.refused_files)
+    origin = replace(
+        later.info.origin,
+        set_aside=known.set_aside,
+        refused_files=known.refused_files,
+        metadata=known.metadata,
+    )
     origin = replace(origin, issuer=known.issuer) if later.model == stored.model else origin
     info = replace(later.info, session_id=session_id, origin=origin)
     info = replace(info, parent_id=info.parent_id or stored.info.parent_id)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from turnkeep._engine.change import Change
-from turnkeep._model.history import History
+from turnkeep._model.history import Timeline
 from turnkeep._model.messages import is_reply, with_part
 from turnkeep._model.parts import Span, ToolPart
 from turnkeep._model.size import TokenCounter, counter_or_estimate, output_size
@@ -21,7 +21,7 @@ def prune(change: Change, keep_tokens: int, min_tokens: int, counter: TokenCount
     return len(chosen)
 
 
-def _to_clear(history: History, keep_tokens: int, least_tokens: int, count: TokenCounter) -> list[ToolPart]:
+def _to_clear(history: Timeline, keep_tokens: int, least_tokens: int, count: TokenCounter) -> list[ToolPart]:
     """The calls whose output to clear: all but the newest `keep_tokens` of it, if that frees enough.
 
     The last reply's results always stay, as the model has not read them yet.

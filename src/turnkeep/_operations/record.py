@@ -12,15 +12,18 @@ from msgspec.structs import replace
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.liveness import BEAT_SECONDS, this_recorder
-from turnkeep._engine.progress import Progress
-from turnkeep._errors import InvalidInput, TurnkeepError
+from turnkeep._engine.progress import FLUSH_SECONDS, Progress
+from turnkeep._errors import InvalidInput, Redacted, TurnkeepError
 from turnkeep._ingest.reply import name_calls
 from turnkeep._ingest.stream import StreamedReply, begun_by
 from turnkeep._model.history import History
-from turnkeep._model.messages import Info, Message, Times, with_request
+from turnkeep._model.messages import Info, Message, Times, as_cut, with_metadata, with_request
 from turnkeep._model.origin import Origin
 from turnkeep._model.setup import Setup
+from turnkeep._model.values import FrozenDict
+from turnkeep._model.view import model_view, span_of_view
 from turnkeep._operations.add import add_reply
+from turnkeep._operations.redact import Shown, brings_back, shown_in
 from turnkeep._providers.registry import provider_named
 from turnkeep._render.renderer import Renderer
 from turnkeep._render.sent import Sent
@@ -28,18 +31,19 @@ from turnkeep._threads import in_thread
 from turnkeep._wire.accumulator import Growth
 from turnkeep._wire.fields import as_object
 
-FLUSH_SECONDS = 0.2
-
 
 class Recording:
     """The first event stores an empty reply. A thread then appends what is new, even in a stall."""
 
-    def __init__(self, engine: Engine, renderer: Renderer, format: str | None, sent: Sent | None) -> None:
-        self._engine, self._renderer, self._sent = engine, renderer, sent
+    def __init__(
+        self, engine: Engine, renderer: Renderer, format: str | None, sent: Sent | None, metadata: FrozenDict
+    ) -> None:
+        self._engine, self._renderer, self._sent, self._metadata = engine, renderer, sent, metadata
         self._expected = None if format is None else provider_named(format)
         self._stream: StreamedReply | None = None
         self._number = self._flushed = self._ignored = 0
         self._before = History(), Setup()
+        self._shown: Shown | None = None
         self._slots: dict[str, int] = {}
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._keep_flushing, name="turnkeep-record", daemon=True)
@@ -73,12 +77,22 @@ class Recording:
         reply = Message(Info("", "assistant", origin, model_id=self._stream.accumulator.model or None), ())
 
         def store(change: Change) -> int:
-            self._before = change.tree.history, change.header.setup
-            add_reply(change, self._sent.mark(reply) if self._sent else reply, self._sent, None)
+            self._shown = shown_in(self._sent, change.tree) or self._look_back(change)
+            marked = self._sent.mark(reply) if self._sent else reply
+            add_reply(change, with_metadata(marked, self._metadata), self._sent, None)
             return change.last_number
 
         self._number = self._engine.write(store)
         self._thread.start()
+
+    def _look_back(self, change: Change) -> Shown:
+        """With no request to go by, the model is taken to have seen the session as it stands."""
+        history, header = change.tree.history, change.header
+        self._before = History(history[len(history) - span_of_view(history) :]), header.setup
+        return Shown(header.redactions, model_view(self._before[0]), header.setup)
+
+    def _was_redacted(self, change: Change) -> bool:
+        return self._shown is not None and self._shown.redactions != change.header.redactions
 
     def _keep_flushing(self) -> None:
         beat = time.monotonic()
@@ -96,8 +110,15 @@ class Recording:
             fresh, lambda piece: (self._slots.setdefault(piece.slot, len(self._slots)), piece.kind)
         )
         growth = [(index, kind, "".join(piece.text for piece in pieces)) for (index, kind), pieces in grouped]
-        progress = Progress(this_recorder(), growth)
-        self._engine.write(lambda change: change.grow(self._number, progress))
+
+        def append(change: Change) -> None:
+            # After a redaction the text is held back, until all of it can be checked for the secret.
+            if not self._was_redacted(change):
+                change.grow(self._number, Progress(this_recorder(), growth))
+            elif self._number in change.tree.streaming:
+                change.grow(self._number, Progress(this_recorder(), []))
+
+        self._engine.write(append)
 
     def end(self) -> None:
         self._ended.set()
@@ -106,10 +127,19 @@ class Recording:
         if self._stream is not None and self._number:
             reply = self._stream.message(self._sent.target.modes if self._sent else frozenset())
             reply = self._sent.mark(reply) if self._sent else self._renderer.mark(reply, *self._before)
-            self._engine.write(lambda change: self._complete(change, reply))
+            if not self._engine.write(lambda change: self._complete(change, reply)):
+                raise Redacted(
+                    "a secret was redacted while this reply streamed, so it is cut there; ask again"
+                )
 
-    def _complete(self, change: Change, reply: Message) -> None:
-        begun = change.get(self._number)
+    def _complete(self, change: Change, reply: Message) -> bool:
+        begun, tree = change.get(self._number), change.tree
+        if self._was_redacted(change) and (
+            self._number not in tree.streaming or brings_back(reply, self._shown, tree)
+        ):
+            change.update(self._number, as_cut(begun))
+            return False
+        reply = with_metadata(reply, begun.info.origin.metadata)
         reply = with_request(name_calls(reply, begun.id), unseen=begun.info.origin.request.unseen)
         time = Times(begun.info.time.created, max(change.now, begun.info.time.created))
         info = replace(
@@ -117,6 +147,7 @@ class Recording:
         )
         parts = tuple(change.stamped(part, begun.id) for part in reply.parts)
         change.update(self._number, Message(info, parts, begun.place))
+        return True
 
     def expect_events(self) -> None:
         if self._stream is None and self._ignored:

@@ -6,6 +6,7 @@ from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._model.messages import Message, with_origin
 from turnkeep._model.parts import ProviderPart, ReasoningPart, TextPart, ToolPart
+from turnkeep._model.view import span_of_view
 from turnkeep._operations.set_aside_files import set_aside_files
 from turnkeep._providers.refusals import classify
 from turnkeep._render.sent import Sent
@@ -31,7 +32,8 @@ def is_overflow(error: object) -> bool:
 
 
 def _set_aside(change: Change, format: str | None) -> bool:
-    for number in change.tree.numbers_from(0):
+    history = change.tree.history
+    for number in history.numbers_from(len(history) - span_of_view(history)):
         if _holds_opaque_data(message := change.get(number), format):
             change.update(number, with_origin(message, set_aside=True))
     return bool(change)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from turnkeep._engine.change import Change
 from turnkeep._ingest.history import adopted
 from turnkeep._model import calls
-from turnkeep._model.history import History
+from turnkeep._model.history import Timeline
 from turnkeep._model.messages import (
     Message,
     as_cut,
@@ -94,7 +94,7 @@ def _seals(message: Message) -> object:
     return tuple(part.metadata for part in message.parts if type(part) is ReasoningPart)
 
 
-def _reasoning_origins(history: History) -> dict[object, Message]:
+def _reasoning_origins(history: Timeline) -> dict[object, Message]:
     return {_seals(message): message for message in history if message.info.origin.binding.prefix}
 
 
@@ -115,7 +115,7 @@ def _informed(change: Change, message: Message, known: dict[object, Message]) ->
 def _known_state(change: Change, part: ToolPart) -> Part:
     if part.answered and not (part.state.error or part.state.output or "").startswith(calls.INTERRUPTED):
         return part
-    for number in reversed(change.tree.with_call(part.call_id)):
+    for number in change.tree.with_call(part.call_id):
         for stored in change.get(number).parts:
             if type(stored) is ToolPart and calls.is_copy(stored, part):
                 ours = part.session_id == change.tree.id

@@ -15,16 +15,16 @@ from turnkeep._operations.replace import append_all, unless_started
 def save(change: Change, state: State) -> None:
     tree, snapshot = change.tree, state.snapshot
     base = snapshot.history if snapshot is not None and snapshot.session_id == tree.id else History()
-    if tree.history is not base and tree.history != base:
+    if (history := tree.history.whole()) is not base and history != base:
         raise Conflict(
             f"session {tree.id!r} has changed since this conversation was taken from it; "
             "take session.conversation again, or use replace() to overwrite"
         )
     for position, (old, new) in enumerate(zip(base, state.history, strict=False)):
         if old is not new and old != new:
-            _save_results(change, tree.number_at(position), new)
+            _save_results(change, tree.history.number_at(position), new)
     added = state.history[len(base) :]
-    if tree.history is not base and tree.record_count > len(base):
+    if history is not base and tree.record_count > len(base):
         # The history has moved and come back, so this value may have been saved before.
         added = [
             replace(one, parts=tuple(unless_started(change, part) for part in one.parts)) for one in added

@@ -1,12 +1,14 @@
 """The size of a view in tokens, and the most of it that fits a budget."""
 
 import itertools
+import math
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
-from turnkeep._model.history import History
+from turnkeep._model.history import Timeline, Wanted
 from turnkeep._model.messages import Message, is_from_user, is_reply
 from turnkeep._model.parts import TextPart
 from turnkeep._model.setup import Setup
@@ -25,7 +27,10 @@ _LEAST_RESULT = 16
 class Scale:
     """Sizes messages: by the provider's last count for what that covered, and by `count` for the rest."""
 
-    def __init__(self, history: History, setup: Setup, count: TokenCounter | None) -> None:
+    def __init__(
+        self, history: Timeline, setup: Setup, count: TokenCounter | None, reach: float = math.inf
+    ) -> None:
+        """A count from more than `reach` tokens back is not looked for, as all that it covers is left out."""
         self.setup, self.count = setup, counter_or_estimate(count)
         # Reported over estimated: for text that may have changed since, and for the messages that were sent.
         self._ratios: tuple[float, float] | None = None
@@ -34,17 +39,19 @@ class Scale:
         for message in itertools.islice(view, _RECENT):
             self._newer.add(message.id)
             if is_reply(message) and (reported := _reported(message)):
-                fixed, said = message.info.origin.request.estimate or self._estimate_of(view)
+                fixed, said = message.info.origin.request.estimate or self._estimate_of(view, reported)
                 if said and (ratio := reported / (fixed + said)) >= _LEAST_RATIO:
                     ratio = min(ratio, _MOST_RATIO)
                     self._ratios = ratio, (reported - fixed * ratio) / said
                 break
+            if reach != math.inf and (reach := reach - self.of(message, setup.result_limit)) < 0:
+                break
 
-    def _estimate_of(self, earlier: Iterator[Message]) -> tuple[int, int]:
-        """What a reply that came without its request must have seen, or after a compaction nothing."""
+    def _estimate_of(self, earlier: Iterator[Message], reported: int) -> tuple[int, int]:
+        """What a reply that came without its request must have seen. Nothing, if it cannot have seen all."""
         total = 0
         for message in earlier:
-            if message.info.summary:
+            if message.info.summary or total * _LEAST_RATIO > reported:
                 return 0, 0
             total += message_size(message, estimate, self.setup.result_limit)
         return setup_size(self.setup), total
@@ -72,13 +79,13 @@ def _reported(reply: Message) -> int:
     )
 
 
-def context_size(history: History, setup: Setup, count: TokenCounter | None) -> int:
+def context_size(history: Timeline, setup: Setup, count: TokenCounter | None) -> int:
     scale = Scale(history, setup, count)
     return round(scale.of_setup() + sum(scale.of(one, setup.result_limit) for one in newest_first(history)))
 
 
 def fit(
-    history: History,
+    history: Timeline,
     setup: Setup,
     budget: int,
     count: TokenCounter | None,
@@ -90,24 +97,22 @@ def fit(
     the last message is too large, its tool results are cut to their head and tail. A message that
     `restarts` the request stands for all before it.
     """
-    scale, limit = Scale(history, setup, count), setup.result_limit
     # A float could not hold every integer.
-    room = min(budget, 2**53) - scale.of_setup()
-    older, recent, used = newest_first(history), [], 0.0
-    for message in older:
+    most, limit = min(budget, 2**53), setup.result_limit
+    scale = Scale(history, setup, count, most)
+    room, older = most - scale.of_setup(), _Older(history)
+    recent, used = [], 0.0
+    for message in older.messages:
         recent.append(message)
         used += scale.of(message, limit)
         if round(used - room) > 0:
             break
         if restarts(message):
-            return recent[::-1], setup, next(older, None) is not None
+            return recent[::-1], setup, next(older.messages, None) is not None
     else:
         if round(used - room) <= 0:
             return recent[::-1], setup, False
-    # Look only as far back as need be, so that the cost does not grow with the history.
-    has_summary = history.has_summary
-    seen = recent + (list(older) if has_summary else _through_request(recent[-1:], older))
-    opening = [seen.pop(), seen.pop()] if has_summary and len(seen) > 1 and seen[-2].info.summary else []
+    seen, opening = older.beyond(recent)
     for kept_opening in (opening, []) if opening and seen else (opening,):
         left = room - sum(scale.of(message, limit) for message in kept_opening)
         if (kept := _newest_within(seen, left, scale, len(history))) is not None:
@@ -129,10 +134,31 @@ def _is_request(message: Message) -> bool:
     return is_from_user(message) or message.text.startswith(REQUEST_LABEL)
 
 
-def _through_request(last: list[Message], older: Iterator[Message]) -> list[Message]:
-    if any(map(_is_request, last)):
-        return []
-    return next(([message] for message in older if _is_request(message)), [])
+class _Older:
+    """The view, backwards. Past the budget it leaps, so that the cost does not grow with the history."""
+
+    def __init__(self, history: Timeline) -> None:
+        self._history = history
+        self._wanted: Wanted = "all"
+        self.messages = newest_first(history, lambda: self._wanted)
+
+    def beyond(self, recent: list[Message]) -> tuple[list[Message], list[Message]]:
+        """Those messages with the user's request before them, newest first; and the summary's turns."""
+        # Two more show whether anything is left out, even if one of them is the request.
+        seen = recent + list(itertools.islice(self.messages, 2))
+        last = deque(seen[-2:], 2)
+        self._wanted = "users"
+        for message in () if any(map(_is_request, seen[len(recent) - 1 :])) else self.messages:
+            last.append(message)
+            if _is_request(message):
+                seen.append(message)
+                break
+        self._wanted = "summaries"
+        if not self._history.has_summary:
+            return seen, []
+        last.extend(self.messages)
+        opening = [last[1], last[0]] if len(last) == 2 and last[0].info.summary else []
+        return [one for one in seen if not any(one is other for other in opening)], opening
 
 
 def _with_request(seen: list[Message], count: int) -> list[Message]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
-from turnkeep._model.history import History
+from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import Tally, TokenCounter
@@ -21,7 +21,7 @@ from turnkeep._render import budget
 from turnkeep._render.copier import Copier
 from turnkeep._render.repair_pass import Pass
 from turnkeep._render.request import Request, new_request
-from turnkeep._render.sent import Sent
+from turnkeep._render.sent import Sent, digests_of
 from turnkeep._wire import common_rules, fixes
 from turnkeep._wire.families.claude_thinking import is_sealed
 from turnkeep._wire.fields import Json
@@ -46,6 +46,7 @@ class _Rendering:
     def __init__(self, target: Target, known: frozenset[Finding]) -> None:
         self.target, self.known = target, known
         self.tools = declare(target.setup.tools, PROVIDERS[target.format], target.profile)
+        self.digests = digests_of(target.setup)
         self._restart()
 
     def _restart(self) -> None:
@@ -62,7 +63,8 @@ class _Rendering:
             settled -= 1
         fresh = view[len(self._done) : max(settled, 0)]
         self._pass.add(fresh)
-        self._done += fresh
+        # These may be equal copies that were loaded anew, and the very same compare far quicker.
+        self._done = view[: len(self._done) + len(fresh)]
         finished = self._pass.fork()
         finished.add(view[len(self._done) :])
         finished.close()
@@ -80,11 +82,11 @@ class Renderer:
         self._recent: list[_Rendering] = []
         self._tally = Tally()
 
-    def request(self, history: History, setup: Setup, options: Options, params: Json) -> Request:
+    def request(self, history: Timeline, setup: Setup, options: Options, params: Json) -> Request:
         return self.explained(history, setup, options, params)[0]
 
     def explained(
-        self, history: History, setup: Setup, options: Options, params: Json
+        self, history: Timeline, setup: Setup, options: Options, params: Json
     ) -> tuple[Request, list[Breach]]:
         """A request, and the rule and the fix behind each of its repairs."""
         with self._lock:
@@ -104,7 +106,7 @@ class Renderer:
         breaches = trimmed + writer.breaches
         return new_request(arguments, breaches, sent), breaches
 
-    def mark(self, reply: Message, history: History, setup: Setup) -> Message:
+    def mark(self, reply: Message, history: Timeline, setup: Setup) -> Message:
         """Stamps a reply that came without its request, as if that had been the whole history."""
         if not is_sealed(reply) or reply.info.origin.binding.prefix:
             return reply
@@ -113,7 +115,7 @@ class Renderer:
             return self._render(history, setup, options, {})[2].mark(reply)
 
     def _render(
-        self, history: History, setup: Setup, options: Options, params: Json
+        self, history: Timeline, setup: Setup, options: Options, params: Json
     ) -> tuple[_Rendering, Pass, Sent, list[Breach]]:
         target = _target(setup, options, params)
         trimmed = []
@@ -138,7 +140,8 @@ class Renderer:
             # An interrupt can leave a rendering half way through a message.
             self._recent.clear()
             raise
-        sent = Sent(finished, options.model, rendering.tools.own_names, history, view, self._tally)
+        own_names = rendering.tools.own_names
+        sent = Sent(finished, options.model, own_names, rendering.digests, history, view, self._tally)
         return rendering, finished, sent, trimmed
 
     def _rendering(self, target: Target, known: frozenset[Finding]) -> _Rendering:

@@ -1,30 +1,46 @@
 """What a request showed the model, for the reply to remember."""
 
+import hashlib
 from functools import cached_property
 from typing import Any, Self
 
 from msgspec.structs import replace
 
-from turnkeep._model.history import History
+from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message
 from turnkeep._model.origin import Binding, RequestNotes
 from turnkeep._model.parts import ToolPart
+from turnkeep._model.setup import Setup
 from turnkeep._model.size import Tally
+from turnkeep._model.values import dumps
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._render.repair_files import Files
 from turnkeep._render.repair_pass import Pass
 from turnkeep._wire.families.claude_thinking import is_sealed
 
 
+def digests_of(setup: Setup) -> tuple[str, str]:
+    """Of its system prompt and of its tools, so that a reader can tell between which replies they changed."""
+    system, tools = (
+        hashlib.blake2b(dumps(value), digest_size=4).hexdigest() if value else ""
+        for value in (setup.system_prompt, setup.tools)
+    )
+    return system, tools
+
+
 class Sent:
     """`own_names` has each tool's name by the one that it was declared under."""
+
+    # The session that it came from, and how many redactions that had had.
+    source: tuple[str, int] | None = None
 
     def __init__(
         self,
         finished: Pass,
         model: str | None,
         own_names: dict[str, str],
-        history: History,
+        digests: tuple[str, str],
+        history: Timeline,
         view: list[Message],
         tally: Tally,
     ) -> None:
@@ -33,8 +49,9 @@ class Sent:
         self.length = len(history)
         self.last = history[-1].info if history else None
         self._model, self._own_names = model, own_names
+        first, last = (view[0].id, view[-1].id) if view else (None, None)
         self._notes = RequestNotes(
-            view[-1].id if view else None, (), finished.ends_on_filler, tuple(finished.left_out)
+            last, (), finished.ends_on_filler, tuple(finished.left_out), None, *digests, first
         )
         self._rendered = finished, view, tally
 
@@ -47,6 +64,11 @@ class Sent:
     def _binding(self) -> Binding:
         finished = self._rendered[0]
         return Binding(finished.head, finished.writer.prefix_digest())
+
+    @property
+    def view(self) -> list[Message] | None:
+        """None once it has been through a pickle."""
+        return self._rendered and self._rendered[1]
 
     @property
     def files(self) -> Files:

@@ -1,19 +1,31 @@
 """What a store must do: keep records, and commit a batch if the session has not moved on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
+
+# Opening a session reads the records with this many of its last numbers.
+NEWEST = 32
 
 # A session's version. Only the store that gave it out can read anything into it.
 Cursor: TypeAlias = Hashable
 
-# A record's number, whether it is on the current branch, and its JSON or what `Parse` made of that.
-Row: TypeAlias = tuple[int, bool, Any]
-Parse: TypeAlias = Callable[[bytes], object]
+# A record's number, whether it is on the current branch, and its JSON.
+Row: TypeAlias = tuple[int, bool, bytes]
 
 # Something appended to a record. Writing the record anew discards its chunks.
 Chunk: TypeAlias = tuple[int, bytes]
+
+# An entry in a session's index: a hash of 63 bits, and the number of a record that it may stand for.
+Key: TypeAlias = tuple[int, int]
+
+
+class Options(NamedTuple):
+    """Whether a commit is flushed to the disk, and how many seconds to wait for a lock or a server."""
+
+    sync: bool = True
+    timeout: float = 30
 
 
 class Put(NamedTuple):
@@ -30,6 +42,7 @@ class Head(NamedTuple):
     data: bytes
     title: str | None
     owner: str | None
+    parent: str | None = None
 
 
 class Batch(NamedTuple):
@@ -45,6 +58,15 @@ class Batch(NamedTuple):
     chunks: Sequence[Chunk] = ()
     # The records among `puts` that have chunks.
     settled: Sequence[int] = ()
+    # Each under its digest. The session may have it already.
+    attachments: Sequence[tuple[str, bytes]] = ()
+    keys: Sequence[Key] = ()
+    # A line of JSON for each record whose spending is new or has changed.
+    spent: Sequence[tuple[int, bytes]] = ()
+    # Whether `keys` and `spent` take the place of all earlier ones.
+    reindexed: bool = False
+    # All the records that have chunks once it is made.
+    growing: Sequence[int] = ()
 
 
 class Changes(NamedTuple):
@@ -54,9 +76,15 @@ class Changes(NamedTuple):
     whole: bool = False
     at: int = 0
     last_number: int = 0
+    records: int = 0
+    length: int = 0
     header: bytes | None = None
     rows: Sequence[Row] = ()
     chunks: Sequence[Chunk] = ()
+    # False if the records have changed other than by a commit, so that the index may not fit them.
+    indexed: bool = True
+    # How many keys there are, in a store that can lose some of them alone.
+    keys: int | None = None
 
 
 class Entry(NamedTuple):
@@ -70,15 +98,39 @@ class Entry(NamedTuple):
     problem: str | None = None
 
 
+class Salvage(NamedTuple):
+    """What to set aside: records, their chunks, attachments, and the header if there is a new one."""
+
+    numbers: Sequence[int] = ()
+    chunked: Sequence[int] = ()
+    attachments: Sequence[str] = ()
+    head: Head | None = None
+
+
 class Log(ABC):
     """One handle's way to one session. Its caller keeps it to one thread at a time."""
 
     @abstractmethod
-    def read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
-        """None if there is no such session.
+    def read(self, since: Cursor | None, everything: bool = False) -> Changes | None:
+        """None if there is no such session. Short of `everything`, a whole one may have only the `NEWEST`."""
 
-        A store may `parse` rows as it goes, so that a long session's bytes are never all in memory at once.
-        """
+    @abstractmethod
+    def fetch(self, since: Cursor, first: int, last: int) -> Sequence[Row] | None:
+        """The rows in a range of numbers. None if they may have changed since the cursor."""
+
+    @abstractmethod
+    def look_up(self, key: int) -> list[int]:
+        """The numbers that are entered under a key."""
+
+    @abstractmethod
+    def keys(self) -> list[Key]: ...
+
+    @abstractmethod
+    def attachment(self, digest: str) -> bytes | None: ...
+
+    @abstractmethod
+    def spending(self) -> dict[int, bytes] | None:
+        """The last that was `spent` for each record. None where `Changes.indexed` would be false."""
 
     @abstractmethod
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
@@ -91,21 +143,31 @@ class Log(ABC):
     def exclusive(self) -> AbstractContextManager[object]:
         """Keeps other writers out, so that a writer who lost one race cannot lose them all."""
 
+    def steady(self) -> AbstractContextManager[object]:
+        """Has every read see the same version, for a reader who lost such a race."""
+        return self.exclusive()
+
     @abstractmethod
     def place(self, number: int | None, stream: bool = False) -> str:
         """Where a record or its chunks are, or with None the header, for a message to the user."""
+
+    @abstractmethod
+    def place_of_attachment(self, digest: str) -> str: ...
 
     @abstractmethod
     def survey(self) -> tuple[Changes | None, list[str]]:
         """All that can be read in spite of damage, and the damage to the store's own bookkeeping."""
 
     @abstractmethod
-    def salvage(self, numbers: Sequence[int], chunked: Sequence[int], head: Head | None) -> None:
-        """Sets aside these records, the chunks of those, and the header if a new one is given."""
+    def salvage(self, damaged: Salvage) -> None:
+        """Sets damaged things aside. The session is then not `indexed`."""
 
     @abstractmethod
-    def scrub(self, clean: Callable[[bytes], bytes]) -> None:
-        """Removes every trace of overwritten records, and cleans what was set aside."""
+    def scrub(self, clean: Callable[[bytes], bytes], attachments: Collection[str]) -> None:
+        """Drops what is left of overwritten records and all other attachments, and cleans what was set aside.
+
+        `Backend.erase` finishes the work.
+        """
 
     def forked(self) -> None:  # noqa: B027
         """In a forked child: forgets the lock that another thread of the parent was holding."""
@@ -116,16 +178,24 @@ class Backend(ABC):
     def log(self, session_id: str) -> Log: ...
 
     @abstractmethod
-    def entries(self, owner: str | None, after: tuple[int, str] | None, limit: int | None) -> list[Entry]:
+    def entries(
+        self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None
+    ) -> list[Entry]:
         """Newest first, from just past the time and id in `after`."""
+
+    @abstractmethod
+    def entry(self, session_id: str) -> Entry | None: ...
 
     @abstractmethod
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         """The records that have all the words, from the newest session first."""
 
     @abstractmethod
-    def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
-        """Removes, without trace, those that are still `wanted` once no one can write to them."""
+    def delete(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
+        """Removes a session if it is still `wanted` once no one can write to it."""
+
+    def erase(self) -> None:  # noqa: B027
+        """Removes what deleting and scrubbing have left in the store's files, even before a crash."""
 
     def folder_of(self, session_id: str) -> str | None:
         """Where a session has a folder of its own."""

@@ -1,12 +1,24 @@
 """The store that lasts as long as the process."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from turnkeep._stores import without_index
-from turnkeep._stores.contract import Backend, Batch, Changes, Cursor, Entry, Head, Log, Parse, Row
+from turnkeep._stores.contract import (
+    NEWEST,
+    Backend,
+    Batch,
+    Changes,
+    Cursor,
+    Entry,
+    Head,
+    Key,
+    Log,
+    Row,
+    Salvage,
+)
 
 
 @dataclass(eq=False)
@@ -18,6 +30,9 @@ class _Stored:
     # For each commit, the records that it wrote or moved.
     commits: list[list[int]] = field(default_factory=list)
     head_version: int = 0
+    attachments: dict[str, bytes] = field(default_factory=dict)
+    keys: dict[int, list[int]] = field(default_factory=dict)
+    spent: dict[int, bytes] = field(default_factory=dict)
 
 
 class MemoryBackend(Backend):
@@ -28,23 +43,25 @@ class MemoryBackend(Backend):
     def log(self, session_id: str) -> Log:
         return _MemoryLog(self, session_id)
 
-    def _entry(self, session_id: str) -> Entry:
-        stored = self.sessions[session_id]
+    def entry(self, session_id: str) -> Entry | None:
+        if (stored := self.sessions.get(session_id)) is None:
+            return None
         return Entry(session_id, stored.head.data, stored.last.at, stored.last.length, stored.head.owner)
 
-    def entries(self, owner: str | None, after: tuple[int, str] | None, limit: int | None) -> list[Entry]:
+    def entries(
+        self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None
+    ) -> list[Entry]:
         with self.lock:
-            return without_index.page(map(self._entry, self.sessions), owner, after, limit)
+            names = [name for name, stored in self.sessions.items() if parent in (None, stored.head.parent)]
+            return without_index.page(filter(None, map(self.entry, names)), owner, after, limit)
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         return without_index.scan(self, words, owner, limit)
 
-    def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
+    def delete(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
         with self.lock:
-            deleted = [name for name in session_ids if name in self.sessions and wanted(self._entry(name))]
-            for name in deleted:
-                del self.sessions[name]
-            return deleted
+            entry = self.entry(session_id)
+            return bool(entry and wanted(entry) and self.sessions.pop(session_id))
 
 
 class _MemoryLog(Log):
@@ -54,21 +71,51 @@ class _MemoryLog(Log):
     def exclusive(self) -> AbstractContextManager[object]:
         return self._backend.lock
 
-    def read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
+    @property
+    def _stored(self) -> _Stored:
+        """One that has been deleted holds nothing."""
+        return self._backend.sessions.get(self._id) or _Stored(Head(b"", None, None), Batch(0, 0, 0, 0))
+
+    def read(self, since: Cursor | None, everything: bool = False) -> Changes | None:
         with self._backend.lock:
             if (stored := self._backend.sessions.get(self._id)) is None:
                 return None
-            seen = since[1] if isinstance(since, tuple) and since[0] is stored else 0
-            numbers = sorted({number for commit in stored.commits[seen:] for number in commit})
+            if since == (cursor := (stored, len(stored.commits))):
+                return Changes(cursor)
+            seen, last = since[1] if isinstance(since, tuple) and since[0] is stored else 0, stored.last
+            if seen or everything:
+                numbers = sorted({number for commit in stored.commits[seen:] for number in commit})
+            else:
+                numbers = list(range(last.last_number - NEWEST + 1, last.last_number + 1))
             return Changes(
-                (stored, len(stored.commits)),
+                cursor,
                 not seen,
-                stored.last.at,
-                stored.last.last_number,
+                *last[:4],
                 stored.head.data if stored.head_version > seen else None,
-                [stored.rows[number] for number in numbers],
+                [stored.rows[number] for number in numbers if number in stored.rows],
                 [(number, data) for number, all in stored.chunks.items() for at, data in all if at > seen],
             )
+
+    def fetch(self, since: Cursor, first: int, last: int) -> Sequence[Row] | None:
+        with self._backend.lock:
+            rows = (stored := self._stored).rows
+            if since != (stored, len(stored.commits)):
+                return None
+            numbers = range(first, last + 1) if last - first < len(rows) else list(rows)
+            return [rows[number] for number in numbers if first <= number <= last and number in rows]
+
+    def look_up(self, key: int) -> list[int]:
+        return list(self._stored.keys.get(key, ()))
+
+    def keys(self) -> list[Key]:
+        with self._backend.lock:
+            return [(key, number) for key, numbers in self._stored.keys.items() for number in numbers]
+
+    def attachment(self, digest: str) -> bytes | None:
+        return self._stored.attachments.get(digest)
+
+    def spending(self) -> dict[int, bytes] | None:
+        return self._stored.spent.copy()
 
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         with self._backend.lock:
@@ -89,16 +136,27 @@ class _MemoryLog(Log):
                 stored.chunks.pop(put.number, None)
             for number, data in batch.chunks:
                 stored.chunks.setdefault(number, []).append((version, data))
+            stored.attachments.update(batch.attachments)
+            if batch.reindexed:
+                stored.keys, stored.spent = {}, {}
+            for key, number in batch.keys:
+                stored.keys.setdefault(key, []).append(number)
+            stored.spent.update(batch.spent)
             return stored, version
 
     def place(self, number: int | None, stream: bool = False) -> str:
         return f"session {self._id!r}, {'its header' if number is None else f'record {number}'}"
 
-    def survey(self) -> tuple[Changes | None, list[str]]:
-        return self.read(None), []
+    def place_of_attachment(self, digest: str) -> str:
+        return f"session {self._id!r}, attachment {digest}"
 
-    def salvage(self, numbers: Sequence[int], chunked: Sequence[int], head: Head | None) -> None:
+    def survey(self) -> tuple[Changes | None, list[str]]:
+        return self.read(None, everything=True), []
+
+    def salvage(self, damaged: Salvage) -> None:
         """Nothing outside this process can damage memory."""
 
-    def scrub(self, clean: Callable[[bytes], bytes]) -> None:
-        """An overwritten record is simply dropped."""
+    def scrub(self, clean: Callable[[bytes], bytes], attachments: Collection[str]) -> None:
+        with self._backend.lock:
+            for digest in self._stored.attachments.keys() - set(attachments):
+                del self._stored.attachments[digest]

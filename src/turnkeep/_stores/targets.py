@@ -5,12 +5,12 @@ import re
 
 from turnkeep._errors import InvalidInput, StoreUnavailable
 from turnkeep._model.values import describe
-from turnkeep._stores.contract import Backend
+from turnkeep._stores.contract import Backend, Options
 from turnkeep._stores.memory import MemoryBackend
 
 _CHOICES = 'use a folder, "sqlite:///agent.db", "postgresql://user@host/database" or "memory:"'
 # A URL that has been through `pathlib` has lost a slash.
-_NOT_A_PATH = re.compile(r"\x00|://|\b(password|dbname)=|^(postgres(ql)?|sqlite):[/\\]")
+_NOT_A_PATH = re.compile(r"\x00|://|\b(password|dbname)=|^(postgres(ql)?(\+\w+)?|sqlite):[/\\]")
 
 
 def folder_path(path: str | os.PathLike[str]) -> str:
@@ -22,28 +22,29 @@ def folder_path(path: str | os.PathLike[str]) -> str:
     return os.path.abspath(os.path.expanduser(text))
 
 
-def open_backend(target: str | os.PathLike[str], sync: bool) -> Backend:
+def open_backend(target: str | os.PathLike[str], options: Options) -> Backend:
     scheme = re.match(r"([a-zA-Z][a-zA-Z0-9+.-]+):", target) if isinstance(target, str) else None
     if not isinstance(target, str) or scheme is None:
-        return _open_folder(target, sync)
+        return _open_folder(target, options)
     name = scheme[1].lower()
     if target == "memory:":
         return MemoryBackend()
     if name == "sqlite":
-        return _open_sqlite(target[len("sqlite:") :], sync)
-    if name in ("postgresql", "postgres") and target.startswith(f"{name}://"):
+        return _open_sqlite(target[len("sqlite:") :], options)
+    # SQLAlchemy names a driver after a plus sign. The rest of such a URL is the same for both of these.
+    if found := re.match(r"postgres(?:ql)?(?:\+psycopg(?:2|_async)?)?://", target):
         try:
             from turnkeep._stores.postgres.backend import PostgresBackend
         except ImportError as error:
             raise StoreUnavailable(
                 f"PostgreSQL needs Turnkeep's `postgres` extra ({error}); install it"
             ) from None
-        return PostgresBackend(target, sync)
+        return PostgresBackend("postgresql://" + target[found.end() :], options)
     # The rest of the target may hold a password.
     raise InvalidInput(f"unknown kind of store {scheme[0]!r}; {_CHOICES}")
 
 
-def _open_folder(target: str | os.PathLike[str], sync: bool) -> Backend:
+def _open_folder(target: str | os.PathLike[str], options: Options) -> Backend:
     from turnkeep._stores.files.backend import FileBackend
 
     path = folder_path(target)
@@ -53,14 +54,14 @@ def _open_folder(target: str | os.PathLike[str], sync: bool) -> Backend:
         )
     if os.path.exists(path) and not os.path.isdir(path):
         raise InvalidInput(f"{path} is a file, not a store; {_CHOICES}")
-    return FileBackend(path, sync)
+    return FileBackend(path, options)
 
 
-def _open_sqlite(rest: str, sync: bool) -> Backend:
+def _open_sqlite(rest: str, options: Options) -> Backend:
     from turnkeep._stores.sqlite.backend import SqliteBackend
 
     if not rest.startswith("///") or rest[3:] in ("", ":memory:"):
         raise InvalidInput('write "sqlite:///relative.db", "sqlite:////absolute/path.db", or else "memory:"')
     if re.search(r"\?\w+=", rest):
         raise InvalidInput('an SQLite URL takes no options: write "sqlite:///agent.db"')
-    return SqliteBackend(folder_path(rest[3:]), sync)
+    return SqliteBackend(folder_path(rest[3:]), options)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 
 from turnkeep._errors import Damaged, StoreUnavailable
-from turnkeep._model import codec
+from turnkeep._model import checksums, codec
 from turnkeep._model.header import owner_in
 from turnkeep._model.words import has_words, searchable_text
 from turnkeep._stores.contract import Backend, Entry, Log, Row
@@ -22,7 +22,10 @@ def page(
 
 def text_of(data: bytes, log: Log, number: int) -> str:
     try:
-        return searchable_text(codec.decode(data))
+        message, checksum = codec.decode(data)
+        if checksum is not None:
+            checksums.mark_in(data, checksum, number)
+        return searchable_text(message)
     except ValueError:
         warnings.warn(
             f"{log.place(number)} is damaged and was not searched; run `turnkeep verify`", stacklevel=2
@@ -38,7 +41,7 @@ def _matches(backend: Backend, words: list[str], owner: str | None) -> Iterator[
     for entry in backend.entries(owner, None, None):
         log = backend.log(entry.id)
         try:
-            changes = log.read(None)
+            changes = log.read(None, everything=True)
         except (Damaged, StoreUnavailable) as error:
             warnings.warn(f"session {entry.id!r} was not searched: {error}", stacklevel=2)
             continue

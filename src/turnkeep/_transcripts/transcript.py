@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 from turnkeep._model.header import Header
-from turnkeep._model.history import History, LeftBranch
+from turnkeep._model.history import LeftBranch, Timeline
 from turnkeep._model.messages import Message
 from turnkeep._model.setup import Setup
 from turnkeep._wire.fields import Json
@@ -19,7 +19,9 @@ class StoredSession(Protocol):
 
     id: str
     header: Header
-    history: History
+
+    @property
+    def history(self) -> Timeline: ...
 
     def first_message(self) -> Message | None:
         """The oldest, on any branch."""

@@ -66,7 +66,7 @@ class Session:
             raise InvalidInput(f"limit must be a whole number or None, not {describe(limit)}")
 
         def get(session: core.Session) -> list[Any]:
-            view = model_view(core.engine_of(session).read(lambda tree: tree.history))
+            view = core.engine_of(session).read(lambda tree: model_view(tree.history))
             items = [one.item for one in get_items.list_items(view)]
             return items if limit is None else items[max(len(items) - limit, 0) :]
 

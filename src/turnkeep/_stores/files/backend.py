@@ -4,14 +4,14 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from turnkeep._errors import Damaged, StoreUnavailable
-from turnkeep._model.header import owner_in
+from turnkeep._model.header import owner_in, parent_in
 from turnkeep._model.ids import is_session_id
 from turnkeep._stores import without_index
-from turnkeep._stores.contract import Backend, Entry, Log, Row
-from turnkeep._stores.files import disk, lock
+from turnkeep._stores.contract import Backend, Entry, Log, Options, Row
+from turnkeep._stores.files import children, disk, lock
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Journal
 from turnkeep._stores.files.log import FileLog
@@ -20,24 +20,27 @@ _DELETED = ".deleted-"
 
 
 class FileBackend(Backend):
-    def __init__(self, root: str, sync: bool) -> None:
-        self.root, self._sync = root, sync
+    def __init__(self, root: str, options: Options) -> None:
+        self.root, self._options, self._sync = root, options, options.sync
 
     def folder_of(self, session_id: str) -> str:
         return os.path.join(self.root, session_id)
 
     def log(self, session_id: str) -> Log:
-        return FileLog(os.path.join(self.root, session_id), self._sync)
+        return FileLog(os.path.join(self.root, session_id), self._options)
 
-    def entries(self, owner: str | None, after: tuple[int, str] | None, limit: int | None) -> list[Entry]:
+    def entries(
+        self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None
+    ) -> list[Entry]:
         try:
-            names = disk.names_in(self.root)
+            names = disk.names_in(self.root) if parent is None else children.of(self.root, parent)
         except OSError as error:
             raise disk.unavailable(error, self.root) from error
-        found = [self._listed(name) for name in names if is_session_id(name)]
-        return without_index.page(filter(None, found), owner, after, limit)
+        found = filter(None, [self.entry(name) for name in names if is_session_id(name)])
+        wanted = (one for one in found if parent is None or parent == parent_in(one.header))
+        return without_index.page(wanted, owner, after, limit)
 
-    def _listed(self, session_id: str) -> Entry | None:
+    def entry(self, session_id: str) -> Entry | None:
         """One folder that cannot be read must not hide the other sessions."""
         try:
             return self._entry(session_id)
@@ -79,30 +82,37 @@ class FileBackend(Backend):
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         return without_index.scan(self, words, owner, limit)
 
-    def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
+    def delete(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
+        gone = os.path.join(self.root, _DELETED + secrets.token_hex(8))
         try:
-            try:
-                deleted = [name for name in session_ids if self._take_out(name, wanted)]
-            finally:
-                # This also finishes any deletion that a crash cut short.
-                for name in disk.names_in(self.root):
-                    if name.startswith(_DELETED):
-                        _remove_tree(os.path.join(self.root, name))
-            if deleted and self._sync:
+            if not self._take_out(session_id, wanted, gone):
+                return False
+            if self._sync:
+                disk.flush_folder(self.root)
+            _remove_tree(gone)
+        except OSError as error:
+            raise disk.unavailable(error, self.root) from error
+        return True
+
+    def erase(self) -> None:
+        try:
+            for name in disk.names_in(self.root):
+                if name.startswith(_DELETED):
+                    _remove_tree(os.path.join(self.root, name))
+            if self._sync and os.path.isdir(self.root):
                 disk.flush_folder(self.root)
         except OSError as error:
             raise disk.unavailable(error, self.root) from error
-        return deleted
 
-    def _take_out(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
+    def _take_out(self, session_id: str, wanted: Callable[[Entry], bool], gone: str) -> bool:
         """One rename makes the session absent, however long its files take to remove."""
         path = os.path.join(self.root, session_id)
-        gone = os.path.join(self.root, _DELETED + secrets.token_hex(8))
         with contextlib.suppress(lock.FolderGone, NotADirectoryError):
-            with lock.locked(path):
+            with lock.locked(path, self._options.timeout):
                 if (entry := self._entry(session_id)) is None:
                     # A creation that was killed may have staged messages.
                     Folder(path, self._sync).sweep()
+                    Folder(path, self._sync).drop_attachments()
                     return False
                 if not wanted(entry):
                     return False
@@ -110,9 +120,11 @@ class FileBackend(Backend):
                     raise StoreUnavailable(f"{path} is a link; delete it and what it points to yourself")
                 if disk.OPENS_FOLDERS:
                     os.rename(path, gone)
-                    return True
-            # Windows cannot rename a folder while the lock file in it is open.
-            os.rename(path, gone)
+            if not disk.OPENS_FOLDERS:
+                # Windows cannot rename a folder while the lock file in it is open.
+                os.rename(path, gone)
+            if (parent := parent_in(entry.header)) is not None:
+                children.forget(self.root, parent, session_id)
             return True
         return False
 

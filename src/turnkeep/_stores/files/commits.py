@@ -11,9 +11,12 @@ from collections.abc import Iterator
 import msgspec
 
 from turnkeep._stores.contract import Batch
-from turnkeep._stores.files import disk, journal
+from turnkeep._stores.files import children, disk, index, journal
 from turnkeep._stores.files.folder import Folder
 from turnkeep._stores.files.journal import Commit, Journal
+
+# Opening a session reads the journal's last line, so a longer one is followed by one that changes nothing.
+_LONG_LINE = 4096
 
 
 def begin_journal(folder: Folder, then: bytes = b"") -> tuple[bytes, int]:
@@ -28,17 +31,19 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
     """Returns where the journal now ends."""
     sync = folder.sync
     puts = [(put.number, put.current) for put in batch.puts]
-    commit = Commit(*batch[:4], puts, list(batch.moves), [], batch.head is not None)
+    spent = [(number, msgspec.Raw(data)) for number, data in batch.spent]
+    commit = Commit(*batch[:4], puts, list(batch.moves), [], batch.head is not None, spent, batch.reindexed)
+    commit.growing = list(batch.growing)
     contents = [put.data for put in batch.puts] + ([batch.head.data] if batch.head else [])
+    _write_beforehand(folder, batch)
     try:
         if not all(current for _, current in commit.put + commit.move):
             disk.make_folder(folder.branches, sync)
         for (staged, _), data in zip(_placings(folder, offset, commit), contents, strict=True):
             disk.write(staged, readable(data), sync)
         for number, data in batch.chunks:
-            _append_chunk(folder, commit, number, data)
-        # One renamed file is atomic by itself, so only other changes need the journal on the disk first.
-        several = sync and bool(len(contents) != 1 or commit.move or commit.chunk or batch.settled)
+            _append_chunk(folder, file, commit, number, data)
+        several = sync and not _stands_alone(folder, batch)
         if several and (contents or any(start == 0 for _, start, _ in commit.chunk)):
             disk.flush_folder(folder.path)
         line = journal.line_of(commit)
@@ -56,7 +61,45 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
     if sync and batch.settled:
         # A stream that came back after a power cut would be added to its message a second time.
         disk.flush_folder(folder.path)
-    return offset + len(line)
+    # The commit stands without either of these.
+    with contextlib.suppress(OSError):
+        if batch.reindexed:
+            file.raise_version()
+        if len(line) > _LONG_LINE and not commit.chunk:
+            file.append(file.size, journal.line_of(Commit(*batch[:4], growing=commit.growing)), False)
+    return file.size
+
+
+def _write_beforehand(folder: Folder, batch: Batch) -> None:
+    """What a commit refers to, and what means nothing without it."""
+    if batch.attachments:
+        disk.make_folder(folder.attachments, folder.sync)
+        for digest, content in batch.attachments:
+            if disk.read_if_there(folder.attachment(digest)) != content:
+                folder.put(folder.attachment(digest), content)
+        if folder.sync:
+            disk.flush_folder(folder.attachments)
+    if batch.reindexed:
+        index.replace(folder, batch.keys)
+    elif batch.keys:
+        index.add(folder, batch.keys)
+    if batch.head is not None and batch.head.parent is not None:
+        root, session_id = os.path.split(folder.path)
+        children.note(root, batch.head.parent, session_id, folder.sync)
+
+
+def _stands_alone(folder: Folder, batch: Batch) -> bool:
+    """Whether a commit is one renamed file, which is whole even if a power cut loses its line.
+
+    A reader then comes upon a new message by trying the next number. Nothing shows that an old one has
+    spent more.
+    """
+    files = len(batch.puts) + (batch.head is not None)
+    if files != 1 or batch.moves or batch.chunks or batch.settled or batch.reindexed:
+        return False
+    return all(
+        put.number == 1 or folder.has(put.number - 1) if put.new else not batch.spent for put in batch.puts
+    )
 
 
 def finish(folder: Folder, offset: int, commit: Commit) -> None:
@@ -83,8 +126,8 @@ def readable(data: bytes) -> bytes:
 
 
 def _placings(folder: Folder, offset: int, commit: Commit) -> Iterator[tuple[str, str]]:
-    for index, (number, current) in enumerate(commit.put):
-        yield folder.staged(offset, index), folder.file(number, current)
+    for at, (number, current) in enumerate(commit.put):
+        yield folder.staged(offset, at), folder.file(number, current)
     if commit.head:
         yield folder.staged(offset, "head"), folder.meta
 
@@ -101,9 +144,12 @@ def _is_due(source: str, target: str) -> bool:
     return os.path.lexists(source) and not (is_move and os.path.lexists(target))
 
 
-def _append_chunk(folder: Folder, commit: Commit, number: int, data: bytes) -> None:
+def _append_chunk(folder: Folder, file: Journal, commit: Commit, number: int, data: bytes) -> None:
     path = folder.stream(number)
     start = os.path.getsize(path) if os.path.exists(path) else 0
+    if start and (committed := file.stream_size(number)) is not None and committed < start:
+        # A writer was killed between its chunk and its line.
+        os.truncate(path, start := committed)
     commit.chunk.append((number, start, start + len(data) + 1))
     disk.write(path, data + b"\n", folder.sync, os.O_APPEND)
 
@@ -116,7 +162,7 @@ def _take_back(folder: Folder, file: Journal, offset: int, commit: Commit, batch
     if file.has_grown(offset):
         done = [step for step in _steps(folder, offset, commit) if not os.path.lexists(step[0])]
         reversible = {folder.file(number, not current) for number, current in commit.move}
-        reversible |= {folder.staged(offset, index) for index, put in enumerate(batch.puts) if put.new}
+        reversible |= {folder.staged(offset, at) for at, put in enumerate(batch.puts) if put.new}
         if not all(source in reversible for source, _ in done):
             return
         for source, target in reversed(done):

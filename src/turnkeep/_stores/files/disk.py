@@ -1,6 +1,7 @@
 """Private files and flushes, on each operating system."""
 
 import contextlib
+import errno
 import os
 import sys
 
@@ -38,10 +39,14 @@ def make_folder(path: str, sync: bool) -> None:
 
 def flush(descriptor: int) -> None:
     if sys.platform == "darwin":
-        # There, fsync stops at the drive's cache.
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    else:
-        os.fsync(descriptor)
+        # There, fsync stops at the drive's cache. But some file systems, such as SMB, can do no better.
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
 
 
 def flush_folder(path: str) -> None:

@@ -1,18 +1,22 @@
 """Which file in a session's folder is which."""
 
 import itertools
+import math
 import os
 import re
+from collections.abc import Collection
 from typing import Any
 
 from turnkeep._model.values import loads
-from turnkeep._stores.contract import Parse, Row
+from turnkeep._stores.contract import Row
 from turnkeep._stores.files import disk, journal
 
 META = "session.meta.json"
 NO_HEADER = b"{}"
 STAGED = ".staged-"
 
+# For a wider range of numbers, listing the folder is quicker than trying each.
+_MOST_TRIED = 1024
 _NUMBERED = re.compile(r"msg_(\d{4}|[1-9]\d{4,17})\.json", re.ASCII)
 _STREAM = re.compile(r"stream_(\d+)\.jsonl", re.ASCII)
 # The Ruby original keeps another library's state beside its messages.
@@ -28,10 +32,15 @@ class Folder:
         self.context = f"{path}{os.sep}{_CONTEXT}"
         self.branches = f"{path}{os.sep}branches"
         self.damaged = f"{path}{os.sep}damaged"
+        self.attachments = f"{path}{os.sep}attachments"
+        self.index = f"{path}{os.sep}index.txt"
         self.names: dict[int, str] = {}
 
     def file(self, number: int, current: bool) -> str:
         return self._path_of(self.names.get(number) or f"msg_{number:04d}.json", current)
+
+    def attachment(self, digest: str) -> str:
+        return f"{self.attachments}{os.sep}{digest}"
 
     def stream(self, number: int) -> str:
         return f"{self.path}{os.sep}stream_{number:04d}.jsonl"
@@ -60,13 +69,23 @@ class Folder:
             for name, current in self.json_files()
         ]
 
-    def rows(self, parse: Parse = bytes) -> list[Row]:
-        folders, read = (self._path_of("", False), self._path_of("", True)), disk.read
+    def rows(self, first: int = 1, last: float = math.inf) -> list[Row]:
+        """Those in a range of numbers, in order."""
+        folders = self._path_of("", False), self._path_of("", True)
+        if last - first > _MOST_TRIED or self.names:
+            files = [file for file in sorted(self._numbered()) if max(first, 1) <= file[0] <= last]
+        else:
+            sides = (False, True) if os.path.isdir(self.branches) else (True,)
+            numbers = range(max(first, 1), int(last) + 1)
+            files = [(number, current, f"msg_{number:04d}.json") for number in numbers for current in sides]
         return [
-            (number, current, parse(read(folders[current] + name)))
-            for number, current, name in sorted(self._numbered())
-            if number
+            (number, current, data)
+            for number, current, name in files
+            if (data := disk.read_if_there(folders[current] + name)) is not None
         ]
+
+    def has(self, number: int) -> bool:
+        return os.path.lexists(self.file(number, True)) or os.path.lexists(self.file(number, False))
 
     def strays(self) -> list[str]:
         """Messages that another program has added, under names that give them no place in the order."""
@@ -86,7 +105,10 @@ class Folder:
         stats = [stat for _, stat in self._stats()] or [os.stat(self.meta)]
         return max(stat.st_mtime_ns for stat in stats) // 1000
 
-    def streams(self) -> list[tuple[int, str]]:
+    def streams(self, numbers: list[int] | None = None) -> list[tuple[int, str]]:
+        """To find them all takes a listing of the folder."""
+        if numbers is not None:
+            return [(number, path) for number in numbers if os.path.exists(path := self.stream(number))]
         return [
             (int(match[1]), self._path_of(name, True))
             for name in disk.names_in(self.path)
@@ -140,8 +162,13 @@ class Folder:
         for path in self.staged_files():
             disk.remove(path)
 
+    def drop_attachments(self, kept: Collection[str] = ()) -> None:
+        for name in disk.names_in(self.attachments):
+            if name not in kept:
+                disk.remove(self.attachment(name))
+
     def flush_all(self) -> None:
-        for path in (self.damaged, self.branches, self.path):
+        for path in (self.damaged, self.attachments, self.branches, self.path):
             if self.sync and os.path.isdir(path):
                 disk.flush_folder(path)
 

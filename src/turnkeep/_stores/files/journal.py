@@ -1,5 +1,6 @@
-"""A session's journal: one line that introduces it, then one for each commit. It holds no content."""
+"""A session's journal: one line that introduces it, then one for each commit. It holds no message."""
 
+import contextlib
 import os
 import secrets
 from typing import Self
@@ -14,6 +15,7 @@ from turnkeep._stores.files import disk
 NAME = "journal.jsonl"
 # The start of the first line, which tells this journal from any other.
 _MARK_SIZE = len('{"token":"0123456789abcdef"')
+_FIRST_VERSION = b',"version":1'
 
 
 class Opening(Struct, omit_defaults=True):
@@ -33,6 +35,17 @@ class Commit(Struct, omit_defaults=True):
     # A record's number, and the range of bytes that its stream file gained.
     chunk: list[tuple[int, int, int]] = []
     head: bool = False
+    # As in `Batch`.
+    spent: list[tuple[int, msgspec.Raw]] = []
+    reindexed: bool = False
+    # It is no commit, but says what a repair has left.
+    salvaged: bool = False
+    # The records that have a stream file once it is made.
+    growing: list[int] = []
+
+    @property
+    def counts(self) -> tuple[int, int, int, int]:
+        return self.at, self.last, self.records, self.length
 
 
 _decode_commit = msgspec.json.Decoder(Commit).decode
@@ -43,7 +56,8 @@ def line_of(entry: Opening | Commit) -> bytes:
 
 
 def opening(names: dict[int, str]) -> bytes:
-    return line_of(Opening(secrets.token_hex(8), FORMAT_VERSION, names))
+    """Its version rises once a commit has made the session one of the present format."""
+    return line_of(Opening(secrets.token_hex(8), 1, names))
 
 
 class Journal:
@@ -76,9 +90,6 @@ class Journal:
         os.lseek(self._descriptor, start, os.SEEK_SET)
         return os.read(self._descriptor, end - start)
 
-    def _tail(self, size: int) -> bytes:
-        return self._read(max(self.size - size, 0), self.size)
-
     def _damaged(self, offset: int) -> Damaged:
         line = self._read(0, offset).count(b"\n") + 1
         return Damaged(
@@ -102,10 +113,10 @@ class Journal:
             raise self._damaged(0)
         return opening, len(line) + 1
 
-    def commits(self, start: int) -> tuple[list[tuple[int, Commit]], int]:
+    def commits(self, start: int, stop: int | None = None) -> tuple[list[tuple[int, Commit]], int]:
         """Each commit from `start` on with its offset, and where the last of them ends."""
         commits = []
-        for line in self._read(start, self.size).split(b"\n")[:-1]:
+        for line in self._read(start, stop or self.size).split(b"\n")[:-1]:
             try:
                 commits.append((start, _decode_commit(line)))
             except (msgspec.DecodeError, UnicodeError):
@@ -113,14 +124,31 @@ class Journal:
             start += len(line) + 1
         return commits, start
 
-    def last_commit(self) -> tuple[list[tuple[int, Commit]], int]:
+    def last_commit(self, before: int | None = None) -> tuple[list[tuple[int, Commit]], int]:
         """As `commits`, for the last one alone, without reading the rest."""
-        reach = 1024
-        while (data := self._tail(reach)).count(b"\n") < 2 and reach < self.size:
+        reach, stop = 1024, before or self.size
+        while (data := self._read(max(stop - reach, 0), stop)).count(b"\n") < 2 and reach < stop:
             reach *= 8
         end = data.rfind(b"\n")
         start = data.rfind(b"\n", 0, max(end, 0))
-        return self.commits(self.size - len(data) + 1 + (start if start >= 0 else end))
+        return self.commits(stop - len(data) + 1 + (start if start >= 0 else end), stop)
+
+    def stream_size(self, number: int) -> int | None:
+        """How much of a record's stream file has been committed. None if the journal does not say."""
+        offset = self.size
+        with contextlib.suppress(Damaged):
+            while found := self.last_commit(offset)[0]:
+                offset, commit = found[0]
+                sizes = {put: 0 for put, _ in commit.put} | {grown: stop for grown, _, stop in commit.chunk}
+                if number in sizes:
+                    return sizes[number]
+        return None
+
+    def raise_version(self) -> None:
+        """Version 0.1 then refuses the folder by name, even if the header is damaged."""
+        if self._read(_MARK_SIZE, _MARK_SIZE + len(_FIRST_VERSION)) == _FIRST_VERSION:
+            os.lseek(self._descriptor, -1, os.SEEK_CUR)
+            disk.write_all(self._descriptor, b"%d" % FORMAT_VERSION)
 
     def is_at(self, offset: int) -> bool:
         return self.size == offset or (self.size > offset and b"\n" not in self._read(offset, self.size))
@@ -135,6 +163,7 @@ class Journal:
             self.cut(offset, False)
         os.lseek(self._descriptor, offset, os.SEEK_SET)
         disk.write_all(self._descriptor, line)
+        self.size = offset + len(line)
         if sync:
             disk.flush(self._descriptor)
 

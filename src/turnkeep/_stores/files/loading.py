@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from turnkeep._errors import Damaged
-from turnkeep._stores.contract import Changes, Chunk, Parse, Row
-from turnkeep._stores.files import commits, disk
+from turnkeep._stores.contract import NEWEST, Changes, Chunk, Row
+from turnkeep._stores.files import commits, disk, index
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Commit, Journal
 
@@ -17,20 +17,40 @@ def adopt(folder: Folder) -> Changes | None:
     cursor, rows, header = folder.listing(), folder.adopt(), disk.read_if_there(folder.meta)
     if header is None and not rows:
         return None
+    counts = folder.modified(), folder.last_number(rows), len(rows), _length(rows)
     header = NO_HEADER if header is None else header
-    return Changes(
-        cursor, True, folder.modified(), folder.last_number(rows), header, rows, _all_chunks(folder, None)
-    )
+    return Changes(cursor, True, *counts, header, rows, _all_chunks(folder, None), indexed=False)
 
 
-def load(folder: Folder, file: Journal, parse: Parse = bytes) -> Changes | None:
-    changes, problems = load_anyway(folder, file, parse)
+def load(folder: Folder, file: Journal, everything: bool = False) -> Changes | None:
+    if not everything and (changes := _load_newest(folder, file)) is not None:
+        return changes
+    changes, problems = load_anyway(folder, file)
     if problems:
         raise Damaged(problems[0])
     return changes
 
 
-def load_anyway(folder: Folder, file: Journal, parse: Parse = bytes) -> tuple[Changes | None, list[str]]:
+def _load_newest(folder: Folder, file: Journal) -> Changes | None:
+    """None if that would be everything, or if anything is not as the journal says."""
+    folder.names = file.opening()[0].names
+    found, end = file.last_commit()
+    if not found or (last := found[0][1]).last <= NEWEST:
+        return None
+    commits.finish(folder, *found[0])
+    rows, header = folder.rows(last.last - NEWEST + 1, last.last), disk.read_if_there(folder.meta)
+    if header is None or not _is_indexed(folder, last) or doubled(rows) or _cut_streams(folder, last):
+        return None
+    chunks = _all_chunks(folder, file, last.growing)
+    return Changes((file.mark, end), True, *last.counts, header, rows, chunks, keys=index.count(folder))
+
+
+def _is_indexed(folder: Folder, last: Commit) -> bool:
+    """A message past the last is another program's, or one whose line a power cut took."""
+    return not last.salvaged and not folder.has(last.last + 1)
+
+
+def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str]]:
     """All that is there, and what is wrong with the journal's last line or is not as that says."""
     folder.names = file.opening()[0].names
     problems = []
@@ -41,28 +61,55 @@ def load_anyway(folder: Folder, file: Journal, parse: Parse = bytes) -> tuple[Ch
         problems.append(str(error))
     if found:
         commits.finish(folder, *found[0])
-    rows, header = folder.rows(parse), disk.read_if_there(folder.meta)
+    rows, header = folder.rows(), disk.read_if_there(folder.meta)
     if header is None and not rows and not found:
         return None, []
-    last = found[0][1] if found else Commit(folder.modified(), 0, 0, 0)
+    last = found[0][1] if found else Commit(folder.modified(), 0, 0, 0, salvaged=True)
     numbers = {row[0] for row in rows}
     missing = [folder.meta] if header is None and found else []
     if len(numbers) < last.records:
         missing += _missing(folder, file, numbers, last)
     problems += [f"{path} is missing; {_NEXT_STEP}" for path in missing]
-    if len(numbers) < len(rows):
-        problems += [
-            f"{folder.file(number, False)} has the name of a message on the current branch; "
-            "`turnkeep verify --repair` sets it aside"
-            for number in doubled(rows)
-        ]
-    problems += [
+    problems += doubling(folder, rows) + _cut_streams(folder, last)
+    counts = last.at, max(last.last, folder.last_number(rows)), len(rows), _length(rows)
+    header, chunks = NO_HEADER if header is None else header, _all_chunks(folder, file)
+    indexed = _is_indexed(folder, last) and counts == last.counts
+    return Changes(
+        (file.mark, end), True, *counts, header, rows, chunks, indexed, index.count(folder)
+    ), problems
+
+
+def _length(rows: list[Row]) -> int:
+    return sum(current for _, current, _ in rows)
+
+
+def _cut_streams(folder: Folder, last: Commit) -> list[str]:
+    return [
         f"{folder.stream(number)} is missing or cut short; {_NEXT_STEP}"
         for number, _, stop in last.chunk
         if not os.path.exists(folder.stream(number)) or os.path.getsize(folder.stream(number)) < stop
     ]
-    number, header = max(last.last, folder.last_number(rows)), NO_HEADER if header is None else header
-    return Changes((file.mark, end), True, last.at, number, header, rows, _all_chunks(folder, file)), problems
+
+
+def doubling(folder: Folder, rows: list[Row]) -> list[str]:
+    return [
+        f"{folder.file(number, False)} has the name of a message on the current branch; "
+        "`turnkeep verify --repair` sets it aside"
+        for number in doubled(rows)
+    ]
+
+
+def spending(folder: Folder, file: Journal) -> dict[int, bytes] | None:
+    opening, start = file.opening()
+    folder.names, found = opening.names, [commit for _, commit in file.commits(start)[0]]
+    if not found or not _is_indexed(folder, found[-1]):
+        return None
+    since = max((at for at, commit in enumerate(found) if commit.reindexed), default=None)
+    return (
+        None
+        if since is None
+        else {number: bytes(data) for one in found[since:] for number, data in one.spent}
+    )
 
 
 def doubled(rows: list[Row]) -> list[int]:
@@ -77,21 +124,19 @@ def _history(file: Journal) -> list[Commit]:
         return []
 
 
-def committed_streams(folder: Folder, file: Journal | None) -> Iterator[tuple[int, bytes]]:
+def committed_streams(
+    folder: Folder, file: Journal | None, numbers: list[int] | None = None
+) -> Iterator[tuple[int, bytes]]:
     """Each stream without its last line, if a recorder was killed before the journal had that."""
-    streams = folder.streams()
-    ends: dict[int, int] = {}
-    for commit in _history(file) if file and streams else ():
-        ends.update((number, 0) for number, _ in commit.put)
-        ends.update((number, stop) for number, _, stop in commit.chunk)
-    for number, path in streams:
+    for number, path in folder.streams(numbers):
         data = disk.read(path)
         last_line = data.rfind(b"\n", 0, -1) + 1
-        yield number, data[: last_line if last_line == ends.get(number) else data.rfind(b"\n") + 1]
+        uncommitted = file is not None and last_line == file.stream_size(number)
+        yield number, data[: last_line if uncommitted else data.rfind(b"\n") + 1]
 
 
-def _all_chunks(folder: Folder, file: Journal | None) -> list[Chunk]:
-    streams = committed_streams(folder, file)
+def _all_chunks(folder: Folder, file: Journal | None, numbers: list[int] | None = None) -> list[Chunk]:
+    streams = committed_streams(folder, file, numbers)
     return [(number, line) for number, data in streams for line in data.split(b"\n")[:-1]]
 
 
@@ -124,7 +169,7 @@ def catch_up(folder: Folder, file: Journal, offset: int) -> Changes | None:
     except FileNotFoundError:
         return load(folder, file)
     last = found[-1][1]
-    return Changes((file.mark, end), False, last.at, last.last, header, rows, chunks)
+    return Changes((file.mark, end), False, *last.counts, header, rows, chunks)
 
 
 def _chunks(folder: Folder, number: int, spans: list[tuple[int, int]]) -> Iterator[Chunk]:

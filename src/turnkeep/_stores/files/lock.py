@@ -3,8 +3,10 @@
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Iterator
 
+from turnkeep._errors import TimedOut
 from turnkeep._stores.files import disk
 
 if sys.platform != "win32":
@@ -27,7 +29,7 @@ if sys.platform != "win32":
 
 
 @contextlib.contextmanager
-def locked(folder: str) -> Iterator[None]:
+def locked(folder: str, timeout: float) -> Iterator[None]:
     """Holds a folder against other threads and processes. The system lets go if this one dies.
 
     Locking the folder itself needs no file, so reading writes nothing.
@@ -37,9 +39,13 @@ def locked(folder: str) -> Iterator[None]:
 
         if not os.path.isdir(folder):
             raise FolderGone(folder)
-        with filelock.FileLock(os.path.join(folder, LOCK_FILE), mode=0o600):
-            yield
+        try:
+            with filelock.FileLock(os.path.join(folder, LOCK_FILE), timeout, mode=0o600):
+                yield
+        except filelock.Timeout:
+            raise _timed_out(folder, timeout) from None
         return
+    began = time.monotonic()
     while True:
         try:
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -47,7 +53,10 @@ def locked(folder: str) -> Iterator[None]:
             break
         try:
             _locks.add(descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            while not _try_lock(descriptor):
+                if (waited := time.monotonic() - began) > timeout:
+                    raise _timed_out(folder, timeout)
+                time.sleep(min(0.0002 + waited / 50, 0.02))
             # The folder may have been deleted, and even made again, during the wait.
             if _is_at(descriptor, folder):
                 yield
@@ -58,6 +67,22 @@ def locked(folder: str) -> Iterator[None]:
             _locks.discard(descriptor)
             os.close(descriptor)
     raise FolderGone(folder)
+
+
+def _try_lock(descriptor: int) -> bool:
+    """A flock that waits cannot be given a limit."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _timed_out(folder: str, timeout: float) -> TimedOut:
+    return TimedOut(
+        f"{folder}: another program keeps it locked, and has done for {timeout:g} seconds; "
+        "see whether one is stopped, and try again"
+    )
 
 
 class FolderGone(Exception):

@@ -2,10 +2,11 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
-from turnkeep._stores.contract import Batch, Changes, Cursor, Head, Log, Parse
-from turnkeep._stores.files import commits, disk, loading, lock, salvage
+from turnkeep._errors import Damaged
+from turnkeep._stores.contract import Batch, Changes, Cursor, Key, Log, Options, Row, Salvage
+from turnkeep._stores.files import commits, disk, index, loading, lock, salvage
 from turnkeep._stores.files.folder import Folder
 from turnkeep._stores.files.journal import Journal
 
@@ -13,8 +14,8 @@ from turnkeep._stores.files.journal import Journal
 class FileLog(Log):
     """A cursor is the journal's mark and size, or for a folder that has none, its listing and -1."""
 
-    def __init__(self, path: str, sync: bool) -> None:
-        self._folder = Folder(path, sync)
+    def __init__(self, path: str, options: Options) -> None:
+        self._folder, self._timeout = Folder(path, options.sync), options.timeout
         self._holding = False
         self._outdated = False
 
@@ -30,7 +31,7 @@ class FileLog(Log):
         try:
             with contextlib.ExitStack() as stack:
                 with contextlib.suppress(lock.FolderGone):
-                    stack.enter_context(lock.locked(self._folder.path))
+                    stack.enter_context(lock.locked(self._folder.path, self._timeout))
                     self._holding = True
                 yield self._holding
         except OSError as error:
@@ -46,7 +47,10 @@ class FileLog(Log):
             return folder.stream(number)
         return folder.file(number, not os.path.exists(folder.file(number, False)))
 
-    def read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
+    def place_of_attachment(self, digest: str) -> str:
+        return self._folder.attachment(digest)
+
+    def read(self, since: Cursor | None, everything: bool = False) -> Changes | None:
         folder = self._folder
         since = None if self._outdated else since
         if since is not None:
@@ -56,18 +60,50 @@ class FileLog(Log):
         with self.exclusive() as there:
             if not there:
                 return None
-            changes = self._read(since, parse)
+            changes = self._read(since, everything or self._outdated)
             self._outdated = False
             return changes
 
-    def _read(self, since: Cursor | None, parse: Parse = bytes) -> Changes | None:
+    def _read(self, since: Cursor | None, everything: bool) -> Changes | None:
         folder = self._folder
         if (opened := Journal.if_there(folder.path)) is None:
             return Changes(since) if since and since == folder.listing() else loading.adopt(folder)
         with opened as file:
             if isinstance(since, tuple) and since[0] == file.mark and since[1] <= file.size:
                 return loading.catch_up(folder, file, since[1])
-            return loading.load(folder, file, parse)
+            return loading.load(folder, file, everything)
+
+    def fetch(self, since: Cursor, first: int, last: int) -> Sequence[Row] | None:
+        assert isinstance(since, tuple)
+        with self.exclusive():
+            if (opened := Journal.if_there(self._folder.path)) is None:
+                return None
+            with opened as file:
+                if file.mark != since[0] or not file.is_at(since[1]):
+                    return None
+            rows = self._folder.rows(first, last)
+        if problems := loading.doubling(self._folder, rows):
+            raise Damaged(problems[0])
+        return rows
+
+    def look_up(self, key: int) -> list[int]:
+        with self.exclusive():
+            return index.look_up(self._folder, key)
+
+    def keys(self) -> list[Key]:
+        with self.exclusive():
+            return index.keys(self._folder)
+
+    def attachment(self, digest: str) -> bytes | None:
+        with self.exclusive():
+            return disk.read_if_there(self._folder.attachment(digest))
+
+    def spending(self) -> dict[int, bytes] | None:
+        with self.exclusive():
+            if (opened := Journal.if_there(self._folder.path)) is None:
+                return None
+            with opened as file:
+                return loading.spending(self._folder, file)
 
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         folder = self._folder
@@ -106,11 +142,11 @@ class FileLog(Log):
         with self.exclusive() as there:
             return salvage.survey(self._folder) if there else (None, [])
 
-    def salvage(self, numbers: Sequence[int], chunked: Sequence[int], head: Head | None) -> None:
+    def salvage(self, damaged: Salvage) -> None:
         with self.exclusive():
-            salvage.salvage(self._folder, numbers, chunked, head)
+            salvage.salvage(self._folder, damaged)
 
-    def scrub(self, clean: Callable[[bytes], bytes]) -> None:
+    def scrub(self, clean: Callable[[bytes], bytes], attachments: Collection[str]) -> None:
         with self.exclusive() as there:
             if there:
-                salvage.scrub(self._folder, clean)
+                salvage.scrub(self._folder, clean, attachments)

@@ -4,10 +4,10 @@ The caller holds the folder's lock.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 
 from turnkeep._errors import Damaged
-from turnkeep._stores.contract import Changes, Head
+from turnkeep._stores.contract import Changes, Salvage
 from turnkeep._stores.files import commits, disk, journal, loading
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Commit, Journal
@@ -33,14 +33,14 @@ def survey(folder: Folder) -> tuple[Changes | None, list[str]]:
     return changes, list(dict.fromkeys(problems))
 
 
-def salvage(folder: Folder, numbers: Sequence[int], chunked: Sequence[int], head: Head | None) -> None:
+def salvage(folder: Folder, damaged: Salvage) -> None:
     """A crash in here leaves damage that a second run mends."""
-    changes, problems = survey(folder)
+    (changes, problems), (numbers, chunked, attachments, head) = survey(folder), damaged
     assert changes is not None
     rows = {number: current for number, current, _ in changes.rows}
     paths = [folder.file(number, False) for number in loading.doubled(list(changes.rows))]
     paths += [folder.file(number, rows[number]) for number in numbers]
-    paths += [folder.stream(number) for number in chunked]
+    paths += [folder.stream(number) for number in chunked] + list(map(folder.attachment, attachments))
     if problems:
         # With the journal in doubt, a staged file may be part of a commit that was made.
         paths += folder.strays() + folder.staged_files()
@@ -53,13 +53,14 @@ def salvage(folder: Folder, numbers: Sequence[int], chunked: Sequence[int], head
     if head is not None or not os.path.exists(folder.meta):
         folder.put(folder.meta, commits.readable(head.data if head else NO_HEADER))
     kept = [(number, current) for number, current in rows.items() if number not in numbers]
-    commit = Commit(changes.at, changes.last_number, len(kept), sum(on for _, on in kept), move=kept)
+    length = sum(current for _, current in kept)
+    commit = Commit(changes.at, changes.last_number, len(kept), length, move=kept, salvaged=True)
     folder.flush_all()
     commits.begin_journal(folder, journal.line_of(commit))
     folder.flush_all()
 
 
-def scrub(folder: Folder, clean: Callable[[bytes], bytes]) -> None:
+def scrub(folder: Folder, clean: Callable[[bytes], bytes], attachments: Collection[str]) -> None:
     others = [os.path.join(folder.damaged, name) for name in disk.names_in(folder.damaged)]
     if (opened := Journal.if_there(folder.path)) is not None:
         with opened as file:
@@ -69,6 +70,7 @@ def scrub(folder: Folder, clean: Callable[[bytes], bytes]) -> None:
                 os.truncate(folder.stream(number), len(kept))
         others += folder.strays()
     folder.sweep()
+    folder.drop_attachments(attachments)
     for path in [*others, folder.context]:
         if (data := disk.read_if_there(path)) and (cleaned := clean(data)) != data:
             folder.put(path, cleaned)

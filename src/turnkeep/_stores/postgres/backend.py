@@ -1,123 +1,74 @@
-"""PostgreSQL's schema, its transactions and its index of words."""
+"""PostgreSQL's transactions and its index of words."""
 
 import contextlib
-import functools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import psycopg
 
 from turnkeep._model.values import dumps, loads, map_strings
-from turnkeep._stores.contract import Batch
-from turnkeep._stores.postgres.connections import Connections, execute
+from turnkeep._stores.contract import Batch, Options
+from turnkeep._stores.postgres import schema
+from turnkeep._stores.postgres.connections import Connections
 from turnkeep._stores.sql.backend import SqlBackend
 from turnkeep._stores.sql.database import Run, column_text
 
-_MIGRATION_LOCK = int.from_bytes(b"turnkeep")
 # A tsvector holds a little under a megabyte. A message with more is a candidate in every search.
 _MAX_WORD_BYTES = 900_000
 _TOO_MANY_WORDS = "_"
 
 _PUT = """INSERT INTO turnkeep_messages (session, version, number, current, id, role, data, exact)
     VALUES ({}) ON CONFLICT (session, number) DO UPDATE
-    SET version = excluded.version, current = excluded.current,
+    SET version = excluded.version, current = excluded.current, id = excluded.id, role = excluded.role,
         data = excluded.data, exact = excluded.exact"""
-
-_MIGRATIONS: dict[str, Sequence[str]] = {
-    "0001_sessions_and_messages": (
-        """CREATE TABLE turnkeep_sessions (
-            key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id text COLLATE "C" NOT NULL UNIQUE,
-            owner text, title text, updated bigint NOT NULL, version bigint NOT NULL,
-            last_number bigint NOT NULL, records bigint NOT NULL, length bigint NOT NULL,
-            indexed bigint NOT NULL DEFAULT 0, rebuilt bigint NOT NULL DEFAULT 0)""",
-        "CREATE INDEX turnkeep_sessions_newest ON turnkeep_sessions (updated, id)",
-        "CREATE INDEX turnkeep_sessions_owned ON turnkeep_sessions (owner, updated, id) "
-        "WHERE owner IS NOT NULL",
-        """CREATE TABLE turnkeep_headers (
-            session bigint PRIMARY KEY, version bigint NOT NULL, data text NOT NULL)""",
-        """CREATE TABLE turnkeep_messages (
-            key bigint GENERATED ALWAYS AS IDENTITY, session bigint NOT NULL, version bigint NOT NULL,
-            number bigint NOT NULL, current boolean NOT NULL, id text NOT NULL, role text NOT NULL,
-            data json NOT NULL, exact text, PRIMARY KEY (session, number))""",
-        "CREATE INDEX turnkeep_messages_changed ON turnkeep_messages (session, version)",
-        """CREATE TABLE turnkeep_chunks (
-            session bigint NOT NULL, version bigint NOT NULL, number bigint NOT NULL, data text NOT NULL,
-            PRIMARY KEY (session, version, number))""",
-        "CREATE TABLE turnkeep_damaged (session bigint NOT NULL, what text NOT NULL, data bytea NOT NULL)",
-        # ANALYZE would keep samples of the content, where they outlive a redaction.
-        "ALTER TABLE turnkeep_sessions ALTER title SET STATISTICS 0",
-        "ALTER TABLE turnkeep_messages ALTER data SET STATISTICS 0, ALTER exact SET STATISTICS 0",
-        "ALTER TABLE turnkeep_headers ALTER data SET STATISTICS 0",
-        "ALTER TABLE turnkeep_chunks ALTER data SET STATISTICS 0",
-        "ALTER TABLE turnkeep_damaged ALTER data SET STATISTICS 0",
-        # One round trip for the usual commit, with plans that the server keeps.
-        """CREATE FUNCTION turnkeep_commit_one(
-            bigint, bigint, bigint, boolean, text, text, json, text, bigint, bigint, bigint, bigint, boolean
-        ) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
-            IF NOT $13 THEN PERFORM set_config('synchronous_commit', 'off', true); END IF;
-            UPDATE turnkeep_sessions SET version = version + 1, updated = $9, last_number = $10,
-                records = $11, length = $12 WHERE key = $1 AND version = $2;
-            IF NOT FOUND THEN RETURN false; END IF;
-            INSERT INTO turnkeep_messages (session, version, number, current, id, role, data, exact)
-                VALUES ($1, $2 + 1, $3, $4, $5, $6, $7, $8) ON CONFLICT (session, number) DO UPDATE
-                SET version = $2 + 1, current = $4, data = $7, exact = $8;
-            RETURN true;
-        END $$""",
-    ),
-    "0002_search": (
-        "CREATE UNIQUE INDEX turnkeep_messages_key ON turnkeep_messages (key)",
-        "CREATE TABLE turnkeep_words (message bigint PRIMARY KEY, words tsvector NOT NULL)",
-        "CREATE INDEX turnkeep_words_found ON turnkeep_words USING gin (words)",
-        "ALTER TABLE turnkeep_words ALTER words SET STATISTICS 0",
-    ),
-}
 
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # A worker that freezes or vanishes must not keep a session's row locked for good.
 _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'"
-_COMMIT_ONE = f"SELECT turnkeep_commit_one({', '.join('?' * 13)})"
+_COMMIT_MESSAGE = f"SELECT turnkeep_commit_message({', '.join('?' * 15)})"
 
 
 class PostgresBackend(SqlBackend):
-    migrations = _MIGRATIONS
+    migrations = schema.MIGRATIONS
     data_column = "convert_to(coalesce(exact, data::text), 'UTF8')"
     for_update = "FOR UPDATE"
     put_message = _PUT.format(", ".join("?" * 8))
 
-    def __init__(self, url: str, sync: bool) -> None:
-        self._sync, self._connections = sync, Connections(url)
+    def __init__(self, url: str, options: Options) -> None:
+        self._sync, self._connections = options.sync, Connections(url, options.timeout)
         self.name = self._connections.name
+        # The server gives up on a lock just before we give up on the server, so nothing is written later.
+        self._lock_timeout = f"{math.ceil(options.timeout * 900)}ms"
+        self._begin_writing = f"{_BEGIN_WRITING}; SET LOCAL lock_timeout = '{self._lock_timeout}'"
+        self._begin_writing += "; SET LOCAL synchronous_commit = off" * (not self._sync)
         # Opening starts no pool, so a store that is refused leaves no threads behind.
         with self._connections.direct() as connection:
-            run = functools.partial(execute, connection)
-            if run("SELECT to_regclass('turnkeep_migrations')")[0][0] is None or self.due_migrations(run):
-                with connection.transaction():
-                    run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-                    run("SELECT pg_advisory_xact_lock(?)", [_MIGRATION_LOCK])
-                    self.migrate(run)
+            if not schema.is_ready(self, connection.run):
+                with connection.within(self._begin_writing) as run:
+                    schema.prepare(self, run)
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._connections.borrowed() as connection:
-            return execute(connection, sql, parameters)
+            return connection.run(sql, parameters)
 
     @contextlib.contextmanager
     def transaction(self, writing: bool) -> Iterator[Run]:
-        with self._connections.borrowed() as connection:
-            unflushed = "; SET LOCAL synchronous_commit = off" * (not self._sync)
-            try:
-                connection.execute(_BEGIN_WRITING + unflushed if writing else _BEGIN_READING)
-                yield functools.partial(execute, connection)
-                connection.execute("COMMIT")
-            except BaseException:
-                with contextlib.suppress(psycopg.Error):
-                    connection.execute("ROLLBACK")
-                raise
+        with (
+            self._connections.borrowed() as connection,
+            connection.within(self._begin_writing if writing else _BEGIN_READING) as run,
+        ):
+            yield run
 
-    def commit_one(self, since: tuple[int, int], batch: Batch) -> bool:
-        values = [*since, *self.put_values(batch.puts[0]), *batch[:4], self._sync]
+    def commit_one(self, since: tuple[int, int], batch: Batch) -> bool | None:
+        more = batch.head or batch.moves or batch.chunks or batch.settled or batch.attachments or batch.keys
+        if more or len(batch.puts) != 1:
+            return None
+        spent = batch.spent[0][1].decode() if batch.spent else None
+        values = [*since, *self.put_values(batch.puts[0]), *batch[:4], self._sync, self._lock_timeout, spent]
         with self._connections.borrowed() as connection:
             try:
-                return bool(execute(connection, _COMMIT_ONE, values)[0][0])
+                return bool(connection.run(_COMMIT_MESSAGE, values)[0][0])
             except psycopg.errors.SerializationFailure:
                 # This is how a server whose default isolation is stricter says that another came first.
                 return False

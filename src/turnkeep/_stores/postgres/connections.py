@@ -1,26 +1,28 @@
 """Connections to PostgreSQL. None keeps any state, so they work behind a transaction pooler."""
 
 import contextlib
+import math
 import os
 import re
 import selectors
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from turnkeep._errors import InvalidInput, StoreUnavailable
+from turnkeep._errors import InvalidInput, StoreUnavailable, TimedOut
+from turnkeep._stores.postgres.link import Link, Silence
+from turnkeep._stores.turns import Turns
 
 _POOL_SIZE = 16
 _POOL_WAIT_SECONDS = 0.5
-_TURN_WAIT_SECONDS = 60
+_CONNECT_SECONDS = 5
 # Without these, a server that has vanished would keep a caller waiting for minutes.
 _TIMEOUTS = {
-    "connect_timeout": 5,
     "keepalives_idle": 10,
     "keepalives_interval": 2,
     "keepalives_count": 3,
@@ -37,18 +39,18 @@ _NEXT_STEPS = {
     "3F": "create the schema that search_path names",
     "42": "check the user's privileges, and that Turnkeep's tables are as it made them",
     "53": "check the server's free space, memory and connections",
+    "55P03": "see whether another program is stopped in a transaction, and try again",
 }
-
-_Connection = psycopg.Connection[tuple[Any, ...]]
 
 
 class _Pool:
     """One process's connections. Threads take turns first, so a busy pool is not taken for an outage."""
 
-    def __init__(self, url: str, settings: dict[str, Any]) -> None:
-        self.turns = threading.BoundedSemaphore(_POOL_SIZE)
-        self.connections: ConnectionPool[_Connection] = ConnectionPool(
+    def __init__(self, url: str, settings: dict[str, Any], name: str, timeout: float) -> None:
+        self.turns = Turns(threading.Semaphore(_POOL_SIZE), timeout, f"{name}: all {_POOL_SIZE} connections")
+        self.connections: ConnectionPool[Link] = ConnectionPool(
             url,
+            connection_class=Link,
             kwargs=settings,
             min_size=0,
             max_size=_POOL_SIZE,
@@ -60,8 +62,8 @@ class _Pool:
 
 
 class Connections:
-    def __init__(self, url: str) -> None:
-        given = _parsed(url)
+    def __init__(self, url: str, timeout: float) -> None:
+        given, self._timeout = _parsed(url), timeout
         self._url, self._password = url, str(given.get("password") or "")
         server = f"{given.get('host', 'localhost')}:{given.get('port', '')}".rstrip(":")
         self.name = f"PostgreSQL at {server}, database {given.get('dbname', '(default)')}"
@@ -71,7 +73,8 @@ class Connections:
             "prepare_threshold": None,
             "client_encoding": "UTF8",
         }
-        self._settings |= {key: value for key, value in _TIMEOUTS.items() if key not in given}
+        limits = _TIMEOUTS | {"connect_timeout": min(_CONNECT_SECONDS, math.ceil(timeout))}
+        self._settings |= {key: value for key, value in limits.items() if key not in given}
         self._pools: dict[int, _Pool] = {}
         self._closing = weakref.finalize(self, _close_own, self._pools)
 
@@ -83,13 +86,18 @@ class Connections:
         message = (
             f"{self.name}: {cause}; {next(steps, 'check the URL and that the server is up, and try again')}"
         )
-        return StoreUnavailable(message.replace(self._password, "***") if self._password else message)
+        waited = isinstance(
+            error, Silence | psycopg.errors.LockNotAvailable | psycopg.errors.ConnectionTimeout
+        )
+        kind = TimedOut if waited else StoreUnavailable
+        return kind(message.replace(self._password, "***") if self._password else message)
 
     @contextlib.contextmanager
-    def direct(self) -> Iterator[_Connection]:
+    def direct(self) -> Iterator[Link]:
         """A pool goes on retrying in the background. A connection of our own says at once what is wrong."""
         try:
-            with contextlib.closing(psycopg.connect(self._url, **self._settings)) as connection:
+            with contextlib.closing(Link.connect(self._url, **self._settings)) as connection:
+                connection.patience = self._timeout
                 yield connection
         except (psycopg.Error, UnicodeError) as error:
             raise self._unavailable(error) from None
@@ -99,37 +107,30 @@ class Connections:
         if not self._closing.alive:
             raise StoreUnavailable(f"{self.name} has been closed; open it again")
         if (pool := self._pools.get(os.getpid())) is None:
-            made = _Pool(self._url, self._settings)
+            made = _Pool(self._url, self._settings, self.name, self._timeout)
             if (pool := self._pools.setdefault(os.getpid(), made)) is not made:
                 made.connections.close()
         return pool
 
     @contextlib.contextmanager
-    def borrowed(self) -> Iterator[_Connection]:
+    def borrowed(self) -> Iterator[Link]:
         pool = self._pool()
-        if not pool.turns.acquire(timeout=_TURN_WAIT_SECONDS):
-            raise StoreUnavailable(f"{self.name}: all {_POOL_SIZE} connections stayed busy; try again")
-        try:
-            if (connection := _living(pool.connections)) is None:
-                with self.direct() as connection:
-                    yield connection
-            else:
-                try:
-                    yield connection
-                finally:
-                    pool.connections.putconn(connection)
-        except (psycopg.Error, UnicodeError) as error:
-            raise self._unavailable(error) from None
-        finally:
-            pool.turns.release()
+        with pool.turns:
+            try:
+                if (connection := _living(pool.connections)) is None:
+                    with self.direct() as connection:
+                        yield connection
+                else:
+                    try:
+                        connection.patience = self._timeout
+                        yield connection
+                    finally:
+                        pool.connections.putconn(connection)
+            except (psycopg.Error, UnicodeError) as error:
+                raise self._unavailable(error) from None
 
     def close(self) -> None:
         self._closing()
-
-
-def execute(connection: _Connection, sql: str, parameters: Sequence[Any] = (), /) -> list[Any]:
-    cursor = connection.execute(sql.replace("?", "%s").encode(), parameters or None, binary=bool(parameters))
-    return cursor.fetchall() if cursor.pgresult is not None and cursor.pgresult.nfields else []
 
 
 def _parsed(url: str) -> dict[str, Any]:
@@ -145,7 +146,7 @@ def _parsed(url: str) -> dict[str, Any]:
     return given
 
 
-def _living(pool: ConnectionPool[_Connection]) -> _Connection | None:
+def _living(pool: ConnectionPool[Link]) -> Link | None:
     """None if the pool cannot connect at the moment."""
     try:
         while _was_dropped(connection := pool.getconn()):
@@ -156,7 +157,7 @@ def _living(pool: ConnectionPool[_Connection]) -> _Connection | None:
     return connection
 
 
-def _was_dropped(connection: _Connection) -> bool:
+def _was_dropped(connection: Link) -> bool:
     """An idle connection has nothing to read, unless the server has said goodbye."""
     with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
         selector.register(connection.fileno(), selectors.EVENT_READ)

@@ -1,6 +1,7 @@
 """The sessions in a database: listing, deleting and searching them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from turnkeep._errors import StoreUnavailable
@@ -11,39 +12,45 @@ from turnkeep._stores.sql.log import SqlLog
 from turnkeep._stores.without_index import scan, text_of
 
 _INDEXED_AT_ONCE = 500
+# The version up to which a session's words are in the index. Version 0.1 moves `indexed` alone, both when
+# it drops the words and when it enters them by its own rules.
+_SEARCHABLE = "CASE WHEN indexed < searched THEN indexed ELSE searched END"
 
 
 class SqlBackend(Database, Backend):
     def log(self, session_id: str) -> Log:
         return SqlLog(self, session_id)
 
-    def entries(self, owner: str | None, after: tuple[int, str] | None, limit: int | None) -> list[Entry]:
-        conditions = ["s.owner = ?"] * (owner is not None) + ["(s.updated, s.id) < (?, ?)"] * (
-            after is not None
-        )
-        where = f"WHERE {' AND '.join(conditions)}" if conditions else ""
-        parameters = [*[owner] * (owner is not None), *(after or ()), 2**62 if limit is None else limit]
+    def entries(
+        self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None
+    ) -> list[Entry]:
+        filters = {"s.owner = ?": (owner,), "s.parent = ?": (parent,), "(s.updated, s.id) < (?, ?)": after}
+        given = {test: values for test, values in filters.items() if values and values[0] is not None}
+        where = f"WHERE {' AND '.join(given)}" if given else ""
+        parameters = [*chain.from_iterable(given.values()), 2**62 if limit is None else limit]
         rows = self.query(f"{_ENTRIES} {where} ORDER BY s.updated DESC, s.id DESC LIMIT ?", parameters)
         return [_entry(row) for row in rows]
 
-    def delete(self, session_ids: Sequence[str], wanted: Callable[[Entry], bool]) -> list[str]:
-        deleted = []
-        for session_id in session_ids:
-            with self.transaction(writing=True) as run:
-                keys = run(f"SELECT key FROM turnkeep_sessions WHERE id = ? {self.for_update}", [session_id])
-                if keys and wanted(_entry(run(f"{_ENTRIES} WHERE s.id = ?", [session_id])[0])):
-                    self.forget_words(run, keys[0][0])
-                    for table in ("messages", "chunks", "headers", "damaged"):
-                        run(f"DELETE FROM turnkeep_{table} WHERE session = ?", keys[0])
-                    run("DELETE FROM turnkeep_sessions WHERE key = ?", keys[0])
-                    deleted.append(session_id)
-        # This also finishes any deletion that a crash cut short.
-        self.erase_leftovers()
-        return deleted
+    def entry(self, session_id: str) -> Entry | None:
+        return next(map(_entry, self.query(f"{_ENTRIES} WHERE s.id = ?", [session_id])), None)
+
+    def delete(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
+        with self.transaction(writing=True) as run:
+            keys = run(f"SELECT key FROM turnkeep_sessions WHERE id = ? {self.for_update}", [session_id])
+            if not keys or not wanted(_entry(run(f"{_ENTRIES} WHERE s.id = ?", [session_id])[0])):
+                return False
+            self.forget_words(run, keys[0][0])
+            for table in ("messages", "chunks", "headers", "damaged"):
+                run(f"DELETE FROM turnkeep_{table} WHERE session = ?", keys[0])
+            # The database itself clears the later tables, so that version 0.1's delete does so too.
+            run("DELETE FROM turnkeep_sessions WHERE key = ?", keys[0])
+        return True
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         mine, parameters = ("", []) if owner is None else ("AND s.owner = ?", [owner])
-        behind = self.query(f"SELECT id FROM turnkeep_sessions s WHERE indexed < version {mine}", parameters)
+        behind = self.query(
+            f"SELECT id FROM turnkeep_sessions s WHERE {_SEARCHABLE} < version {mine}", parameters
+        )
         try:
             for (session_id,) in behind:
                 while self._index_more(session_id):
@@ -74,7 +81,7 @@ class SqlBackend(Database, Backend):
         """The index catches up when it is searched, so that appending never pays for it."""
         with self.transaction(writing=True) as run:
             found = run(
-                f"SELECT key, indexed, version FROM turnkeep_sessions WHERE id = ? {self.for_update}",
+                f"SELECT key, {_SEARCHABLE}, version FROM turnkeep_sessions WHERE id = ? {self.for_update}",
                 [session_id],
             )
             if not found:
@@ -87,7 +94,7 @@ class SqlBackend(Database, Backend):
                 [key, indexed, reach],
             ):
                 self.index(run, message_key, words_in(text_of(data, self.log(session_id), number)))
-            run("UPDATE turnkeep_sessions SET indexed = ? WHERE key = ?", [reach, key])
+            run("UPDATE turnkeep_sessions SET indexed = ?, searched = ? WHERE key = ?", [reach, reach, key])
             return bool(reach < version)
 
 

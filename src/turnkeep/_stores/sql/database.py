@@ -47,11 +47,8 @@ class Database(ABC):
     def forget_words(self, run: Run, session_key: int) -> None:
         """Drops a session's words, in the transaction that deletes or redacts it."""
 
-    def erase_leftovers(self) -> None:  # noqa: B027
-        """Removes what deleted rows left behind in the database's files, where that is ours to do."""
-
     def commit_one(self, since: tuple[int, int], batch: Batch) -> bool | None:
-        """A shortcut for a batch of one message, if the database has one."""
+        """Commits in one statement, if the database can and the batch is of one message. Otherwise None."""
         return None
 
     def migrate(self, run: Run) -> None:

@@ -1,10 +1,12 @@
 """SQLite's schema, its index of words, and erasing from its file."""
 
 import contextlib
+import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from turnkeep._errors import StoreUnavailable
+from turnkeep._stores.contract import Options
 from turnkeep._stores.sql.backend import SqlBackend
 from turnkeep._stores.sql.database import Run
 from turnkeep._stores.sqlite.connection import Connection
@@ -36,7 +38,50 @@ _MIGRATIONS: dict[str, Sequence[str]] = {
         # A row for each deletion or redaction whose leftovers are still to be erased from the file.
         "CREATE TABLE turnkeep_erasures (key INTEGER PRIMARY KEY AUTOINCREMENT)",
     ),
+    "0003_format_version_2": (
+        "ALTER TABLE turnkeep_sessions ADD COLUMN parent TEXT",
+        "ALTER TABLE turnkeep_sessions ADD COLUMN searched INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX turnkeep_sessions_children ON turnkeep_sessions (parent, updated, id) "
+        "WHERE parent IS NOT NULL",
+        """CREATE TABLE turnkeep_attachments (
+            session INTEGER NOT NULL, digest TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (session, digest))""",
+        """CREATE TABLE turnkeep_keys (
+            session INTEGER NOT NULL, hash INTEGER NOT NULL, number INTEGER NOT NULL,
+            PRIMARY KEY (session, hash, number)) WITHOUT ROWID""",
+        """CREATE TABLE turnkeep_spending (
+            session INTEGER NOT NULL, number INTEGER NOT NULL, data TEXT NOT NULL,
+            PRIMARY KEY (session, number)) WITHOUT ROWID""",
+        # Unlike a foreign key, a trigger acts on a connection that has not asked for it.
+        """CREATE TRIGGER turnkeep_sessions_deleted AFTER DELETE ON turnkeep_sessions BEGIN
+            DELETE FROM turnkeep_attachments WHERE session = old.key;
+            DELETE FROM turnkeep_keys WHERE session = old.key;
+            DELETE FROM turnkeep_spending WHERE session = old.key;
+        END""",
+    ),
 }
+# The first with RETURNING.
+_OLDEST = (3, 35)
+
+
+def _expect_capable_library() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST:
+        lack = f"is version {sqlite3.sqlite_version}, and Turnkeep needs {_OLDEST[0]}.{_OLDEST[1]} or later"
+    elif not _has_fts5():
+        lack = "was built without FTS5, which Turnkeep needs for search"
+    else:
+        return
+    raise StoreUnavailable(
+        f"the SQLite in this Python {lack}; install a current Python, or use a folder or PostgreSQL"
+    )
+
+
+def _has_fts5() -> bool:
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.execute("CREATE VIRTUAL TABLE probe USING fts5 (words)")
+        except sqlite3.OperationalError:
+            return False
+    return True
 
 
 class SqliteBackend(SqlBackend):
@@ -46,11 +91,13 @@ class SqliteBackend(SqlBackend):
     put_message = (
         "INSERT INTO turnkeep_messages (session, version, number, current, id, role, data) "
         "VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT)) ON CONFLICT (session, number) "
-        "DO UPDATE SET version = excluded.version, current = excluded.current, data = excluded.data"
+        "DO UPDATE SET version = excluded.version, current = excluded.current, "
+        "id = excluded.id, role = excluded.role, data = excluded.data"
     )
 
-    def __init__(self, path: str, sync: bool) -> None:
-        self.name, self._connection = path, Connection(path, sync)
+    def __init__(self, path: str, options: Options) -> None:
+        _expect_capable_library()
+        self.name, self._connection = path, Connection(path, options)
         try:
             begun = self.query("SELECT 1 FROM sqlite_master WHERE name = 'turnkeep_migrations'")
             if not begun or self.due_migrations(self.query):
@@ -98,7 +145,7 @@ class SqliteBackend(SqlBackend):
         )
         run("INSERT INTO turnkeep_erasures DEFAULT VALUES")
 
-    def erase_leftovers(self) -> None:
+    def erase(self) -> None:
         if (last := self.query("SELECT max(key) FROM turnkeep_erasures")[0][0]) is None:
             return
         try:
@@ -108,7 +155,7 @@ class SqliteBackend(SqlBackend):
             self.query("VACUUM")
             self._connection.empty_log()
         except StoreUnavailable as error:
-            raise StoreUnavailable(
+            raise type(error)(
                 f"{error}. The content is gone from the store but not yet from its files: repeat the call"
             ) from error
         self.query("DELETE FROM turnkeep_erasures WHERE key <= ?", [last])

@@ -11,24 +11,27 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from turnkeep._errors import Damaged, StoreUnavailable, TurnkeepError
+from turnkeep._errors import Damaged, StoreUnavailable, TimedOut, TurnkeepError
+from turnkeep._stores.contract import Options
 from turnkeep._stores.files import disk
 
-_WAIT_SECONDS = 60
+# SQLite itself waits only this long, as it would keep this process's readers out meanwhile.
+_BUSY_SECONDS = 0.01
 _LITTLE_SPACE = 1 << 16
 
 
 class Connection:
     """Whoever calls `run` or `roll_back` holds `lock`."""
 
-    def __init__(self, path: str, sync: bool) -> None:
-        self._path, self._sync = path, sync
+    def __init__(self, path: str, options: Options) -> None:
+        self._path, (self._sync, self._timeout) = path, options
         self.lock = threading.RLock()
+        self._pause = threading.Condition(self.lock)
         self._open: sqlite3.Connection | None = None
         self._closed = False
         with _registering:
             try:
-                disk.make_folder(os.path.dirname(path), sync)
+                disk.make_folder(os.path.dirname(path), self._sync)
                 # Closing any descriptor of an open database would drop this process's locks on it.
                 with contextlib.suppress(FileExistsError):
                     os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
@@ -37,20 +40,35 @@ class Connection:
             _connections.add(self)
 
     def run(self, sql: str, parameters: Sequence[Any] = (), /) -> list[Any]:
-        try:
-            return (self._open or self._connect()).execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
-            raise self._translated(error) from error
+        deadline = None
+        while True:
+            try:
+                return (self._open or self._connect()).execute(sql, parameters).fetchall()
+            except sqlite3.Error as error:
+                if not getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                    raise self._translated(error) from error
+            deadline = self._wait(deadline, "keeps it locked")
+
+    def _wait(self, deadline: float | None, doing: str) -> float:
+        """Between transactions, other threads go ahead meanwhile."""
+        deadline = deadline or time.monotonic() + self._timeout - _BUSY_SECONDS
+        if time.monotonic() > deadline:
+            raise TimedOut(
+                f"{self._path}: another program {doing}, and has done for {self._timeout:g} seconds; "
+                "see whether one is stopped, and try again"
+            )
+        (time.sleep if self._open and self._open.in_transaction else self._pause.wait)(_BUSY_SECONDS / 2)
+        return deadline
 
     def _connect(self) -> sqlite3.Connection:
         if self._closed:
             raise StoreUnavailable(f"{self._path} has been closed; open it again")
         connection = sqlite3.connect(
-            self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
-            _switch_to_wal(connection)
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
             connection.execute(f"PRAGMA synchronous = {'FULL' if self._sync else 'NORMAL'}")
             connection.execute(f"PRAGMA fullfsync = {int(self._sync)}")
             # Some builds turn it on. It costs writes, and erasing rewrites the whole file anyway.
@@ -82,12 +100,10 @@ class Connection:
                 self._open.rollback()
 
     def empty_log(self) -> None:
-        deadline = time.monotonic() + _WAIT_SECONDS
+        deadline = None
         with self.lock:
             while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                if time.monotonic() > deadline:
-                    raise StoreUnavailable(f"{self._path}: another program keeps a transaction open")
-                time.sleep(0.005)
+                deadline = self._wait(deadline, "keeps a transaction open")
 
     def disconnect(self) -> None:
         """The next statement connects again."""
@@ -100,19 +116,6 @@ class Connection:
         with self.lock:
             self._closed = True
             self.disconnect()
-
-
-def _switch_to_wal(connection: sqlite3.Connection) -> None:
-    """This fails at once, without the usual wait, if another process is doing the same."""
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL").fetchall()
-            return
-        except sqlite3.OperationalError as error:
-            if "locked" not in str(error) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.005)
 
 
 _connections: weakref.WeakSet[Connection] = weakref.WeakSet()

@@ -54,7 +54,7 @@ def _with_reverted(session: StoredSession) -> list[Message]:
         # A revert to the middle of a message leaves a stub of it, under the same id.
         since = [message.id for message in session.history[shared:]]
         if messages[0].id == revert.get("messageID") and since in ([], [messages[0].id]):
-            return session.history[:shared] + messages
+            return [*session.history[:shared], *messages]
     return []
 
 

@@ -118,7 +118,7 @@ def _extend(change: Change, item: Json, message: Message) -> None:
 def _answer(change: Change, item: Json, stray: ResultPart) -> bool:
     """False if no call in the model's view is waiting for this result."""
     # The last stored reply may have gained the call in this very change.
-    recent = change.tree.numbers_from(-1)
+    recent = list(itertools.islice(change.tree.history.numbers_back(), 1))
     others = (number for number in _in_view(change, stray.call_id) if number not in recent)
     back = 0
     for number in itertools.chain(reversed(change.added), recent, others):
@@ -139,7 +139,7 @@ def _in_view(change: Change, call_id: str) -> Iterator[int]:
     """Stored messages with such a call, latest first. A result put under a summary would not come back."""
     history = change.tree.history
     shown = {message.id for message in uncompacted(history)} if history.has_summary else None
-    for number in reversed(change.tree.with_call(call_id)):
+    for number in change.tree.with_call(call_id):
         if change.is_current(number) and (shown is None or change.get(number).id in shown):
             yield number
 
@@ -154,9 +154,7 @@ def _put_result(change: Change, number: int, index: int, item: Json, stray: Resu
     # A summary is seen before the messages that it was stored after.
     host = next(
         one
-        for one in itertools.chain(
-            reversed(change.added), map(change.tree.number_at, reversed(range(len(change.tree.history))))
-        )
+        for one in itertools.chain(reversed(change.added), change.tree.history.numbers_back())
         if one == number or not (change.get(one).info.summary or compaction_of(change.get(one)))
     )
     notes = notes_of(change.get(host))

@@ -6,7 +6,7 @@ from turnkeep._engine.change import Change
 from turnkeep._model.calls import call_at
 from turnkeep._model.messages import Message, compaction_of, with_info, with_part
 from turnkeep._model.parts import ToolState
-from turnkeep._model.view import model_view
+from turnkeep._model.view import model_view, span_of_view
 from turnkeep._operations.replace import append_all
 from turnkeep._wire.fields import Json
 from turnkeep.integrations._agents import add_items
@@ -26,7 +26,8 @@ def pop(change: Change) -> Json | None:
         edits = dict.fromkeys(range(last.position, len(view)))
         spelled_out = [one.item for one in others if one.position == last.position]
     ids = {view[position].id for position in edits}
-    start = next(at for at, message in enumerate(history) if message.id in ids)
+    first = len(history) - span_of_view(history)
+    start = next(at for at, message in enumerate(history[first:], first) if message.id in ids)
     if any(message.info.summary or compaction_of(message) for message in history[start:]):
         # The compaction rests on what is being taken back, so its view is written out as plain messages.
         start = 0

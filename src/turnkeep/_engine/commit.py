@@ -1,0 +1,189 @@
+"""From a change to the batch that a store commits, and from that to the handle's own copy."""
+
+import time
+
+from msgspec.structs import replace
+
+from turnkeep._engine import amendments, spent_lines
+from turnkeep._engine.change import Change
+from turnkeep._engine.records import Record
+from turnkeep._engine.settling import Settling, settled_by
+from turnkeep._engine.stored_form import MAX_MESSAGE_BYTES
+from turnkeep._model import header
+from turnkeep._model.header import FORMAT_VERSION, Outline
+from turnkeep._model.messages import Message, with_origin
+from turnkeep._model.parts import ToolPart
+from turnkeep._model.values import dumps
+from turnkeep._stores.contract import NEWEST, Batch, Chunk, Cursor, Head, Key, Put
+
+
+class Commit:
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self.tree = tree = change.tree
+        self._moves = change.moves()
+        self._reindexing = change.reindexing or not tree.indexed
+        self._outline = tree.outline
+        self._records: dict[int, Record] = {}
+        self._amended: list[tuple[int, dict[int, ToolPart], bool, int]] = []
+        self._attachments: dict[str, bytes] = {}
+        self._progress = [(number, tree.form.sealed(number, dumps(step))) for number, step in change.chunks]
+        at = change.at or max(time.time_ns() // 1000, tree.at + 1)
+        self.batch = self._amending(at) if change.edited and self._only_amends() else self._writing(at)
+
+    # A change to a few calls of a very large reply
+
+    def _only_amends(self) -> bool:
+        change, tree = self._change, self.tree
+        for number, reply in change.puts.items():
+            if len(reply.parts) < amendments.MANY_PARTS or number not in change.edited:
+                return False
+            if number <= tree.outline.through or number in tree.streaming or number in tree.unplaced:
+                return False
+            # The last result writes the reply out whole.
+            answered = sum(
+                type(one := reply.parts[at]) is ToolPart and one.answered for at in change.edited[number]
+            )
+            if answered >= tree.records.calls(number).unanswered:
+                return False
+            if tree.chunked.get(number, 0) > MAX_MESSAGE_BYTES // 4 or not tree.records.known[number].sealed:
+                return False
+        return not (self._reindexing or self._moves or change.chunks or change.header is not tree.header)
+
+    def _amending(self, at: int) -> Batch:
+        change, tree = self._change, self.tree
+        chunks: list[Chunk] = []
+        for number, reply in change.puts.items():
+            whole = amendments.amendment(reply, change.edited[number])
+            data, stored, contents = tree.form.encode(number, whole, None)
+            self._attachments |= contents
+            self._amended.append((number, amendments.calls_in(stored, reply), stored is not whole, len(data)))
+            chunks.append((number, data))
+        counts = at, tree.last_number, tree.record_count, len(tree.history)
+        growing = sorted({*tree.chunked, *change.puts})
+        return Batch(*counts, chunks=chunks, attachments=list(self._attachments.items()), growing=growing)
+
+    # Any other change
+
+    def _writing(self, at: int) -> Batch:
+        change, tree = self._change, self.tree
+        asked_for = set(change.puts)
+        if tree.streaming or tree.chunked:
+            self._fold_chunks()
+        new = [number for number in change.puts if not tree.holds(number)]
+        keys = self._settle(new)
+        puts = [self._put(number, message, number in asked_for) for number, message in change.puts.items()]
+        if change.header.version != FORMAT_VERSION:
+            change.header = replace(change.header, version=FORMAT_VERSION)
+        head = None
+        if self._reindexing or change.header is not tree.header or self._outline is not tree.outline:
+            data = tree.form.sealed(0, header.encode(change.header, self._outline, tree.id, at))
+            head = Head(data, change.header.title, change.header.owner, change.header.parent)
+        with_chunks = (*tree.chunked, *(number for number, _ in self._progress))
+        return Batch(
+            at,
+            change.last_number,
+            tree.record_count + len(new),
+            change.kept + len(change.added),
+            head,
+            puts,
+            self._moves,
+            self._progress,
+            [number for number in tree.streaming | tree.chunked.keys() if number in change.puts],
+            list(self._attachments.items()),
+            keys,
+            self._spent(),
+            self._reindexing,
+            sorted({number for number in with_chunks if number not in change.puts}),
+        )
+
+    def _fold_chunks(self) -> None:
+        """Writes out whole an amended reply, and a streamed one whose recorder has died or that moves."""
+        change, tree = self._change, self.tree
+        growing = {number for number, _ in change.chunks}
+        for number in (tree.streaming | tree.chunked.keys()) - growing:
+            message = change.get(number)
+            if number in tree.streaming and message.info.error is not None:
+                change.puts[number] = with_origin(message, recorder=None)
+            elif number not in tree.streaming or change.is_current(number) != tree.is_current(number):
+                change.puts[number] = message
+
+    def _settle(self, new: list[int]) -> list[Key]:
+        change, tree = self._change, self.tree
+        old = Outline() if self._reindexing else tree.outline
+        tail = sorted(tree.all_numbers() + new) if self._reindexing else tree.tail + new
+        growing = [number for number, _ in change.chunks]
+        streams = (*tree.streaming, *change.puts) if len(tail) > NEWEST else ()
+        settled = settled_by(
+            tail, growing + [one for one in streams if one > old.through and self._is_streaming(one)]
+        )
+        if tree.form.outdated or tree.unplaced:
+            leaving = {*settled, *(number for number, _ in self._moves)}
+            for number in sorted((tree.form.outdated | (tree.unplaced & leaving)) - set(growing)):
+                change.puts[number] = change.get(number)
+        touched = {number for number in (*change.puts, *dict(self._moves)) if number <= old.through}
+        copied = self._copied(new, old.through)
+        if not (self._reindexing or settled or touched or copied):
+            return []
+        settling = Settling(change, old)
+        for number in touched:
+            settling.revise(number)
+        for number in copied:
+            settling.supersede(number)
+        settling.settle(settled, tail)
+        outline = settling.outline(settled)
+        if self._reindexing:
+            outline = replace(outline, unchecked=self._last_unchecked())
+        self._outline = tree.outline if outline == tree.outline else outline
+        return settling.keys
+
+    def _is_streaming(self, number: int) -> bool:
+        return self._change.peek(number).info.origin.recorder is not None
+
+    def _copied(self, new: list[int], through: int) -> set[int]:
+        change, tree = self._change, self.tree
+        copies = (tree.numbers_of(change.puts[number].info.id) for number in new if number in change.named)
+        return {numbers[-1] for numbers in copies if numbers and numbers[-1] <= through} if through else set()
+
+    def _last_unchecked(self) -> int:
+        tree, written = self.tree, self._change.puts
+        unsealed = (number for number, record in tree.records.known.items() if not record.sealed)
+        return max((one for one in unsealed if one not in written and one not in tree.unplaced), default=0)
+
+    def _put(self, number: int, message: Message, limited: bool) -> Put:
+        change, tree = self._change, self.tree
+        old = tree.records.known.get(number)
+        earlier = (old.message, old.stored) if old and old.message and old.stored else None
+        data, stored, contents = tree.form.encode(number, message, earlier, limited)
+        self._attachments |= contents
+        current = change.is_current(number)
+        self._records[number] = Record(current, b"", stored, message)
+        return Put(number, current, data, message.info.id, message.info.role, old is None)
+
+    def _spent(self) -> list[tuple[int, bytes]]:
+        change, tree = self._change, self.tree
+        lines = []
+        for number in sorted({*tree.records.known, *change.puts}) if self._reindexing else change.puts:
+            message = change.peek(number)
+            old = None if self._reindexing or number not in tree.records.known else tree.peek(number)
+            if old is None or old.info is not message.info:
+                line = spent_lines.line_of(message)
+                if line != (spent_lines.NOTHING if old is None else spent_lines.line_of(old)):
+                    lines.append((number, line))
+        return lines
+
+    def apply(self, cursor: Cursor) -> None:
+        """Has the handle's copy follow, once the store has made the commit."""
+        change, tree = self._change, self.tree
+        tree.header, tree.outline, tree.indexed = change.header, self._outline, True
+        tree.form.unchecked = self._outline.unchecked
+        tree.forget(list(self._records))
+        for number, current in self._moves:
+            if number not in self._records:
+                self._records[number] = replace(tree.records.known[number], current=current)
+        tree.take(cursor, self.batch, dict(sorted(self._records.items())))
+        if self._progress:
+            tree.grow(self._progress)
+        for number, calls, refers_to_files, size in self._amended:
+            tree.chunked[number] = tree.chunked.get(number, 0) + size
+            tree.amend(number, calls, refers_to_files, change.puts[number])

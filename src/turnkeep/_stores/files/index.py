@@ -1,0 +1,90 @@
+"""A session's index: lines of one width, each a key and a record's number in hexadecimal.
+
+The first line says how many of the others are in order. Later ones are appended, and merged in now and then.
+An entry is only a hint, so one that a failed commit left behind does no harm.
+"""
+
+import bisect
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+from turnkeep._stores.contract import Key
+from turnkeep._stores.files import disk
+from turnkeep._stores.files.folder import Folder
+
+_LINE = b"%016x %015x\n"
+_WIDTH = len(_LINE % (0, 0))
+_LEAST_UNSORTED = 1024
+
+
+def count(folder: Folder) -> int:
+    try:
+        return max(os.path.getsize(folder.index) // _WIDTH - 1, 0)
+    except FileNotFoundError:
+        return 0
+
+
+def keys(folder: Folder) -> list[Key]:
+    return _parsed(_lines(disk.read_if_there(folder.index) or b"")[1:])
+
+
+def look_up(folder: Folder, key: int) -> list[int]:
+    wanted = b"%016x " % key
+    with contextlib.suppress(FileNotFoundError), open(folder.index, "rb", buffering=0) as file:
+
+        def start_of(line: int) -> bytes:
+            file.seek(line * _WIDTH)
+            return file.read(len(wanted))
+
+        in_order = range(1 + min(_sorted_in(file), count(folder)))
+        first = bisect.bisect_left(in_order, wanted, 1, key=start_of)
+        end = bisect.bisect_right(in_order, wanted, first, key=start_of)
+        file.seek(first * _WIDTH)
+        lines = _lines(file.read((end - first) * _WIDTH))
+        file.seek(len(in_order) * _WIDTH)
+        if wanted in (later := file.read()):
+            lines += [line for line in _lines(later) if line.startswith(wanted)]
+        return [number for _, number in _parsed(lines)]
+    return []
+
+
+def add(folder: Folder, entries: Sequence[Key]) -> None:
+    if not (total := count(folder)):
+        return replace(folder, entries)
+    with open(folder.index, "r+b", buffering=0) as file:
+        if total + len(entries) - _sorted_in(file) <= max(_LEAST_UNSORTED, total // 32):
+            # This writes over half a line, if a crash left one.
+            file.seek((total + 1) * _WIDTH)
+            disk.write_all(file.fileno(), b"".join(_LINE % entry for entry in entries))
+            return disk.flush(file.fileno()) if folder.sync else None
+    _rewrite(folder, _lines(disk.read(folder.index))[1:] + [_LINE % entry for entry in entries])
+
+
+def replace(folder: Folder, entries: Sequence[Key]) -> None:
+    if entries or os.path.lexists(folder.index):
+        _rewrite(folder, [_LINE % entry for entry in entries])
+
+
+def _rewrite(folder: Folder, lines: list[bytes]) -> None:
+    folder.put(folder.index, _LINE % (0, len(lines)) + b"".join(sorted(lines)))
+    if folder.sync:
+        disk.flush_folder(folder.path)
+
+
+def _sorted_in(file: BinaryIO) -> int:
+    return next((number for _, number in _parsed(_lines(file.read(_WIDTH)))), 0)
+
+
+def _lines(data: bytes) -> list[bytes]:
+    return [data[at : at + _WIDTH] for at in range(0, len(data) - _WIDTH + 1, _WIDTH)]
+
+
+def _parsed(lines: Iterable[bytes]) -> list[Key]:
+    """A power cut may leave zeros in place of the lines of a commit that was never made."""
+    found = []
+    for line in lines:
+        with contextlib.suppress(ValueError):
+            found.append((int(line[:16], 16), int(line[16:], 16)))
+    return found

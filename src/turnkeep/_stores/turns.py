@@ -1,0 +1,40 @@
+"""Threads taking turns at something that may itself have to wait for a store."""
+
+from typing import Protocol
+
+from turnkeep._errors import TimedOut
+
+
+class _Lock(Protocol):
+    def acquire(self, blocking: bool = ..., timeout: float = ...) -> bool: ...
+    def release(self) -> None: ...
+
+
+class Turns:
+    """When a holder times out, so do those who were waiting behind it. Or each would wait as long again."""
+
+    def __init__(self, lock: _Lock, timeout: float, what: str) -> None:
+        self._lock, self._timeout, self._what = lock, timeout, what
+        self._failure: list[str] = []
+
+    def __enter__(self) -> None:
+        if not self._lock.acquire(False):
+            self._wait()
+
+    def _wait(self) -> None:
+        before = self._failure
+        if not self._lock.acquire(True, self._timeout):
+            raise TimedOut(f"{self._what} stayed busy for {self._timeout:g} seconds; try again")
+        if (failure := self._failure) is not before:
+            self._lock.release()
+            raise TimedOut(*failure)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if type(error) is TimedOut:
+            self._failure = [str(error)]
+        self._lock.release()
+
+    def is_free(self) -> bool:
+        if free := self._lock.acquire(False):
+            self._lock.release()
+        return free
