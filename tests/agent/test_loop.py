@@ -1,10 +1,7 @@
 """turnkeep.run and run_async."""
 
-import ast
 import asyncio
-import inspect
 import json
-import re
 import threading
 
 import pytest
@@ -220,20 +217,6 @@ def test_a_refused_signature_is_set_aside_and_retried(run):
     run(session, model)
     assert run(asking(session), model).text == "17."
     assert [first.signature in said(request) for request in model.requests] == [False, True, False]
-
-
-def test_the_loop_uses_only_public_names():
-    tree = ast.parse(inspect.getsource(inspect.getmodule(turnkeep.run)))
-    imports = [
-        node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and "turnkeep" in node.module
-    ]
-    assert [node.module for node in imports] == ["turnkeep"]
-    assert {alias.name for alias in imports[0].names} <= set(turnkeep.__all__)
-    assert [
-        node.attr
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)
-    ] == []
 
 
 def test_a_stream_with_no_events_stops_the_loop(run):

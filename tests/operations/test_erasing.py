@@ -144,16 +144,16 @@ def test_a_stale_handle_cannot_bring_a_secret_back(store):
     assert texts(store.session("s")) == ["[redacted]"]
 
 
-def test_a_reply_that_is_still_streaming_the_secret_must_end_first(store):
+def test_a_reply_that_is_streaming_the_secret_is_cut_there(store):
     session = store.session("s")
     events = session.record(reply_events(SECRET, " and more"))
     next(events)
     while not session.messages[0].text:
         time.sleep(0.01)
-    with pytest.raises(Conflict, match="still streaming"):
-        session.redact(SECRET)
-    list(events)
-    assert (session.redact(SECRET), texts(session)) == (1, ["[redacted] and more"])
+    assert session.redact(SECRET) == 1
+    with pytest.raises(Conflict, match="redacted while this reply streamed"):
+        list(events)
+    assert (texts(session), session.messages[0].status) == (["[redacted]"], "cut")
 
 
 def test_a_secret_is_taken_out_of_an_attached_file():

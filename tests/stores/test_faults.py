@@ -16,7 +16,7 @@ from tests.stores.support import abandon_a_stream, files_under, fill, fingerprin
 from tests.support import DATA, assert_valid
 from turnkeep import NotFound, StoreUnavailable
 from turnkeep._stores.files import disk
-from turnkeep._stores.postgres import backend as postgres_backend
+from turnkeep._stores.postgres.link import Link
 from turnkeep._stores.sqlite.connection import Connection
 
 CHANGES = {
@@ -147,14 +147,14 @@ def test_a_change_to_a_database_is_whole_or_absent(kind, name, request, tmp_path
     model = turnkeep.open("memory:")
     fill(model.session("s"))
     before, _, after = state_of(model), CHANGES[name](model, model.session("s")), state_of(model)
-    holder, runs = (Connection, "run") if kind == "sqlite" else (postgres_backend, "execute")
+    holder = Connection if kind == "sqlite" else Link
     outcomes = []
     with turnkeep.open(target_of(kind, request, tmp_path), sync=False) as store:
         for step in itertools.count():
             store.expire(timedelta(0))
             session, faults = fill(store.session("s")), Faults(step, refuse)
             with monkeypatch.context() as patch, contextlib.suppress(StoreUnavailable):
-                patch.setattr(holder, runs, faults.before(getattr(holder, runs)))
+                patch.setattr(holder, "run", faults.before(holder.run))
                 CHANGES[name](store, session)
             if not faults.struck:
                 assert state_of(store) == after

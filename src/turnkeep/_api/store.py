@@ -90,8 +90,8 @@ class Store:
     ) -> list[SessionInfo]:
         """Lists the sessions, newest first, without loading any message.
 
-        For the next page, pass the last one, or its `cursor`, as `after`. With `parent`, it lists only that
-        session's children.
+        For the next page, pass the last one, or its `cursor`, as `after`. With `parent`, it lists only
+        that session's children.
         """
         return list_sessions(self._catalogue, owner, limit, after, parent)
 
@@ -119,7 +119,7 @@ class Store:
         delete(self._catalogue, id, scrub)
 
     def expire(self, older_than: timedelta) -> list[str]:
-        """Deletes the sessions that have not changed for so long, with their children, and returns the ids."""
+        """Deletes the sessions that have not changed for so long, and their children. Returns the ids."""
         return expire(self._catalogue, older_than)
 
     def close(self) -> None:

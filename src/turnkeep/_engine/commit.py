@@ -118,7 +118,8 @@ class Commit:
             tail, growing + [one for one in streams if one > old.through and self._is_streaming(one)]
         )
         if tree.form.outdated or tree.unplaced:
-            leaving = {*settled, *(number for number, _ in self._moves)}
+            # Another program's record stays as it is for as long as its place can be told without it.
+            leaving = {*settled, *(one for one, _ in self._moves if tree.previous(one) != one - 1)}
             for number in sorted((tree.form.outdated | (tree.unplaced & leaving)) - set(growing)):
                 change.puts[number] = change.get(number)
         touched = {number for number in (*change.puts, *dict(self._moves)) if number <= old.through}
