@@ -49,7 +49,7 @@ class StoredBranch(Timeline):
     def whole(self) -> History:
         if self._whole is None:
             self._numbers = self.numbers_from(0)
-            self._whole = History(map(self._records.message, self._numbers))
+            self._whole = History(self._records.messages(self._numbers))
         self._whole_was_used = True
         return self._whole
 

@@ -25,7 +25,7 @@ class Commit:
         self._reindexing = change.reindexing or not tree.indexed
         self._outline = tree.outline
         self._records: dict[int, Record] = {}
-        self._amended: list[tuple[int, dict[int, ToolPart], bool, int]] = []
+        self._amended: list[tuple[int, dict[int, ToolPart], int]] = []
         self._attachments: dict[str, bytes] = {}
         self._progress = [(number, tree.form.sealed(number, dumps(step))) for number, step in change.chunks]
         at = change.at or max(time.time_ns() // 1000, tree.at + 1)
@@ -57,7 +57,7 @@ class Commit:
             whole = amendments.amendment(reply, change.edited[number])
             data, stored, contents = tree.form.encode(number, whole, None)
             self._attachments |= contents
-            self._amended.append((number, amendments.calls_in(stored, reply), stored is not whole, len(data)))
+            self._amended.append((number, amendments.calls_in(stored, reply), len(data)))
             chunks.append((number, data))
         counts = at, tree.last_number, tree.record_count, len(tree.history)
         growing = sorted({*tree.chunked, *change.puts})
@@ -71,7 +71,7 @@ class Commit:
         if tree.streaming or tree.chunked:
             self._fold_chunks()
         new = [number for number in change.puts if not tree.holds(number)]
-        keys = self._settle(new)
+        keys = self._settle(new) if self._reaches_outline(new) else ()
         puts = [self._put(number, message, number in asked_for) for number, message in change.puts.items()]
         if change.header.version != FORMAT_VERSION:
             change.header = replace(change.header, version=FORMAT_VERSION)
@@ -79,7 +79,8 @@ class Commit:
         if self._reindexing or change.header is not tree.header or self._outline is not tree.outline:
             data = tree.form.sealed(0, header.encode(change.header, self._outline, tree.id, at))
             head = Head(data, change.header.title, change.header.owner, change.header.parent)
-        with_chunks = (*tree.chunked, *(number for number, _ in self._progress))
+        chunked = tree.streaming.union(tree.chunked)
+        growing = {*tree.chunked, *dict(self._progress)}.difference(change.puts)
         return Batch(
             at,
             change.last_number,
@@ -89,12 +90,12 @@ class Commit:
             puts,
             self._moves,
             self._progress,
-            [number for number in tree.streaming | tree.chunked.keys() if number in change.puts],
+            sorted(chunked.intersection(change.puts)),
             list(self._attachments.items()),
             keys,
             self._spent(),
             self._reindexing,
-            sorted({number for number in with_chunks if number not in change.puts}),
+            sorted(growing),
         )
 
     def _fold_chunks(self) -> None:
@@ -107,6 +108,13 @@ class Commit:
                 change.puts[number] = with_origin(message, recorder=None)
             elif number not in tree.streaming or change.is_current(number) != tree.is_current(number):
                 change.puts[number] = message
+
+    def _reaches_outline(self, new: list[int]) -> bool:
+        """Most commits only add to the tail, or change something in it."""
+        change, tree = self._change, self.tree
+        if self._reindexing or self._moves or change.named or tree.form.outdated:
+            return True
+        return len(tree.tail) + len(new) > NEWEST or any(map(tree.outline.through.__ge__, change.puts))
 
     def _settle(self, new: list[int]) -> list[Key]:
         change, tree = self._change, self.tree
@@ -185,6 +193,6 @@ class Commit:
         tree.take(cursor, self.batch, dict(sorted(self._records.items())))
         if self._progress:
             tree.grow(self._progress)
-        for number, calls, refers_to_files, size in self._amended:
+        for number, calls, size in self._amended:
             tree.chunked[number] = tree.chunked.get(number, 0) + size
-            tree.amend(number, calls, refers_to_files, change.puts[number])
+            tree.amend(number, calls, change.puts[number])

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from turnkeep._engine.call_table import CallTable
-from turnkeep._engine.stored_form import StoredForm, may_refer_to_files
+from turnkeep._engine.stored_form import StoredForm
 from turnkeep._errors import Damaged, StoreUnavailable
+from turnkeep._model.attachments import may_have_files
 from turnkeep._model.messages import Message
 from turnkeep._stores.contract import Cursor, Log
 
@@ -84,24 +85,20 @@ class Records:
             raise self.doubt()
         return sorted(self.known)
 
-    def record(self, number: int) -> Record:
-        if (record := self.known.get(number) or self.find(number)) is None:
-            raise self.doubt()
-        record.used = True
-        return record
-
     def decode(self, number: int, record: Record) -> Message:
         try:
             stored, record.sealed = self._form.decode(number, record.data)
         except ValueError as error:
             raise self._form.damage(number, error) from None
-        record.message = None if record.sealed and may_refer_to_files(record.data) else stored
+        record.message = None if record.sealed and may_have_files(stored) else stored
         record.stored, record.data = stored, b""
         return stored
 
     def peek(self, number: int) -> Message:
         """A message without its large files. It must not be handed out."""
-        record = self.record(number)
+        if (record := self.known.get(number) or self.find(number)) is None:
+            raise self.doubt()
+        record.used = True
         stored = record.stored or self.decode(number, record)
         if stored.place is None or stored.place.previous >= number:
             raise self.doubt()
@@ -113,18 +110,22 @@ class Records:
             record.message = self._form.with_files(number, stored)
         return record.message
 
+    def messages(self, numbers: Iterable[int]) -> list[Message]:
+        """Of records that have been peeked at."""
+        return [self.known[number].message or self.message(number) for number in numbers]
+
     def calls(self, number: int) -> CallTable:
-        record = self.record(number)
+        stored, record = self.peek(number), self.known[number]
         if record.calls is None:
-            record.calls = CallTable(self.peek(number))
+            record.calls = CallTable(stored)
         return record.calls
 
-    def alter(self, number: int, edit: Callable[[Message], Message], refers_to_files: bool = False) -> None:
+    def alter(self, number: int, edit: Callable[[Message], Message]) -> None:
         """Changes a message in this copy alone."""
         record = self.known[number]
         stored = record.stored or self.decode(number, record)
-        record.stored = edit(stored)
-        record.message = record.stored if record.message is stored and not refers_to_files else None
+        record.stored = stored = edit(stored)
+        record.message = None if record.sealed and may_have_files(stored) else stored
 
     def forget_unused(self, kept: Iterable[int]) -> None:
         """Lets go of those that no one has asked for since the last time."""

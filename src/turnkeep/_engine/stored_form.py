@@ -15,7 +15,6 @@ from turnkeep._stores.contract import Log
 
 MAX_MESSAGE_BYTES = 128 << 20
 
-_SCHEME = attachments.SCHEME.encode()
 _LOST = "data:text/plain;base64," + base64.b64encode(b"[This file was damaged, and is lost.]").decode()
 
 
@@ -45,10 +44,6 @@ def damaged(place: str, error: Exception) -> Damaged:
     if isinstance(error, Edited):
         remedy += ", and `turnkeep verify --accept-edits` takes an edit that was meant"
     return Damaged(f"{place} is damaged ({error}); {remedy}")
-
-
-def may_refer_to_files(data: bytes) -> bool:
-    return _SCHEME in data
 
 
 class StoredForm:
@@ -122,14 +117,15 @@ class StoredForm:
     ) -> Encoded:
         """`earlier` is what the record was, whole and as stored. Its files are in the store already."""
         data = codec.encode(message)
-        if len(data) < attachments.LARGE and _SCHEME not in data:
-            return Encoded(self.sealed(number, data), message, {})
         if limited and len(data) > MAX_MESSAGE_BYTES:
             raise InvalidInput(
                 f"a message of {len(data) >> 20} MiB is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB; "
                 "keep so large a thing in a file, and send its name"
             )
-        if not any(map(attachments.goes_outside, attachments.files_in(message))):
+        if not (
+            attachments.may_have_files(message)
+            and any(map(attachments.goes_outside, attachments.files_in(message)))
+        ):
             return Encoded(self.sealed(number, data), message, {})
         references = {} if earlier is None or number in self.outdated else _references(*earlier)
         contents = {}

@@ -15,7 +15,7 @@ from turnkeep._engine.index import Index
 from turnkeep._engine.placing import place_records
 from turnkeep._engine.progress import grown
 from turnkeep._engine.records import Record, Records
-from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance, may_refer_to_files
+from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance
 from turnkeep._errors import NotFound
 from turnkeep._model.header import Header, Outline
 from turnkeep._model.history import LeftBranch
@@ -256,9 +256,9 @@ class Tree:
                 self.records.forget_unused(self.tail)
                 self._built_index = None
 
-    def show(self, number: int, edit: Callable[[Message], Message], refers_to_files: bool = False) -> None:
+    def show(self, number: int, edit: Callable[[Message], Message]) -> None:
         """Changes a message of the tail, in this copy alone."""
-        self.records.alter(number, edit, refers_to_files)
+        self.records.alter(number, edit)
         self.history.patch(number, self.is_current(number))
 
     def grow(self, chunks: Sequence[Chunk]) -> None:
@@ -278,13 +278,11 @@ class Tree:
                     self.streaming.add(number)
                     self.show(number, functools.partial(grown, number=number, steps=steps))
                 if calls:
-                    self.amend(number, calls, any(map(may_refer_to_files, all_data)))
+                    self.amend(number, calls)
 
-    def amend(
-        self, number: int, calls: Mapping[int, ToolPart], refers_to_files: bool, whole: Message | None = None
-    ) -> None:
+    def amend(self, number: int, calls: Mapping[int, ToolPart], whole: Message | None = None) -> None:
         """`calls` are as they are stored, and `whole` is the reply with them and its files, if known."""
-        self.records.alter(number, lambda reply: amendments.amended(reply, calls), refers_to_files)
+        self.records.alter(number, lambda reply: amendments.amended(reply, calls))
         record = self.records.known[number]
         record.message = record.message or whole
         for at, call in calls.items() if record.calls else ():

@@ -1,5 +1,6 @@
 """A provider's response, as one assistant message whose calls are safe to act on."""
 
+import functools
 import hashlib
 
 from msgspec.structs import replace
@@ -36,8 +37,8 @@ def read_reply(
     ending = provider.read.response(reader, response, from_sdk)
     message, issuer = reader.messages()[0], issuer_of(provider.name, ending.model or None)
     error = error or ending.error or failure_in(response)
-    stop, finish = ending.stop, _finish(provider, ending.stop)
-    if finish in _FINE and (other := _finish(provider, ending.other_stop)) not in _FINE:
+    stop, finish = ending.stop, _finish(provider.name, ending.stop)
+    if finish in _FINE and (other := _finish(provider.name, ending.other_stop)) not in _FINE:
         stop, finish = ending.other_stop, other
     if ending.refused and not (ending.cut or error or not finished):
         finish = "content-filter"
@@ -60,9 +61,10 @@ def read_reply(
     return with_info(reply, error=failure(error)) if error and not refused else reply
 
 
-def _finish(provider: Provider, stop: str) -> str:
+@functools.lru_cache(256)
+def _finish(format: str, stop: str) -> str:
     """A gateway may pass on the word of the provider behind it, so the others' words count too."""
-    meanings = (one.stops.meaning(stop) for one in (provider, *PROVIDERS.values()))
+    meanings = (one.stops.meaning(stop) for one in (PROVIDERS[format], *PROVIDERS.values()))
     return next(filter(None, meanings), "other") if stop else "stop"
 
 

@@ -75,6 +75,16 @@ def map_files(message: Message, change: Callable[[FilePart], FilePart]) -> Messa
     return replace(message, parts=tuple(map(in_part, message.parts)))
 
 
+def may_have_files(message: Message) -> bool:
+    for part in message.parts:
+        kind = type(part)
+        if kind is FilePart or kind is ResultPart:
+            return True
+        if type(part) is ToolPart and (part.state.attachments or part.notes.interim):
+            return True
+    return False
+
+
 def files_in(message: Message) -> list[FilePart]:
     found: list[FilePart] = []
 
@@ -82,5 +92,6 @@ def files_in(message: Message) -> list[FilePart]:
         found.append(file)
         return file
 
-    map_files(message, note)
+    if may_have_files(message):
+        map_files(message, note)
     return found

@@ -44,14 +44,14 @@ class Item(Value, frozen=True):
     @property
     def keys(self) -> dict[str, Any]:
         keys: dict[str, Any] = {}
-        for key, value in (
-            ("type", self.type),
-            ("id", self.id),
-            ("status", self.status),
-            ("phase", self.phase),
-        ):
-            if value is not None:
-                keys[key] = value
+        if self.type is not None:
+            keys["type"] = self.type
+        if self.id is not None:
+            keys["id"] = self.id
+        if self.status is not None:
+            keys["status"] = self.status
+        if self.phase is not None:
+            keys["phase"] = self.phase
         return keys if self.others is None else keys | self.others
 
 
