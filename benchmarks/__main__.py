@@ -14,22 +14,33 @@ if sys.platform != "linux":
 
 from benchmarks import machine, report
 from benchmarks.bench import Bench
-from benchmarks.measures import conversion, importing, listing, long_run, stores, writers
+from benchmarks.measures import (
+    conversion,
+    importing,
+    listing,
+    long_run,
+    scaling,
+    stores,
+    web_request,
+    writers,
+)
 from tests.postgres import Cluster, find_binaries
 
 MEASURES = {
+    "web": web_request.web_request,
     "step": stores.step,
     "append": stores.append,
     "resume": stores.resume,
     "disk": stores.disk,
+    "scaling": scaling.scaling,
     "convert": conversion.convert,
     "list": listing.listing,
     "import": importing.importing,
     "writers": writers.writers,
     "long-run": long_run.long_run,
 }
-_WITHOUT_POSTGRES = {"convert", "import", "long-run"}
-_WITHOUT_PEERS = {"list", "writers", "long-run"}
+_WITHOUT_POSTGRES = {"scaling", "convert", "import", "long-run"}
+_WITHOUT_PEERS = {"scaling", "list", "writers", "long-run"}
 _PEER_MODULES = ("agents", "langgraph", "pydantic_ai_harness", "litellm")
 
 
@@ -53,6 +64,14 @@ def _options() -> argparse.Namespace:
     names = f"any of {', '.join(MEASURES)}; resume also gives the peak memory"
     add("measures", nargs="*", default=list(MEASURES), help=names)
     add("--sizes", nargs="+", type=_count(20, 10), default=[100, 1000, 10_000], metavar="N", help="rounds")
+    add(
+        "--web-sizes",
+        nargs="+",
+        type=_count(100, 10),
+        default=[100, 10_000, 100_000],
+        metavar="N",
+        help="rounds in web",
+    )
     add("--sessions", nargs=2, type=_count(100), default=[1000, 100_000], metavar="N", help="for list")
     add("--long-run", type=_count(100, 100), default=10_000, metavar="N", help="rounds in long-run")
     add(
@@ -81,7 +100,15 @@ def main() -> None:
         if cluster := Cluster() if options.postgres else None:
             stack.callback(cluster.remove)
         sizes, sessions = sorted(set(options.sizes)), sorted(options.sessions)
-        bench = Bench(sizes, sessions, options.long_run, options.samples, folder, cluster)
+        bench = Bench(
+            sizes,
+            sorted(set(options.web_sizes)),
+            sessions,
+            options.long_run,
+            options.samples,
+            folder,
+            cluster,
+        )
         print(machine.describe(bench), flush=True)
         for name in dict.fromkeys(options.measures):
             start = perf_counter()

@@ -16,6 +16,7 @@ _numbers = itertools.count()
 @dataclass(frozen=True)
 class Bench:
     sizes: list[int]
+    web_sizes: list[int]
     sessions: list[int]
     long_run: int
     samples: int | None

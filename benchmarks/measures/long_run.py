@@ -89,14 +89,15 @@ class LongRun:
 
 def long_run(bench: Bench) -> Iterator[Section]:
     tenth, names = bench.long_run // 10, (SQLITE, FILES)
-    rows = [["Store", "Largest request", "Summaries", "Time a round", "Memory added a round", "Resident"]]
+    rows = [["Store", "Largest request", "Summaries", "Time a round", "Resident"]]
     targets = []
     # A young run and an old one take turns, as the machine's speed drifts over the minutes between them.
     ages = {(name, age): age * tenth for name in names for age in (1, 8)}
     with started(
         {key: (f"{__name__}:LongRun", target_at(key[0], bench.place(key[0]))) for key in ages}
     ) as runs:
-        before = {key: runs.call(key, "play", rounds) for key, rounds in ages.items()}
+        for key, rounds in ages.items():
+            runs.call(key, "play", rounds)
         # One more turn goes to warming up.
         seconds = runs.take_turns(2 * tenth // ROUNDS_PER_TURN - 1, "time_round")
         after = runs.together("play", 0)
@@ -104,7 +105,6 @@ def long_run(bench: Bench) -> Iterator[Section]:
     for name in names:
         young, old = (name, 1), (name, 8)
         early, late = seconds[young], seconds[old]
-        added = [(after[key] - before[key]) / (2 * tenth) for key in (young, old)]
         largest, summaries = totals[old]
         rows.append(
             [
@@ -112,21 +112,18 @@ def long_run(bench: Bench) -> Iterator[Section]:
                 f"{largest:,} tokens",
                 f"{summaries:,}",
                 f"{ms(early)}, then {ms(late)}",
-                ", then ".join(f"{one / 1000:.1f} kB" for one in added),
                 f"{mb(after[young])}, then {mb(after[old])}",
             ]
         )
         run = f"Run of {bench.long_run:,} rounds, {name}"
         targets.append(Target(f"{run}: largest request over the window", largest / WINDOW, at_most=1))
         targets.append(Target(f"{run}: time a round, late over early", late / early, at_most=1.3))
-        # A short run may fit in memory that the process had already.
-        if bench.long_run >= 1000 and added[0] > 0:
-            what = f"{run}: memory added a round, late over early"
-            targets.append(Target(what, added[1] / added[0], at_most=1.3))
+        what = f"{run}: resident memory, late over early"
+        targets.append(Target(what, after[old] / after[young], at_most=1.1))
     method = (
         f"{bench.long_run:,} rounds through `turnkeep.run` with `context_window={WINDOW}`. The model is a "
         f"script, whose time is left out, and it counts a token for every {_BYTES_PER_TOKEN} bytes of a "
         f"request's JSON. Each pair is for rounds {tenth:,} to {3 * tenth:,}, then {8 * tenth:,} to "
-        f"{10 * tenth:,}. An open session holds its whole record, so memory grows with the content."
+        f"{10 * tenth:,}."
     )
     yield Section("A long run", method, rows, targets)

@@ -107,6 +107,9 @@ def append(bench: Bench) -> Iterator[Section]:
         what = f"Append at {size:,} rounds, {SQLITE}: times as fast as {AGENTS}"
         targets.append(Target(what, seconds[AGENTS, size] / seconds[SQLITE, size], at_least=1.5))
     for size in sizes:
+        what = f"Append at {size:,} rounds, {SQLITE}: time over {RAW_SQLITE}"
+        targets.append(Target(what, seconds[SQLITE, size] / seconds[RAW_SQLITE, size], at_most=1.3))
+    for size in sizes:
         what = f"Append at {size:,} rounds, {FILES}: time over raw write-and-rename"
         targets.append(Target(what, seconds[FILES, size] / seconds[RAW_FILES, size], at_most=1.5))
     for name in ours if len(sizes) > 1 else ():

@@ -1,6 +1,6 @@
 """Turnkeep, through its public names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -30,12 +30,16 @@ def append(session: turnkeep.Session, turn: Prepared, format: str | None = None)
         session.add_tool_result(call_id, TOOL, result)
 
 
-def load_into(store: turnkeep.Store, turns: Iterable[Turn]) -> None:
-    # Recorded and then copied, as messages read from a bare list would be smaller than real replies.
+def recorded(turns: Iterable[Turn]) -> Sequence[turnkeep.Message]:
+    """Messages that are read from a bare list would be smaller than real replies."""
     draft = turnkeep.Session()
     for turn in turns:
         append(draft, prepared(turn))
-    store.session(SESSION).replace(draft.messages)
+    return draft.messages
+
+
+def load_into(store: turnkeep.Store, turns: Iterable[Turn]) -> None:
+    store.session(SESSION).replace(recorded(turns))
 
 
 class Files(Peer):
