@@ -21,6 +21,7 @@ _LEAST_RATIO = 0.25
 _MOST_RATIO = 2
 # A count from further back than this many messages says little, and finding it would cost a full scan.
 _RECENT = 256
+_FEW_REPLIES = 4
 _LEAST_RESULT = 16
 
 
@@ -30,12 +31,12 @@ class Scale:
     def __init__(
         self, history: Timeline, setup: Setup, count: TokenCounter | None, reach: float = math.inf
     ) -> None:
-        """A count from more than `reach` tokens back is not looked for, as all that it covers is left out."""
+        """Past `reach` tokens, a count is looked for only until a few replies have proved to lack one."""
         self.setup, self.count = setup, counter_or_estimate(count)
         # Reported over estimated: for text that may have changed since, and for the messages that were sent.
         self._ratios: tuple[float, float] | None = None
         self._newer: set[str] = set()
-        view = newest_first(history)
+        view, uncounted = newest_first(history), 0
         for message in itertools.islice(view, _RECENT):
             self._newer.add(message.id)
             if is_reply(message) and (reported := _reported(message)):
@@ -44,7 +45,9 @@ class Scale:
                     ratio = min(ratio, _MOST_RATIO)
                     self._ratios = ratio, (reported - fixed * ratio) / said
                 break
-            if reach != math.inf and (reach := reach - self.of(message, setup.result_limit)) < 0:
+            uncounted += is_reply(message)
+            reach -= 0 if reach == math.inf else self.of(message, setup.result_limit)
+            if reach < 0 and uncounted > _FEW_REPLIES:
                 break
 
     def _estimate_of(self, earlier: Iterator[Message], reported: int) -> tuple[int, int]:

@@ -17,9 +17,18 @@ def screenshot_in(result: Result) -> str | None:
     return image.url if media.inspect(image) or media.is_on_web(image) else None
 
 
-def item(kind: str, call_id: str, result: Result) -> Json:
+def as_it_came(keys: Json, result: Result) -> Json:
+    """An item that was kept whole, but for a large screenshot, which the result holds."""
+    output, image = keys.get("output"), result.content[0] if result.content else None
+    if isinstance(output, dict) and output.get("image_url") == "" and isinstance(image, FilePart):
+        return keys | {"output": output | {"image_url": image.url}}
+    return keys
+
+
+def item(kind: str, call_id: str, result: Result, stored: Result) -> Json:
+    """`stored` is the result before any repair. Clicks go by a screenshot's size, so it is not scaled."""
     if result.wire is not None and result.wire.form == f"{kind}_output":
-        return result.wire.keys
+        return as_it_came(result.wire.keys, stored if stored.wire == result.wire else result)
     output: Json = {"type": f"{kind}_output", "call_id": call_id}
     if kind == "apply_patch_call":
         return output | {"status": "failed" if result.is_error else "completed", "output": result.text}

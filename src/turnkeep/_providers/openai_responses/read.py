@@ -1,6 +1,9 @@
 """Responses items and responses, into the model."""
 
+from msgspec.structs import replace
+
 from turnkeep._errors import InvalidInput
+from turnkeep._model import attachments
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import Content, FilePart, Item, ProviderPart, ReasoningPart, Result, TextPart, Wire
 from turnkeep._model.values import freeze, to_text
@@ -150,7 +153,11 @@ def _read_client_output(item: Json) -> Result:
     output = freeze(item.get("output"))
     spelling = Wire(FORMAT, text_at(item, "type"), freeze(item))
     if isinstance(output, dict) and isinstance(output.get("image_url"), str):
-        return Result((media.file_at(output["image_url"], "image/png"),), False, spelling)
+        image = media.file_at(output["image_url"], "image/png")
+        if image.url == output["image_url"] and attachments.goes_outside(image):
+            # A store keeps a large file once, so the item must not hold it too.
+            spelling = replace(spelling, keys=freeze(item | {"output": output | {"image_url": ""}}))
+        return Result((image,), False, spelling)
     text = output if isinstance(output, str) else "" if output is None else to_text(output)
     return Result(text, item.get("status") == "failed", spelling)
 

@@ -87,7 +87,9 @@ class ResponsesWriter(Writer):
         self._unanswered.discard(part.call_id)
         kept = self.own(part.result.wire)
         self.turns.append(
-            kept.keys if kept and kept.form else self._output("function_call", part.call_id, part.result)
+            client_outputs.as_it_came(kept.keys, part.result)
+            if kept and kept.form
+            else self._output("function_call", part.call_id, part.result)
         )
         return True
 
@@ -333,7 +335,7 @@ class ResponsesWriter(Writer):
         for call, result in results:
             kind = self._kind(call)
             if kind in CLIENT_CALLS:
-                self.turns.append(client_outputs.item(kind, call.id, result))
+                self.turns.append(client_outputs.item(kind, call.id, result, result_of(call.part.state)))
                 continue
             self.turns.append(self._output(kind, call.id, result))
 
