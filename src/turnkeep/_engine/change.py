@@ -36,7 +36,7 @@ class Change:
         self.chunks: list[tuple[int, Progress]] = []
         self.last_number = tree.last_number
         # The branch to be: so many messages of the present one, up to this number, and then these.
-        self.kept, self._last_kept = tree.history.length, tree.head
+        self.kept, self._last_kept = tree.history.length, tree.history.head
         self.added: list[int] = []
         self._last_part = 0
         self._new_ids: set[str] = set()
@@ -62,10 +62,11 @@ class Change:
         return self.tree.is_current(number) if number <= self._last_kept else _holds(self.added, number)
 
     def moves(self) -> list[tuple[int, bool]]:
-        tree = self.tree
-        back = [(number, True) for number in self.added if tree.holds(number)]
-        left = () if self._last_kept == tree.head else tree.history.numbers_from(self.kept)
-        return [(number, False) for number in left] + back
+        branch, last = self.tree.history, self.tree.last_number
+        if self._last_kept == branch.head and (not self.added or self.added[0] > last):
+            return []
+        back = [(number, True) for number in self.added if self.tree.holds(number)]
+        return [(number, False) for number in branch.numbers_from(self.kept)] + back
 
     def reindex(self) -> None:
         """Has the commit draw up the outline and the index anew, from every record."""

@@ -27,7 +27,9 @@ class Commit:
         self._records: dict[int, Record] = {}
         self._amended: list[tuple[int, dict[int, ToolPart], int]] = []
         self._attachments: dict[str, bytes] = {}
-        self._progress = [(number, tree.form.sealed(number, dumps(step))) for number, step in change.chunks]
+        self._progress: list[Chunk] = []
+        for number, step in change.chunks:
+            self._progress.append((number, tree.form.sealed(number, dumps(step))))
         at = change.at or max(time.time_ns() // 1000, tree.at + 1)
         self.batch = self._amending(at) if change.edited and self._only_amends() else self._writing(at)
 
@@ -67,12 +69,10 @@ class Commit:
 
     def _writing(self, at: int) -> Batch:
         change, tree = self._change, self.tree
-        asked_for = set(change.puts)
-        if tree.streaming or tree.chunked:
-            self._fold_chunks()
-        new = [number for number in change.puts if not tree.holds(number)]
+        folded = self._fold_chunks() if tree.streaming or tree.chunked else ()
+        new = [number for number in change.puts if number > tree.last_number or not tree.holds(number)]
         keys = self._settle(new) if self._reaches_outline(new) else ()
-        puts = [self._put(number, message, number in asked_for) for number, message in change.puts.items()]
+        puts = [self._put(number, message, number not in folded) for number, message in change.puts.items()]
         if change.header.version != FORMAT_VERSION:
             change.header = replace(change.header, version=FORMAT_VERSION)
         head = None
@@ -98,9 +98,13 @@ class Commit:
             sorted(growing),
         )
 
-    def _fold_chunks(self) -> None:
-        """Writes out whole an amended reply, and a streamed one whose recorder has died or that moves."""
+    def _fold_chunks(self) -> set[int]:
+        """Writes out whole an amended reply, and a streamed one whose recorder has died or that moves.
+
+        Returns those that would not have been written otherwise. No limit on size must stop them.
+        """
         change, tree = self._change, self.tree
+        asked_for = set(change.puts)
         growing = {number for number, _ in change.chunks}
         for number in (tree.streaming | tree.chunked.keys()) - growing:
             message = change.get(number)
@@ -108,6 +112,7 @@ class Commit:
                 change.puts[number] = with_origin(message, recorder=None)
             elif number not in tree.streaming or change.is_current(number) != tree.is_current(number):
                 change.puts[number] = message
+        return change.puts.keys() - asked_for
 
     def _reaches_outline(self, new: list[int]) -> bool:
         """Most commits only add to the tail, or change something in it."""
@@ -186,7 +191,7 @@ class Commit:
         change, tree = self._change, self.tree
         tree.header, tree.outline, tree.indexed = change.header, self._outline, True
         tree.form.unchecked = self._outline.unchecked
-        tree.forget(list(self._records))
+        tree.forget(self._records)
         for number, current in self._moves:
             if number not in self._records:
                 self._records[number] = replace(tree.records.known[number], current=current)

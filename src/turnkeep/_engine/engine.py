@@ -180,7 +180,7 @@ class Engine:
                 return self._catch_up(None, True)
             changes = changes._replace(records=len(changes.rows), length=sum(row[1] for row in changes.rows))
         arrived = {number: Record(current, data) for number, current, data in changes.rows}
-        tree.forget(list(arrived))
+        tree.forget(arrived)
         tree.take(changes.cursor, changes, arrived)
         tree.grow(changes.chunks)
         self._tree, self._created = tree, tree.header.created

@@ -19,7 +19,7 @@ def place_records(
     head, before = outline.head, outline.through
     for number in tail:
         record = records.known[number]
-        message = record.stored or records.decode(number, record)
+        message = record.stored or records.decode(number, record, placed=False)
         old = message.place
         if record.current:
             previous, head = head, number

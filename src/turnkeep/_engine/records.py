@@ -85,11 +85,14 @@ class Records:
             raise self.doubt()
         return sorted(self.known)
 
-    def decode(self, number: int, record: Record) -> Message:
+    def decode(self, number: int, record: Record, placed: bool = True) -> Message:
+        """Unless it must be `placed`, the caller sees to that."""
         try:
             stored, record.sealed = self._form.decode(number, record.data)
         except ValueError as error:
             raise self._form.damage(number, error) from None
+        if placed and (stored.place is None or stored.place.previous >= number):
+            raise self.doubt()
         record.message = None if record.sealed and may_have_files(stored) else stored
         record.stored, record.data = stored, b""
         return stored
@@ -99,10 +102,7 @@ class Records:
         if (record := self.known.get(number) or self.find(number)) is None:
             raise self.doubt()
         record.used = True
-        stored = record.stored or self.decode(number, record)
-        if stored.place is None or stored.place.previous >= number:
-            raise self.doubt()
-        return stored
+        return record.stored or self.decode(number, record)
 
     def message(self, number: int) -> Message:
         stored, record = self.peek(number), self.known[number]
@@ -123,8 +123,7 @@ class Records:
     def alter(self, number: int, edit: Callable[[Message], Message]) -> None:
         """Changes a message in this copy alone."""
         record = self.known[number]
-        stored = record.stored or self.decode(number, record)
-        record.stored = stored = edit(stored)
+        record.stored = stored = edit(self.peek(number))
         record.message = None if record.sealed and may_have_files(stored) else stored
 
     def forget_unused(self, kept: Iterable[int]) -> None:

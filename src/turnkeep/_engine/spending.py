@@ -8,6 +8,7 @@ from turnkeep._engine.engine import Engine
 from turnkeep._engine.spent_lines import Line
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import TurnkeepError
+from turnkeep._model.header import FORMAT_VERSION
 from turnkeep._model.parts import CacheTokens, Tokens
 from turnkeep._model.usage import Spent, Usage, totals_of, usage_of
 
@@ -24,10 +25,10 @@ def usage_in(engine: Engine) -> Usage:
     return engine.read(look)
 
 
-def lines_in(engine: Engine) -> list[Line]:
+def lines_in(engine: Engine, version: int = FORMAT_VERSION) -> list[Line]:
     """It loads no message, unless the session has not been written since it was upgraded or repaired."""
     with engine.lock:
-        lines = spent_lines.read(engine.log.spending())
+        lines = spent_lines.read(engine.log.spending()) if version == FORMAT_VERSION else None
         return engine.read(_from_messages) if lines is None else lines
 
 

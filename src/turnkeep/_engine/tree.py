@@ -6,7 +6,7 @@ fetched as they are asked for. Only `whole_record`, `first_message` and `left_br
 
 import bisect
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from turnkeep._engine import amendments, index
 from turnkeep._engine.branch import StoredBranch, place_in
@@ -100,7 +100,9 @@ class Tree:
         # Every append asks for an id such as "msg_0007", and the outline knows that no older record has it.
         usual = index.number_in(name)
         numbers = self._entered(index.ID + name, usual <= self.outline.last_id)
-        return sorted({usual, *numbers}) if self.holds(usual) else numbers
+        return (
+            sorted({usual, *numbers}) if usual <= self.records.last_number and self.holds(usual) else numbers
+        )
 
     def numbers_of(self, message_id: str) -> Sequence[int]:
         """`replace` can put one message in the tree twice."""
@@ -207,7 +209,7 @@ class Tree:
         self._follow(arrived)
         self._let_go(len(arrived))
 
-    def forget(self, numbers: Sequence[int]) -> None:
+    def forget(self, numbers: Iterable[int]) -> None:
         """What is known of these records holds no longer, as they have been written anew."""
         for number in (
             numbers if self.streaming or self.chunked or self.unplaced or self.form.outdated else ()
@@ -229,7 +231,11 @@ class Tree:
             if len(tail) != records.count - self.outline.records:
                 raise records.doubt()
         branch = self.history
-        branch.head = next((one for one in reversed(tail) if records.known[one].current), self.outline.head)
+        branch.head = self.outline.head
+        for number in reversed(tail):
+            if records.known[number].current:
+                branch.head = number
+                break
         branch.may_wait = self.outline.waiting, tail
         return fresh
 

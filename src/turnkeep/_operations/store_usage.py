@@ -42,7 +42,7 @@ def usage_by_session(
         try:
             if one.problem:
                 engine.read(lambda tree: None)
-            spent = spent_lines.by_message(spending.lines_in(engine)).items()
+            spent = spent_lines.by_message(spending.lines_in(engine, one.header.version)).items()
         except NotFound:
             continue
         except (Damaged, StoreUnavailable) as error:

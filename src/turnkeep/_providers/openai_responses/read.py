@@ -24,7 +24,6 @@ from turnkeep._wire.fields import (
     rest,
     text_at,
     wire,
-    without_nulls,
 )
 from turnkeep._wire.reader import Draft, Reader, role_of
 
@@ -190,6 +189,7 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
         _cleaned(as_object(one, "an output item")) for one in as_list(response.get("output"), '"output"')
     ]
     hosted = {id_at(item, "call_id") for item in items if text_at(item, "type").endswith("_call_output")}
+    refusal = ""
     for item in items:
         kind = text_at(item, "type") or "message"
         call_id = id_at(item, "call_id")
@@ -202,6 +202,8 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
                 raise InvalidInput("this is a history, not a reply; pass its `output` to replace()")
             content = [_cleaned(block) for block in _blocks(item.get("content"))]
             _read_message(reader, item | {"role": "assistant", "content": content})
+            for block in content:
+                refusal += text_at(block, "refusal")
         else:
             # llama.cpp calls a reply complete even when its token limit fell before the arguments.
             unfinished = not item.get("arguments") or item.get("status") in ("in_progress", "incomplete")
@@ -220,10 +222,6 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
     )
     stop = text_at(object_at(response, "incomplete_details"), "reason") or status
     cut = status in ("in_progress", "queued", "failed", "cancelled")
-    messages = (item for item in items if item.get("type", "message") == "message")
-    refusal = "".join(
-        text_at(block, "refusal") for item in messages for block in _blocks(item.get("content"))
-    )
     return Ending(
         text_at(response, "model"),
         stop,
@@ -240,7 +238,11 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
 def _cleaned(item: Json) -> Json:
     """R10: a request takes no key that only responses have, and needs a few even where they are null."""
     echoed = ("parsed", "parsed_arguments", "created_by")
-    kept = {_ALIASES.get(key, key): value for key, value in without_nulls(item).items() if key not in echoed}
+    kept = {
+        _ALIASES.get(key, key): value
+        for key, value in item.items()
+        if value is not None and key not in echoed
+    }
     if kept.get("type") == "code_interpreter_call":
         return {"code": None, "outputs": None} | kept
     if kept.get("type") == "shell_call_output":

@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 import re
-import selectors
 import threading
 import weakref
 from collections.abc import Iterator
@@ -158,10 +157,13 @@ def _living(pool: ConnectionPool[Link]) -> Link | None:
 
 
 def _was_dropped(connection: Link) -> bool:
-    """An idle connection has nothing to read, unless the server has said goodbye."""
-    with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
-        selector.register(connection.fileno(), selectors.EVENT_READ)
-        return bool(selector.select(0))
+    """Neither read waits. The first takes a server's goodbye, and the second finds that it has hung up."""
+    try:
+        connection.pgconn.consume_input()
+        connection.pgconn.consume_input()
+    except psycopg.OperationalError:
+        return True
+    return False
 
 
 def _close_own(pools: dict[int, _Pool]) -> None:

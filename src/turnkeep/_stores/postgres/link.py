@@ -1,6 +1,9 @@
 """One connection to PostgreSQL, which waits only so long for a server that has stopped answering."""
 
 import contextlib
+import functools
+import itertools
+import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
@@ -17,14 +20,30 @@ class Silence(psycopg.OperationalError):
     """The server has sent nothing for too long."""
 
 
+@functools.lru_cache(256)
+def _numbered(sql: str) -> bytes:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
+
+
 class Link(psycopg.Connection[tuple[Any, ...]]):
     """Keepalives do not notice a stopped server, as its machine still answers them."""
 
     patience: float = 30
 
     def run(self, sql: str, parameters: Sequence[Any] = (), /) -> list[Any]:
-        cursor = self.execute(sql.replace("?", "%s").encode(), parameters or None, binary=bool(parameters))
-        return cursor.fetchall() if cursor.pgresult is not None and cursor.pgresult.nfields else []
+        cursor = self._reused_cursor.execute(_numbered(sql), parameters or None, binary=bool(parameters))
+        if (result := cursor.pgresult) is None or not result.nfields:
+            return []
+        rows = cursor.fetchall()
+        # Or the connection would hold a whole session's rows until it is next used.
+        result.clear()
+        return rows
+
+    @functools.cached_property
+    def _reused_cursor(self) -> psycopg.RawCursor[tuple[Any, ...]]:
+        """It keeps its adapters for as long as it is given the very same statement."""
+        return psycopg.RawCursor(self)
 
     @contextlib.contextmanager
     def within(self, begin: str) -> Iterator[Run]:

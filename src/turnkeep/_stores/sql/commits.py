@@ -7,27 +7,28 @@ from turnkeep._stores.contract import Batch, Head
 from turnkeep._stores.sql.database import Database, Run, column_text
 
 _ROWS_AT_ONCE = 300
+_CREATE = (
+    "INSERT INTO turnkeep_sessions (updated, last_number, records, length, id, version) "
+    "VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (id) DO NOTHING RETURNING key, version"
+)
+_MOVE_ON = (
+    "UPDATE turnkeep_sessions SET version = version + 1, updated = ?, last_number = ?, records = ?, "
+    "length = ? WHERE key = ? AND version = ?"
+)
 
 
 def write(
     db: Database, run: Run, session_id: str, since: tuple[int, int] | None, batch: Batch
 ) -> tuple[int, int] | None:
     """The session's key and new version, or None if it is no longer at `since`."""
-    if since is None:
-        moved = run(
-            "INSERT INTO turnkeep_sessions (updated, last_number, records, length, id, version) "
-            "VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT (id) DO NOTHING RETURNING key, version",
-            [*batch[:4], session_id],
-        )
+    if since is not None:
+        key, version = since[0], since[1] + 1
+        if not db.changes_a_row(run, _MOVE_ON, [*batch[:4], *since]):
+            return None
+    elif made := run(_CREATE, [*batch[:4], session_id]):
+        key, version = made[0]
     else:
-        moved = run(
-            "UPDATE turnkeep_sessions SET version = version + 1, updated = ?, last_number = ?, "
-            "records = ?, length = ? WHERE key = ? AND version = ? RETURNING key, version",
-            [*batch[:4], *since],
-        )
-    if not moved:
         return None
-    key, version = moved[0]
     if batch.head is not None:
         write_head(run, key, version, batch.head)
     _write_records(db, run, key, version, batch)

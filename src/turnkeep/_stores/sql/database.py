@@ -47,6 +47,9 @@ class Database(ABC):
     def forget_words(self, run: Run, session_key: int) -> None:
         """Drops a session's words, in the transaction that deletes or redacts it."""
 
+    def changes_a_row(self, run: Run, sql: str, parameters: Sequence[Any]) -> bool:
+        return bool(run(f"{sql} RETURNING 1", parameters))
+
     def commit_one(self, since: tuple[int, int], batch: Batch) -> bool | None:
         """Commits in one statement, if the database can and the batch is of one message. Otherwise None."""
         return None

@@ -123,6 +123,11 @@ class SqliteBackend(SqlBackend):
                 connection.roll_back()
                 raise
 
+    def changes_a_row(self, run: Run, sql: str, parameters: Sequence[Any]) -> bool:
+        # RETURNING builds a temporary table, which takes longer than the update.
+        run(sql, parameters)
+        return bool(run("SELECT changes()")[0][0])
+
     def data_values(self, data: bytes) -> tuple[Any, ...]:
         return (data,)
 
