@@ -5,6 +5,7 @@ import glob
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -50,8 +51,8 @@ class Cluster:
         command = [find_binaries() / program, "--pgdata", self.folder / "data", *arguments]
         subprocess.run(command, check=True, capture_output=True, cwd=self.folder, **unprivileged())
 
-    def url(self, database="postgres", port=5432):
-        return f"postgresql://turnkeep@/{database}?host={quote(str(self.folder))}&port={port}"
+    def url(self, database="postgres", port=5432, user="turnkeep"):
+        return f"postgresql://{user}@/{database}?host={quote(str(self.folder))}&port={port}"
 
     def start(self):
         settings = ["listen_addresses=''", "port=5432", f"unix_socket_directories={self.folder}"]
@@ -60,6 +61,19 @@ class Cluster:
 
     def stop(self, mode="immediate"):
         self._run("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Its processes are stopped, so its sockets stay open and say nothing."""
+        server = int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
+        with psycopg.connect(self.url()) as connection:
+            others = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
+            processes = [server, *(pid for (pid,) in connection.execute(others))]
+        try:
+            _signal_all(processes, signal.SIGSTOP)
+            yield
+        finally:
+            _signal_all(processes, signal.SIGCONT)
 
     def remove(self):
         if (self.folder / "data" / "postmaster.pid").exists():
@@ -73,9 +87,9 @@ class Cluster:
         self.remove()
 
     @contextlib.contextmanager
-    def pooled(self, database):
+    def pooled(self, database, *users):
         """A URL that leads through PgBouncer. Its two connections are wiped after every transaction."""
-        (self.folder / "users.txt").write_text('"turnkeep" ""\n')
+        (self.folder / "users.txt").write_text("".join(f'"{user}" ""\n' for user in ("turnkeep", *users)))
         (self.folder / "pgbouncer.ini").write_text(
             f"[databases]\n{database} = host={self.folder} port=5432\n"
             f"[pgbouncer]\nunix_socket_dir = {self.folder}\nlisten_port = 6432\n"
@@ -93,6 +107,12 @@ class Cluster:
                 yield url
             finally:
                 pooler.kill()
+
+
+def _signal_all(processes, number):
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process, number)
 
 
 def _answers(url):

@@ -1,6 +1,8 @@
 """SQLite and PostgreSQL: their schema, plain SQL, a transaction pooler, and a server that is not there."""
 
+import functools
 import socket
+import sqlite3
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -10,6 +12,7 @@ import pytest
 
 import turnkeep
 from tests import internals, postgres
+from tests.compatibility.frozen import RELEASE
 from tests.conftest import target_of
 from tests.stores.support import fill, fingerprint, in_another_process, in_processes, reopened, sql, texts
 from turnkeep import Damaged, InvalidInput, StoreUnavailable
@@ -49,19 +52,19 @@ def test_eight_processes_start_at_once_on_an_empty_database(target, backend):
     assert sorted(message[2] for message in reopened(target)["messages"]) == list("01234567")
 
 
-def test_an_older_schema_is_upgraded_once_and_keeps_its_sessions(target, backend, monkeypatch):
-    with monkeypatch.context() as earlier:
-        earlier.setattr(backend, "migrations", dict(list(backend.migrations.items())[:1]))
-        with turnkeep.open(target) as store:
-            before = fingerprint(fill(store.session("s")))
-    assert applied(target) == ["0001_sessions_and_messages"]
+def test_an_older_schema_is_upgraded_once_and_keeps_its_sessions(target, backend):
+    RELEASE.restore("sqlite" if backend is SqliteBackend else "postgres", target)
+    assert applied(target) == ["0001_sessions_and_messages", "0002_search"]
+    # PostgreSQL gives a row a new address whenever it is written.
+    rows = f"SELECT {'rowid' if backend is SqliteBackend else 'ctid'}, * FROM turnkeep_messages ORDER BY key"
+    before = sql(target, rows)
 
-    def search(index, barrier):
+    def start(index, barrier):
         with turnkeep.open(target) as store:
-            return [hit.message_id for hit in store.search("forty")]
+            return sorted(info.id for info in store.sessions())
 
-    assert in_processes(4, search) == [["msg_0002"]] * 4
-    assert (applied(target), reopened(target)) == (list(backend.migrations), before)
+    assert in_processes(6, start) == [sorted(RELEASE.expected("sessions"))] * 6
+    assert (applied(target), sql(target, rows)) == (list(backend.migrations), before)
 
 
 def test_a_migration_that_fails_leaves_nothing_behind(target, backend, monkeypatch):
@@ -86,10 +89,10 @@ def test_a_newer_schema_is_refused_by_name(target):
 def test_a_newer_session_is_refused_by_name(target):
     with turnkeep.open(target) as store:
         store.session("s")
-        sql(target, """UPDATE turnkeep_headers SET data = '{"turnkeep": {"version": 2}}'""")
-        with pytest.raises(StoreUnavailable, match=r"'s'.*format version 2"):
+        sql(target, """UPDATE turnkeep_headers SET data = '{"turnkeep": {"version": 3}}'""")
+        with pytest.raises(StoreUnavailable, match=r"'s'.*format version 3"):
             store.session("s")
-        assert "format version 2" in store.sessions()[0].problem
+        assert "format version 3" in store.sessions()[0].problem
 
 
 def test_messages_can_be_queried_with_plain_sql_beside_an_applications_tables(target):
@@ -128,6 +131,25 @@ def test_a_closed_store_says_so(target):
 def test_sqlite_uses_its_write_ahead_log(tmp_path):
     turnkeep.open(target := f"sqlite:///{tmp_path}/agent.db").close()
     assert sql(target, "PRAGMA journal_mode") == [("wal",)]
+
+
+def test_too_old_a_sqlite_is_named_before_any_file_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    with pytest.raises(StoreUnavailable, match=r"version 3\.34\.1.*needs 3\.35"):
+        turnkeep.open(f"sqlite:///{tmp_path}/agent.db")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_sqlite_without_fts5_is_named_before_any_file_is_made(tmp_path, monkeypatch):
+    class Lacking(sqlite3.Connection):
+        def execute(self, statement, *parameters):
+            return super().execute(statement.replace("fts5", "no_such_module"), *parameters)
+
+    monkeypatch.setattr(sqlite3, "connect", functools.partial(sqlite3.connect, factory=Lacking))
+    with pytest.raises(StoreUnavailable, match="built without FTS5"):
+        turnkeep.open(f"sqlite:///{tmp_path}/agent.db")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
@@ -192,9 +214,8 @@ def test_an_unreachable_server_is_reported_without_its_password(server, tmp_path
             url = f"postgresql://ann@/agents?host={quote(place)}&password={PASSWORD}"
         elif server == "silent port":
             reserved.listen()
-            url += "?connect_timeout=2"
         with pytest.raises(StoreUnavailable, match="server is up") as caught:
-            turnkeep.open(url)
+            turnkeep.open(url, timeout=0.3)
     assert place in str(caught.value) and "agents" in str(caught.value)
     assert "hunter2" not in all_that_is_shown(caught.value) + caplog.text
 

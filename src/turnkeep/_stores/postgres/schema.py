@@ -1,18 +1,24 @@
 """PostgreSQL's tables, and the schema that they go in."""
 
+import re
 import warnings
 from collections.abc import Sequence
 
+import psycopg
+
+from turnkeep._errors import StoreUnavailable
 from turnkeep._stores.sql.database import Database, Run
 
 _MIGRATION_LOCK = int.from_bytes(b"turnkeep")
 # An empty table. It tells that a store was made where it is on purpose, and is not for lending.
 _OWN_SCHEMA = "turnkeep_own_schema"
-_FOUND = f"""SELECT current_schema()::text, n.nspname::text,
+_FOUND = f"""SELECT n.nspname::text,
         EXISTS (SELECT FROM pg_class m WHERE m.relnamespace = n.oid AND m.relname = '{_OWN_SCHEMA}')
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relname = 'turnkeep_migrations' AND n.nspname = ANY (current_schemas(false))
     ORDER BY array_position(current_schemas(false), n.nspname) LIMIT 1"""
+_FIRST_NAME = re.compile(r'"((?:[^"]|"")*)"|([^,\s]+)')
+_LONGEST_NAME = 63
 
 MIGRATIONS: dict[str, Sequence[str]] = {
     "0001_sessions_and_messages": (
@@ -77,6 +83,7 @@ MIGRATIONS: dict[str, Sequence[str]] = {
         "ALTER TABLE turnkeep_attachments ALTER data SET STATISTICS 0, ALTER digest SET STATISTICS 0",
         "ALTER TABLE turnkeep_keys ALTER hash SET STATISTICS 0",
         # It adds a limit on the wait, and the spending. Version 0.1 still calls the function inside.
+        # `lock_timeout` begins anew for each writer ahead, so alone it lets one commit whose caller gave up.
         """CREATE FUNCTION turnkeep_commit_message(
             bigint, bigint, bigint, boolean, text, text, json, text, bigint, bigint, bigint, bigint, boolean,
             text, text
@@ -84,6 +91,9 @@ MIGRATIONS: dict[str, Sequence[str]] = {
             PERFORM set_config('lock_timeout', $14, true);
             IF NOT turnkeep_commit_one($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) THEN
                 RETURN false;
+            END IF;
+            IF clock_timestamp() > statement_timestamp() + $14::interval THEN
+                RAISE lock_not_available USING MESSAGE = 'the session stayed locked for too long';
             END IF;
             IF $15 IS NOT NULL THEN
                 INSERT INTO turnkeep_spending VALUES ($1, $3, $15)
@@ -97,15 +107,13 @@ MIGRATIONS: dict[str, Sequence[str]] = {
 
 def is_ready(db: Database, run: Run) -> bool:
     """Warns if the tables are not in the first schema of the search path."""
-    if (found := _schemas(run)) is None:
+    if (holder := _holder(run, first := _first_schema(run))) is None:
         return False
-    first, holder = found
-    if first != holder:
+    if holder != first:
         warnings.warn(
             f"{db.name}: Turnkeep's tables are in the schema {holder!r}, not in {first!r}, which is first on "
-            f"the search path. They stay in use, as version 0.1 made them. "
-            f"Put {holder!r} first to go on with "
-            f"them, or leave it out to start a new store in {first!r}",
+            f"the search path. They stay in use, as version 0.1 made them. Put {holder!r} first to go on "
+            f"with them, or leave it out to start a new store in {first!r}",
             stacklevel=1,
         )
     return not db.due_migrations(run)
@@ -114,16 +122,34 @@ def is_ready(db: Database, run: Run) -> bool:
 def prepare(db: Database, run: Run) -> None:
     """Makes the tables or brings them up to date, in the caller's transaction."""
     run("SELECT pg_advisory_xact_lock(?)", [_MIGRATION_LOCK])
-    if (found := _schemas(run)) is None:
-        run(f"CREATE TABLE IF NOT EXISTS {_OWN_SCHEMA} ()")
-    else:
-        run("SELECT set_config('search_path', quote_ident(?), true)", [found[1]])
-    db.migrate(run)
+    holder = _holder(run, first := _first_schema(run))
+    run("SELECT set_config('search_path', quote_ident(?), true)", [holder or first])
+    try:
+        if holder is None:
+            run(f"CREATE TABLE IF NOT EXISTS {_OWN_SCHEMA} ()")
+        db.migrate(run)
+    except psycopg.errors.InvalidSchemaName:
+        raise StoreUnavailable(
+            f"{db.name}: the schema {first!r}, which is first on the search path, does not exist or is "
+            "closed to this user; create it, or grant USAGE on it"
+        ) from None
+    except psycopg.errors.InsufficientPrivilege as error:
+        work, user = ("made", "may create them") if holder is None else ("upgraded", "owns them")
+        raise StoreUnavailable(
+            f"{db.name}: Turnkeep's tables must be {work} ({error.diag.message_primary}); open the store "
+            f"once as a user who {user}, and then grant this one the use of them all"
+        ) from None
 
 
-def _schemas(run: Run) -> tuple[str, str] | None:
-    """The first schema of the search path, and the one with the tables to use. None if there are none."""
-    for first, holder, is_own in run(_FOUND):
-        if first == holder or not is_own:
-            return first, holder
-    return None
+def _first_schema(run: Run) -> str:
+    """PostgreSQL passes over one that is missing. A tenant's sessions would then go to another's store."""
+    ((path, usable),) = run("SELECT current_setting('search_path'), current_schema()::text")
+    quoted, bare = found.groups("") if (found := _FIRST_NAME.search(path)) else ("", "")
+    name = (quoted.replace('""', '"').encode() or bare.encode().lower())[:_LONGEST_NAME]
+    # The default path begins with the user's own schema, which few users have.
+    return str(usable or path) if name in (b"", b"$user") else name.decode(errors="ignore")
+
+
+def _holder(run: Run, first: str) -> str | None:
+    """The schema with the tables to use. None if they are yet to be made."""
+    return next((holder for holder, is_own in run(_FOUND) if holder == first or not is_own), None)

@@ -15,8 +15,7 @@ from turnkeep._errors import Damaged, StoreUnavailable, TimedOut, TurnkeepError
 from turnkeep._stores.contract import Options
 from turnkeep._stores.files import disk
 
-# SQLite itself waits only this long, as it would keep this process's readers out meanwhile.
-_BUSY_SECONDS = 0.01
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.01
 _LITTLE_SPACE = 1 << 16
 
 
@@ -40,32 +39,32 @@ class Connection:
             _connections.add(self)
 
     def run(self, sql: str, parameters: Sequence[Any] = (), /) -> list[Any]:
-        deadline = None
+        began = None
         while True:
             try:
                 return (self._open or self._connect()).execute(sql, parameters).fetchall()
             except sqlite3.Error as error:
                 if not getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
                     raise self._translated(error) from error
-            deadline = self._wait(deadline, "keeps it locked")
+            began = self._wait(began, "keeps it locked")
 
-    def _wait(self, deadline: float | None, doing: str) -> float:
+    def _wait(self, began: float | None, doing: str) -> float:
         """Between transactions, other threads go ahead meanwhile."""
-        deadline = deadline or time.monotonic() + self._timeout - _BUSY_SECONDS
-        if time.monotonic() > deadline:
+        began = began or time.monotonic()
+        if (waited := time.monotonic() - began) > self._timeout:
             raise TimedOut(
                 f"{self._path}: another program {doing}, and has done for {self._timeout:g} seconds; "
                 "see whether one is stopped, and try again"
             )
-        (time.sleep if self._open and self._open.in_transaction else self._pause.wait)(_BUSY_SECONDS / 2)
-        return deadline
+        pause = time.sleep if self._open and self._open.in_transaction else self._pause.wait
+        pause(min(_SHORTEST_PAUSE + waited / 10, _LONGEST_PAUSE))
+        return began
 
     def _connect(self) -> sqlite3.Connection:
         if self._closed:
             raise StoreUnavailable(f"{self._path} has been closed; open it again")
-        connection = sqlite3.connect(
-            self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        # SQLite itself must not wait, as it would keep this process's other threads out meanwhile.
+        connection = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
             connection.execute("PRAGMA journal_mode = WAL").fetchall()
@@ -100,10 +99,18 @@ class Connection:
                 self._open.rollback()
 
     def empty_log(self) -> None:
-        deadline = None
+        began = None
         with self.lock:
-            while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                deadline = self._wait(deadline, "keeps a transaction open")
+            while not self._try_checkpoint():
+                began = self._wait(began, "keeps a transaction open")
+
+    def _try_checkpoint(self) -> bool:
+        """Here SQLite does wait a little, with writers held off, or a busy store would never let it end."""
+        self.run(f"PRAGMA busy_timeout = {_LONGEST_PAUSE * 1000:.0f}")
+        try:
+            return not self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+        finally:
+            self.run("PRAGMA busy_timeout = 0")
 
     def disconnect(self) -> None:
         """The next statement connects again."""
