@@ -4,6 +4,7 @@ import contextlib
 import functools
 import time
 from collections import Counter
+from collections.abc import Sequence
 
 from turnkeep._engine import amendments, spent_lines
 from turnkeep._engine.change import Change
@@ -18,7 +19,7 @@ from turnkeep._model.checksums import Edited
 from turnkeep._model.header import FORMAT_VERSION, Header, Outline, StoredHeader
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import ToolPart
-from turnkeep._stores.contract import Changes, Head, Log, Salvage
+from turnkeep._stores.contract import Changes, Head, Log, Row, Salvage
 
 
 class _Examination:
@@ -128,16 +129,22 @@ def find_damage(engine: Engine) -> list[str]:
     """`engine` must have a tolerance, so that it goes by the records and not by the outline."""
     with engine.log.steady():
         found = _Examination(engine, STRICT)
-        if (
-            found.problems
-            or found.header is None
-            or found.header.outline is None
-            or not found.changes.indexed
-        ):
+        if found.problems or found.header is None or (outline := found.header.outline) is None:
             return found.problems
-        if engine.read(functools.partial(_is_indexed_rightly, engine.log, found.header.outline)):
+        # What a reader is told on opening the session, and takes on trust.
+        told = engine.log.read(None)
+        if told is None or not told.indexed:
+            return []
+        if _is_counted_rightly(told, found.changes.rows) and engine.read(
+            functools.partial(_is_indexed_rightly, engine.log, outline)
+        ):
             return []
     return [f"{engine.log.place(None)}, or the index beside it, does not fit the session's messages"]
+
+
+def _is_counted_rightly(told: Changes, rows: Sequence[Row]) -> bool:
+    counts = len(rows), sum(current for _, current, _ in rows)
+    return (told.records, told.length) == counts and all(number <= told.last_number for number, _, _ in rows)
 
 
 def _is_indexed_rightly(log: Log, stored: Outline, tree: Tree) -> bool:
@@ -176,7 +183,8 @@ def mend(engine: Engine, owner: str | None) -> None:
 def _rewrite(chunked: dict[int, tuple[list[Progress], dict[int, ToolPart]]], change: Change) -> None:
     tree = change.tree
     # Loading the files shows which messages have lost one, or have one that was edited.
-    tree.whole_record()
+    messages = tree.whole_record()
+    change.last_number = tree.records.last_number = max([tree.last_number, *messages])
     for number, (steps, amended) in chunked.items():
         if steps:
             change.update(number, grown(tree.message(number), number, steps))
