@@ -11,7 +11,7 @@ import pytest
 
 import turnkeep
 from tests.conftest import target_of
-from tests.stores.support import fill, texts
+from tests.stores.support import fill, sql, texts
 from turnkeep import StoreUnavailable
 
 TIMEOUT = 0.5
@@ -101,6 +101,9 @@ def test_a_write_that_was_refused_is_not_made_once_the_lock_is_free(postgres_url
         with held(postgres_url):
             # The server's own limit begins anew for the second, when the first gives up.
             assert_all_refused([adding(first), lambda: time.sleep(TIMEOUT / 3) or adding(second)()])
+        working = "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND query LIKE ?"
+        while sql(postgres_url, working, "SELECT turnkeep_commit%"):
+            time.sleep(0.01)
         first.add_user_message("Taken.")
         assert texts(second) == ["Taken."]
 
