@@ -29,7 +29,7 @@ class Commit:
         self._attachments: dict[str, bytes] = {}
         self._progress: list[Chunk] = []
         for number, step in change.chunks:
-            self._progress.append((number, tree.form.sealed(number, dumps(step))))
+            self._progress.append((number, tree.form.sealed(number, dumps(step), tree.next_chunk(number))))
         at = change.at or max(time.time_ns() // 1000, tree.at + 1)
         self.batch = self._amending(at) if change.edited and self._only_amends() else self._writing(at)
 
@@ -48,7 +48,10 @@ class Commit:
             )
             if answered >= tree.records.calls(number).unanswered:
                 return False
-            if tree.chunked.get(number, 0) > MAX_MESSAGE_BYTES // 4 or not tree.records.known[number].sealed:
+            if (
+                sum(tree.chunked.get(number, ())) > MAX_MESSAGE_BYTES // 4
+                or not tree.records.known[number].sealed
+            ):
                 return False
         return not (self._reindexing or self._moves or change.chunks or change.header is not tree.header)
 
@@ -57,7 +60,7 @@ class Commit:
         chunks: list[Chunk] = []
         for number, reply in change.puts.items():
             whole = amendments.amendment(reply, change.edited[number])
-            data, stored, contents = tree.form.encode(number, whole, None)
+            data, stored, contents = tree.form.encode(number, whole, None, chunk=tree.next_chunk(number))
             self._attachments |= contents
             self._amended.append((number, amendments.calls_in(stored, reply), len(data)))
             chunks.append((number, data))
@@ -199,5 +202,5 @@ class Commit:
         if self._progress:
             tree.grow(self._progress)
         for number, calls, size in self._amended:
-            tree.chunked[number] = tree.chunked.get(number, 0) + size
+            tree.chunked.setdefault(number, []).append(size)
             tree.amend(number, calls, change.puts[number])

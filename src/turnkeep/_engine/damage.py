@@ -87,13 +87,15 @@ class _Examination:
 
     def _examine_chunks(self, changes: Changes, sound: dict[int, Message]) -> None:
         said: dict[int, tuple[list[Progress], dict[int, ToolPart]]] = {}
+        places: Counter[int] = Counter()
         for number, data in changes.chunks:
+            places[number] += 1
             steps, amended = said.setdefault(number, ([], {}))
             if number not in sound:
                 self.chunked[number] = [], {}
                 continue
             try:
-                more_steps, more_calls = read_chunks(self._form, number, sound[number], [data])
+                more_steps, more_calls = read_chunks(self._form, number, sound[number], [data], places[number])
             except ValueError as error:
                 self._report(self._log.place(number, stream=True), error)
                 self.chunked[number] = steps, amended

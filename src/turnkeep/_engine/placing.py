@@ -11,7 +11,7 @@ from turnkeep._model.messages import Message, Place, count_round
 
 
 def place_records(
-    records: Records, tail: list[int], header: Header, outline: Outline
+    records: Records, tail: list[int], header: Header, outline: Outline, indexed: bool
 ) -> tuple[set[int], set[int]]:
     """Changes this copy alone. Returns those that had no place, and those that had a wrong one."""
     unplaced: set[int] = set()
@@ -26,7 +26,8 @@ def place_records(
         else:
             previous = before if old is None else _nearest(records, min(old.previous, number - 1))
         before = number
-        if old is not None and old.user is None:
+        # Checking the landmarks of a record that follows format version 1 would read back to the start.
+        if old is not None and (indexed or old.user is None):
             new = old if old.previous == previous else replace(old, previous=previous)
         else:
             last = place_in(records.peek(previous)) if previous else header

@@ -47,7 +47,10 @@ def damaged(place: str, error: Exception) -> Damaged:
 
 
 class StoredForm:
-    """Of one session. `outdated` gathers the records that were put up with, and must be written anew."""
+    """Of one session. `outdated` gathers the records that were put up with, and must be written anew.
+
+    A `chunk` is a place among the record's chunks, from 1. The record itself has 0.
+    """
 
     def __init__(self, log: Log, tolerance: Tolerance = STRICT) -> None:
         self._log, self.tolerance = log, tolerance
@@ -57,12 +60,12 @@ class StoredForm:
         self.renamed = False
         self.outdated: set[int] = set()
 
-    def check(self, number: int, data: bytes, checksum: object, ours: bool = True) -> bool:
+    def check(self, number: int, data: bytes, checksum: object, chunk: int, ours: bool = True) -> bool:
         """Whether it has a checksum, or ought to. Raises `Edited`. Another program's record is not `ours`."""
         if checksum is None and (number <= self.unchecked or not ours):
             return False
         try:
-            if (mark := checksums.mark_in(data, checksum, number)) != self.mark:
+            if (mark := checksums.mark_in(data, checksum, number, chunk)) != self.mark:
                 if self.mark is not None:
                     raise Foreign("it belongs to another session")
                 self.mark = mark
@@ -72,10 +75,10 @@ class StoredForm:
             self.outdated.add(number)
         return True
 
-    def decode(self, number: int, data: bytes) -> tuple[Message, bool]:
+    def decode(self, number: int, data: bytes, chunk: int = 0) -> tuple[Message, bool]:
         """The message as it is stored, and whether it has a checksum. Raises ValueError with the cause."""
         message, checksum = codec.decode(data)
-        return message, self.check(number, data, checksum, message.place is not None)
+        return message, self.check(number, data, checksum, chunk, message.place is not None)
 
     def damage(self, number: int, error: ValueError, stream: bool = False) -> Damaged:
         place = self._log.place(number, stream)
@@ -108,12 +111,17 @@ class StoredForm:
             self.outdated.add(number)
         return content
 
-    def sealed(self, number: int, data: bytes) -> bytes:
+    def sealed(self, number: int, data: bytes, chunk: int = 0) -> bytes:
         self.mark = self.mark or checksums.new_mark()
-        return checksums.with_checksum(data, self.mark, number)
+        return checksums.with_checksum(data, self.mark, number, chunk)
 
     def encode(
-        self, number: int, message: Message, earlier: tuple[Message, Message] | None, limited: bool = True
+        self,
+        number: int,
+        message: Message,
+        earlier: tuple[Message, Message] | None,
+        limited: bool = True,
+        chunk: int = 0,
     ) -> Encoded:
         """`earlier` is what the record was, whole and as stored. Its files are in the store already."""
         data = codec.encode(message)
@@ -126,7 +134,7 @@ class StoredForm:
             attachments.may_have_files(message)
             and any(map(attachments.goes_outside, attachments.files_in(message)))
         ):
-            return Encoded(self.sealed(number, data), message, {})
+            return Encoded(self.sealed(number, data, chunk), message, {})
         references = {} if earlier is None or number in self.outdated else _references(*earlier)
         contents = {}
 
@@ -139,7 +147,7 @@ class StoredForm:
             return replace(file, url=reference)
 
         stored = attachments.map_files(message, taken_out)
-        return Encoded(self.sealed(number, codec.encode(stored)), stored, contents)
+        return Encoded(self.sealed(number, codec.encode(stored), chunk), stored, contents)
 
 
 def _references(whole: Message, stored: Message) -> dict[tuple[str, str], str]:

@@ -43,8 +43,8 @@ class Tree:
         self.indexed, self.outline = False, Outline()
         self.tail: list[int] = []
         self.streaming: set[int] = set()
-        # The records that have chunks, and the size of those.
-        self.chunked: dict[int, int] = {}
+        # The records that have chunks, and the size of each of those.
+        self.chunked: dict[int, list[int]] = {}
         # Another program's records, which have a place in this copy alone.
         self.unplaced: set[int] = set()
         self._built_index: Index | None = None
@@ -199,7 +199,9 @@ class Tree:
         records.known.update(arrived)
         newly_in_tail = self._find_tail(arrived)
         if first:
-            self.unplaced, misplaced = place_records(records, self.tail, self.header, self.outline)
+            self.unplaced, misplaced = place_records(
+                records, self.tail, self.header, self.outline, self.indexed
+            )
             if misplaced and self.indexed:
                 raise records.doubt()
             self.form.outdated |= misplaced
@@ -255,12 +257,16 @@ class Tree:
     def _let_go(self, taken: int) -> None:
         """A handle that lives long keeps what it goes on using, and no more."""
         self._taken += taken
-        if self._taken > max(_GENERATION, len(self.records.known) // 2) and self.indexed:
+        if self._taken > max(_GENERATION, len(self.records.known) // 4) and self.indexed:
             self._taken = 0
             if not self.history.is_whole_in_use():
                 self.history.forget_whole()
                 self.records.forget_unused(self.tail)
                 self._built_index = None
+
+    def next_chunk(self, number: int) -> int:
+        """Its place among the record's chunks, from 1."""
+        return len(self.chunked.get(number, ())) + 1
 
     def show(self, number: int, edit: Callable[[Message], Message]) -> None:
         """Changes a message of the tail, in this copy alone."""
@@ -275,11 +281,12 @@ class Tree:
             if self.holds(number):
                 if number <= self.outline.through:
                     raise self.records.doubt()
-                self.chunked[number] = self.chunked.get(number, 0) + sum(map(len, all_data))
+                sizes = self.chunked.setdefault(number, [])
                 try:
-                    steps, calls = read_chunks(self.form, number, self.peek(number), all_data)
+                    steps, calls = read_chunks(self.form, number, self.peek(number), all_data, len(sizes) + 1)
                 except ValueError as error:
                     raise self.form.damage(number, error, stream=True) from None
+                sizes += map(len, all_data)
                 if steps:
                     self.streaming.add(number)
                     self.show(number, functools.partial(grown, number=number, steps=steps))

@@ -64,7 +64,7 @@ class SqlLog(Log):
                 return Changes(since)
         with self.steady() as run:
             changes = self._read(run, since, everything)
-        if changes is not None and everything and (problems := self._missing(changes)):
+        if changes is not None and everything and changes.whole and (problems := self._missing(changes)):
             raise Damaged(problems[0])
         return changes
 
