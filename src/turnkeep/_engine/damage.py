@@ -95,7 +95,9 @@ class _Examination:
                 self.chunked[number] = [], {}
                 continue
             try:
-                more_steps, more_calls = read_chunks(self._form, number, sound[number], [data], places[number])
+                more_steps, more_calls = read_chunks(
+                    self._form, number, sound[number], [data], places[number]
+                )
             except ValueError as error:
                 self._report(self._log.place(number, stream=True), error)
                 self.chunked[number] = steps, amended
