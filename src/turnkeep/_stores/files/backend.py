@@ -13,7 +13,7 @@ from turnkeep._stores import without_index
 from turnkeep._stores.contract import Backend, Entry, Log, Options, Row
 from turnkeep._stores.files import children, disk, lock
 from turnkeep._stores.files.folder import NO_HEADER, Folder
-from turnkeep._stores.files.journal import Journal
+from turnkeep._stores.files.journal import Commit, Journal
 from turnkeep._stores.files.log import FileLog
 
 _DELETED = ".deleted-"
@@ -52,12 +52,14 @@ class FileBackend(Backend):
     def _entry(self, session_id: str) -> Entry | None:
         """Reads the header and the journal's last line, and no message."""
         folder = Folder(os.path.join(self.root, session_id), self._sync)
-        commits, problem = [], None
+        commits: list[tuple[int, Commit]] = []
+        unlisted, problem = 0, None
         try:
             if (opened := Journal.if_there(folder.path)) is not None:
                 with opened as file:
                     try:
-                        commits = file.last_commit()[0]
+                        commits, end = file.last_commit()
+                        unlisted = _unlisted(folder, file, commits[0][1], end) if commits else 0
                     except Damaged as error:
                         problem = str(error)
             # The header of a commit that is under way, or was cut short, is still staged.
@@ -67,7 +69,7 @@ class FileBackend(Backend):
             if header is None and not os.path.isdir(folder.path):
                 return None
             if commits:
-                at, length = commits[0][1].at, commits[0][1].length
+                at, length = commits[0][1].at, commits[0][1].length + unlisted
                 problem = f"{folder.meta} is missing" if header is None else None
             else:
                 files = [name for name, current in folder.json_files() if current]
@@ -87,8 +89,6 @@ class FileBackend(Backend):
         try:
             if not self._take_out(session_id, wanted, gone):
                 return False
-            if self._sync:
-                disk.flush_folder(self.root)
             _remove_tree(gone)
         except OSError as error:
             raise disk.unavailable(error, self.root) from error
@@ -96,11 +96,13 @@ class FileBackend(Backend):
 
     def erase(self) -> None:
         try:
-            for name in disk.names_in(self.root):
+            for name in (names := set(disk.names_in(self.root))):
                 if name.startswith(_DELETED):
                     _remove_tree(os.path.join(self.root, name))
             if self._sync and os.path.isdir(self.root):
                 disk.flush_folder(self.root)
+            for parent, child in children.gone(self.root, names):
+                children.forget(self.root, parent, child, self._sync)
         except OSError as error:
             raise disk.unavailable(error, self.root) from error
 
@@ -123,10 +125,21 @@ class FileBackend(Backend):
             if not disk.OPENS_FOLDERS:
                 # Windows cannot rename a folder while the lock file in it is open.
                 os.rename(path, gone)
+            if self._sync:
+                disk.flush_folder(self.root)
             if (parent := parent_in(entry.header)) is not None:
-                children.forget(self.root, parent, session_id)
+                children.forget(self.root, parent, session_id, self._sync)
             return True
         return False
+
+
+def _unlisted(folder: Folder, file: Journal, last: Commit, end: int) -> int:
+    """How many messages follow the journal's last, as when a power cut has taken their lines."""
+    count = 0
+    while os.path.lexists(folder.file(last.last + count + 1, True)):
+        count += 1
+    # No lock is held, so they may be of a commit that has been made since.
+    return 0 if count and file.has_grown(end) else count
 
 
 def _remove_tree(path: str) -> None:

@@ -2,11 +2,13 @@
 
 A commit stages its files, appends a line to the journal, and then renames them into place. The line
 is the moment of commitment: whoever next takes the lock finishes a commit that a crash cut short.
+Only a flush of a folder is relied on to make a name in it last, but for one case in `_stands_alone`.
 """
 
 import contextlib
+import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -17,6 +19,9 @@ from turnkeep._stores.files.journal import Commit, Journal
 
 # Opening a session reads the journal's last line, so a longer one is followed by one that changes nothing.
 _LONG_LINE = 4096
+
+# A file's path, and the one that it is to have.
+_Step = tuple[str, str]
 
 
 def begin_journal(folder: Folder, then: bytes = b"") -> tuple[bytes, int]:
@@ -33,14 +38,17 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
     puts = [(put.number, put.current) for put in batch.puts]
     spent = [(number, msgspec.Raw(data)) for number, data in batch.spent]
     commit = Commit(*batch[:4], puts, list(batch.moves), [], batch.head is not None, spent, batch.reindexed)
-    commit.growing = list(batch.growing)
-    contents = [put.data for put in batch.puts] + ([batch.head.data] if batch.head else [])
+    commit.growing, commit.flushing = list(batch.growing), int(sync)
+    contents = [readable(one.data) for one in (*batch.puts, batch.head) if one is not None]
+    if batch.reindexed and (batch.keys or os.path.lexists(folder.index)):
+        commit.index = True
+        contents.append(index.holding(batch.keys))
     _write_beforehand(folder, batch)
     try:
         if not all(current for _, current in commit.put + commit.move):
             disk.make_folder(folder.branches, sync)
         for (staged, _), data in zip(_placings(folder, offset, commit), contents, strict=True):
-            disk.write(staged, readable(data), sync)
+            disk.write(staged, data, sync)
         for number, data in batch.chunks:
             _append_chunk(folder, file, commit, number, data)
         several = sync and not _stands_alone(folder, batch)
@@ -48,22 +56,23 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
             disk.flush_folder(folder.path)
         line = journal.line_of(commit)
         file.append(offset, line, several)
-        for source, target in _steps(folder, offset, commit):
-            os.replace(source, target)
+        _rename(folder, _moves(folder, commit), list(_placings(folder, offset, commit)), commit)
     except BaseException:
         with contextlib.suppress(OSError):
             _take_back(folder, file, offset, commit, batch)
         raise
-    if sync and (contents or commit.move):
-        _flush(folder, commit)
+    if sync and contents:
+        _flush(folder, branches=not all(current for _, current in commit.put))
     for number in batch.settled:
         disk.remove(folder.stream(number))
     if sync and batch.settled:
         # A stream that came back after a power cut would be added to its message a second time.
         disk.flush_folder(folder.path)
-    # The commit stands without either of these.
+    # The commit stands without any of these.
     with contextlib.suppress(OSError):
-        if batch.reindexed:
+        if sync:
+            file.note_flushed()
+        if commit.head:
             file.raise_version()
         if len(line) > _LONG_LINE and not commit.chunk:
             file.append(file.size, journal.line_of(Commit(*batch[:4], growing=commit.growing)), False)
@@ -73,17 +82,17 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
 def _write_beforehand(folder: Folder, batch: Batch) -> None:
     """What a commit refers to, and what means nothing without it."""
     if batch.attachments:
-        disk.make_folder(folder.attachments, folder.sync)
+        disk.make_folder(folder.attachments, False)
         for digest, content in batch.attachments:
             if disk.read_if_there(folder.attachment(digest)) != content:
                 folder.put(folder.attachment(digest), content)
         if folder.sync:
             disk.flush_folder(folder.attachments)
-    if batch.reindexed:
-        index.replace(folder, batch.keys)
-    elif batch.keys:
+            # Whoever made that folder may not have lived to flush this one.
+            disk.flush_folder(folder.path)
+    if batch.keys and not batch.reindexed:
         index.add(folder, batch.keys)
-    if batch.head is not None and batch.head.parent is not None:
+    if batch.reindexed and batch.head is not None and batch.head.parent is not None:
         root, session_id = os.path.split(folder.path)
         children.note(root, batch.head.parent, session_id, folder.sync)
 
@@ -93,6 +102,10 @@ def _stands_alone(folder: Folder, batch: Batch) -> bool:
 
     A reader then comes upon a new message by trying the next number. Nothing shows that an old one has
     spent more.
+
+    Such a commit flushes its folder once, at the end. So it assumes that a new file's name, once the file is
+    flushed, is on the disk no later than the line that follows. Where it is not, a power cut can leave a line
+    whose message was never acknowledged and is missing, which takes a repair.
     """
     files = len(batch.puts) + (batch.head is not None)
     if files != 1 or batch.moves or batch.chunks or batch.settled or batch.reindexed:
@@ -104,17 +117,33 @@ def _stands_alone(folder: Folder, batch: Batch) -> bool:
 
 def finish(folder: Folder, offset: int, commit: Commit) -> None:
     """Does whatever is left of the last commit. Where nothing is, it writes nothing."""
+    if commit.flushing and os.access(folder.path, os.W_OK):
+        # Its writer was killed, and wanted it flushed even if this reader would not. A power cut must not
+        # take its line from under its files, nor its files from under a later commit.
+        folder = copy.copy(folder)
+        folder.sync = True
+        folder.flush_all()
     placings = list(_placings(folder, offset, commit))
     # Staged files are renamed last. Once they are gone, any file out of place was moved by a later commit.
     done = placings and not any(os.path.lexists(staged) for staged, _ in placings)
-    steps = [] if done else [step for step in _steps(folder, offset, commit) if _is_due(*step)]
+    moves = [] if done else [step for step in _moves(folder, commit) if _is_due(*step)]
+    placings = [] if done else [step for step in placings if _is_due(*step)]
     streams = [path for number, _ in commit.put if os.path.lexists(path := folder.stream(number))]
-    for source, target in steps:
+    if moves or placings or streams:
+        _rename(folder, moves, placings, commit)
+        for path in streams:
+            disk.remove(path)
+        folder.flush_all()
+
+
+def _rename(folder: Folder, moves: Sequence[_Step], placings: Sequence[_Step], commit: Commit) -> None:
+    for source, target in moves:
         os.replace(source, target)
-    for path in streams:
-        disk.remove(path)
-    if folder.sync and (steps or streams):
-        _flush(folder, commit)
+    if folder.sync and commit.move:
+        # Or a power cut might keep the placings, which tell `finish` that the moves are made, and not those.
+        _flush(folder, branches=True)
+    for source, target in placings:
+        os.replace(source, target)
 
 
 def readable(data: bytes) -> bytes:
@@ -125,17 +154,19 @@ def readable(data: bytes) -> bytes:
         return data + b"\n"
 
 
-def _placings(folder: Folder, offset: int, commit: Commit) -> Iterator[tuple[str, str]]:
+def _placings(folder: Folder, offset: int, commit: Commit) -> Iterator[_Step]:
     for at, (number, current) in enumerate(commit.put):
         yield folder.staged(offset, at), folder.file(number, current)
     if commit.head:
         yield folder.staged(offset, "head"), folder.meta
+    if commit.index:
+        yield folder.staged(offset, "index"), folder.index
 
 
-def _steps(folder: Folder, offset: int, commit: Commit) -> Iterator[tuple[str, str]]:
-    for number, current in commit.move:
-        yield folder.file(number, not current), folder.file(number, current)
-    yield from _placings(folder, offset, commit)
+def _moves(folder: Folder, commit: Commit) -> list[_Step]:
+    return [
+        (folder.file(number, not current), folder.file(number, current)) for number, current in commit.move
+    ]
 
 
 def _is_due(source: str, target: str) -> bool:
@@ -150,6 +181,9 @@ def _append_chunk(folder: Folder, file: Journal, commit: Commit, number: int, da
     if start and (committed := file.stream_size(number)) is not None and committed < start:
         # A writer was killed between its chunk and its line.
         os.truncate(path, start := committed)
+    elif folder.sync and not start:
+        # Without the line that wrote the record, nothing would tell a torn first chunk from a committed one.
+        disk.flush_file(folder.journal)
     commit.chunk.append((number, start, start + len(data) + 1))
     disk.write(path, data + b"\n", folder.sync, os.O_APPEND)
 
@@ -160,15 +194,16 @@ def _take_back(folder: Folder, file: Journal, offset: int, commit: Commit, batch
     Left half done for want of space, a commit would keep the session from being read until there is some.
     """
     if file.has_grown(offset):
-        done = [step for step in _steps(folder, offset, commit) if not os.path.lexists(step[0])]
+        steps = (*_moves(folder, commit), *_placings(folder, offset, commit))
+        done = [step for step in steps if not os.path.lexists(step[0])]
         reversible = {folder.file(number, not current) for number, current in commit.move}
         reversible |= {folder.staged(offset, at) for at, put in enumerate(batch.puts) if put.new}
         if not all(source in reversible for source, _ in done):
             return
         for source, target in reversed(done):
             os.replace(target, source)
-        if done and folder.sync:
-            _flush(folder, commit)
+        if done:
+            folder.flush_all()
     file.cut(offset, folder.sync)
     for staged, _ in _placings(folder, offset, commit):
         disk.remove(staged)
@@ -176,7 +211,7 @@ def _take_back(folder: Folder, file: Journal, offset: int, commit: Commit, batch
         os.truncate(folder.stream(number), start)
 
 
-def _flush(folder: Folder, commit: Commit) -> None:
-    if commit.move or not all(current for _, current in commit.put):
+def _flush(folder: Folder, branches: bool) -> None:
+    if branches:
         disk.flush_folder(folder.branches)
     disk.flush_folder(folder.path)

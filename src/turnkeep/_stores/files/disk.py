@@ -51,11 +51,16 @@ def flush(descriptor: int) -> None:
 
 def flush_folder(path: str) -> None:
     if OPENS_FOLDERS:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            flush(descriptor)
-        finally:
-            os.close(descriptor)
+        flush_file(path)
+
+
+def flush_file(path: str) -> None:
+    # Windows flushes only what is open for writing.
+    descriptor = os.open(path, os.O_RDONLY if OPENS_FOLDERS else os.O_RDWR)
+    try:
+        flush(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_all(descriptor: int, data: bytes) -> None:

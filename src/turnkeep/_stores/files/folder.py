@@ -171,6 +171,9 @@ class Folder:
         for path in (self.damaged, self.attachments, self.branches, self.path):
             if self.sync and os.path.isdir(path):
                 disk.flush_folder(path)
+        # A line must not outlast the files that it names.
+        if self.sync and os.path.exists(self.journal):
+            disk.flush_file(self.journal)
 
 
 def _parsed(data: bytes) -> Any:

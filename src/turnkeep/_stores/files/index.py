@@ -27,7 +27,10 @@ def count(folder: Folder) -> int:
 
 
 def keys(folder: Folder) -> list[Key]:
-    return _parsed(_lines(disk.read_if_there(folder.index) or b"")[1:])
+    """Those that `look_up` is sure to find, which lines that only claim to be in order are not."""
+    lines = _lines(disk.read_if_there(folder.index) or b"")
+    end = 1 + _sorted_by(lines[:1])
+    return _parsed(lines[1:] if lines[1:end] == sorted(lines[1:end]) else lines[end:])
 
 
 def look_up(folder: Folder, key: int) -> list[int]:
@@ -52,29 +55,34 @@ def look_up(folder: Folder, key: int) -> list[int]:
 
 def add(folder: Folder, entries: Sequence[Key]) -> None:
     if not (total := count(folder)):
-        return replace(folder, entries)
+        return _rewrite(folder, holding(entries))
     with open(folder.index, "r+b", buffering=0) as file:
         if total + len(entries) - _sorted_in(file) <= max(_LEAST_UNSORTED, total // 32):
             # This writes over half a line, if a crash left one.
             file.seek((total + 1) * _WIDTH)
             disk.write_all(file.fileno(), b"".join(_LINE % entry for entry in entries))
             return disk.flush(file.fileno()) if folder.sync else None
-    _rewrite(folder, _lines(disk.read(folder.index))[1:] + [_LINE % entry for entry in entries])
+    _rewrite(folder, holding(entries, _lines(disk.read(folder.index))[1:]))
 
 
-def replace(folder: Folder, entries: Sequence[Key]) -> None:
-    if entries or os.path.lexists(folder.index):
-        _rewrite(folder, [_LINE % entry for entry in entries])
+def holding(entries: Sequence[Key], earlier: Sequence[bytes] = ()) -> bytes:
+    """The whole of an index that has those entries, and the `earlier` lines."""
+    lines = sorted([*earlier, *(_LINE % entry for entry in entries)])
+    return _LINE % (0, len(lines)) + b"".join(lines)
 
 
-def _rewrite(folder: Folder, lines: list[bytes]) -> None:
-    folder.put(folder.index, _LINE % (0, len(lines)) + b"".join(sorted(lines)))
+def _rewrite(folder: Folder, data: bytes) -> None:
+    folder.put(folder.index, data)
     if folder.sync:
         disk.flush_folder(folder.path)
 
 
 def _sorted_in(file: BinaryIO) -> int:
-    return next((number for _, number in _parsed(_lines(file.read(_WIDTH)))), 0)
+    return _sorted_by(_lines(file.read(_WIDTH)))
+
+
+def _sorted_by(first_line: list[bytes]) -> int:
+    return next((max(number, 0) for _, number in _parsed(first_line)), 0)
 
 
 def _lines(data: bytes) -> list[bytes]:

@@ -38,10 +38,14 @@ class Commit(Struct, omit_defaults=True):
     # As in `Batch`.
     spent: list[tuple[int, msgspec.Raw]] = []
     reindexed: bool = False
+    # Whether it puts a new index in place.
+    index: bool = False
     # It is no commit, but says what a repair has left.
     salvaged: bool = False
     # The records that have a stream file once it is made.
     growing: list[int] = []
+    # 1 until all of it has been flushed. It comes last, where `Journal.note_flushed` finds it.
+    flushing: int = 0
 
     @property
     def counts(self) -> tuple[int, int, int, int]:
@@ -149,6 +153,11 @@ class Journal:
         if self._read(_MARK_SIZE, _MARK_SIZE + len(_FIRST_VERSION)) == _FIRST_VERSION:
             os.lseek(self._descriptor, -1, os.SEEK_CUR)
             disk.write_all(self._descriptor, b"%d" % FORMAT_VERSION)
+
+    def note_flushed(self) -> None:
+        """Of the commit that was appended last. Losing this note costs only a needless flush."""
+        os.lseek(self._descriptor, self.size - len(b"1}\n"), os.SEEK_SET)
+        disk.write_all(self._descriptor, b"0")
 
     def is_at(self, offset: int) -> bool:
         return self.size == offset or (self.size > offset and b"\n" not in self._read(offset, self.size))

@@ -109,7 +109,13 @@ class FileLog(Log):
         folder = self._folder
         if since is None:
             try:
-                disk.make_folder(folder.path, folder.sync)
+                disk.make_folder(root := os.path.dirname(folder.path), folder.sync)
+                disk.make_folder(folder.path, False)
+                if folder.sync:
+                    # Even if the folder was there, as its maker may not have flushed it yet. But we may have
+                    # been given a folder in one that we cannot read.
+                    with contextlib.suppress(PermissionError):
+                        disk.flush_folder(root)
             except OSError as error:
                 raise disk.unavailable(error, folder.path) from error
         with self.exclusive() as there:

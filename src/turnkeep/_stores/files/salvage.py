@@ -68,6 +68,8 @@ def scrub(folder: Folder, clean: Callable[[bytes], bytes], attachments: Collecti
                 commits.finish(folder, *commit)
             for number, kept in loading.committed_streams(folder, file):
                 os.truncate(folder.stream(number), len(kept))
+                if folder.sync:
+                    disk.flush_file(folder.stream(number))
         others += folder.strays()
     folder.sweep()
     folder.drop_attachments(attachments)
