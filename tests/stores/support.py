@@ -6,12 +6,14 @@ import os
 import sqlite3
 import time
 import traceback
+import zlib
 from pathlib import Path
 
 import psycopg
 
 import turnkeep
 from tests.support import call
+from turnkeep._model.attachments import files_in
 from turnkeep._operations import record as recording
 
 
@@ -41,7 +43,8 @@ def fingerprint(session):
             for part in message.parts
             if isinstance(part, turnkeep.ToolPart)
         ]
-        return message.id, message.role, message.text, message.status, calls
+        files = [zlib.crc32(file.url.encode("utf-8", "surrogatepass")) for file in files_in(message)]
+        return message.id, message.role, message.text, message.status, calls, files, message.metadata
 
     conversation, info = session.conversation, session.info
     return {
@@ -50,6 +53,26 @@ def fingerprint(session):
             (one.id, one.after, [of(message) for message in one.messages]) for one in session.branches()
         ],
         "settings": (info.title, info.owner, info.metadata, conversation.system_prompt, conversation.rounds),
+    }
+
+
+def at_a_glance(session):
+    """What a new handle tells from the outline and the newest records alone."""
+    recent, calls = session.recent_messages(3), session.pending_tool_calls
+    return len(session), session.usage.output, [one.id for one in recent], [one.id for one in calls]
+
+
+def state_of(store):
+    """Each session as the catalogue lists it, and as a new handle sees it before and after loading it all."""
+    return {
+        info.id: {
+            "length": info.length,
+            "parent": info.parent,
+            "among the children": info.parent and info in store.sessions(parent=info.parent),
+            "glance": at_a_glance(session := store.session(info.id, create=False)),
+            "whole": fingerprint(session),
+        }
+        for info in store.sessions()
     }
 
 

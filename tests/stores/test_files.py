@@ -1,19 +1,25 @@
 """The file store: its layout, the Ruby original's folders, and damage."""
 
+import errno
 import json
 import os
 import re
 import shutil
+import signal
 import stat
+import time
+from types import SimpleNamespace
 
 import pytest
 
 import turnkeep
 from tests import internals
-from tests.stores.support import files_under, fill, fingerprint, in_processes, reopened, texts
+from tests.compatibility.frozen import RELEASE
+from tests.stores.old_stores import format_of, long_folder
+from tests.stores.support import files_under, fill, fingerprint, in_processes, reopened, state_of, texts
 from tests.support import DATA, assert_valid
 from turnkeep import Damaged, InvalidInput, MessageStore, StoreUnavailable
-from turnkeep._stores.files import disk
+from turnkeep._stores.files import children, disk
 
 RUBY_ORDER = {
     "3f2b8c1e-5a47-4d09-9b6e-0c1d2e3f4a5b": ["msg_0001", "msg_0002", "msg_0003"],
@@ -242,10 +248,10 @@ def test_the_messages_outlive_a_journal_that_is_cut_short_or_gone(root, store, k
 @pytest.mark.parametrize("name", ["journal.jsonl", "session.meta.json"])
 def test_a_newer_format_is_refused_by_name(root, store, name):
     fill(store.session("s"))
-    (path := root / "s" / name).write_text(re.sub(r'("version": ?)1', r"\g<1>2", path.read_text()))
+    (path := root / "s" / name).write_text(re.sub(r'("version": ?)2', r"\g<1>3", path.read_text()))
     before = files_under(root)
     for use in (lambda: store.session("s"), lambda: internals.verify(store, "s", True)):
-        with pytest.raises(StoreUnavailable, match=f"{name} has format version 2.*upgrade"):
+        with pytest.raises(StoreUnavailable, match=f"{name} has format version 3.*upgrade"):
             use()
     assert files_under(root) == before
 
@@ -292,6 +298,109 @@ def test_sync_flushes_a_message_before_it_is_in_place_and_its_folder_after(root,
     monkeypatch.setattr(disk, "flush", lambda file: flushes.append((os.fstat(file).st_ino, placed.exists())))
     session.add_user_message("Hello")
     assert flushes == [(placed.stat().st_ino, False), (placed.parent.stat().st_ino, True)] * sync
+
+
+@pytest.fixture
+def on_macos(monkeypatch):
+    """The flushes that are asked for. Each `F_FULLFSYNC` fails with `refusal`, if that is set."""
+    drive = SimpleNamespace(flushes=[], refusal=None)
+
+    def full_flush(descriptor, command):
+        drive.flushes.append(command)
+        if drive.refusal:
+            raise OSError(drive.refusal, os.strerror(drive.refusal))
+
+    monkeypatch.setattr(disk, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(disk, "fcntl", SimpleNamespace(F_FULLFSYNC="full", fcntl=full_flush))
+    monkeypatch.setattr(os, "fsync", lambda descriptor: drive.flushes.append("plain"))
+    return drive
+
+
+@pytest.mark.parametrize("refusal", [None, errno.ENOTSUP, errno.EINVAL, errno.ENOTTY])
+def test_a_refused_full_flush_falls_back_to_a_plain_one(root, on_macos, refusal):
+    on_macos.refusal = refusal
+    session = turnkeep.open(root).session("s")
+    on_macos.flushes.clear()
+    session.add_user_message("Hello")
+    assert on_macos.flushes == (["full", "plain"] if refusal else ["full"]) * 2
+
+
+def test_a_full_flush_that_fails_is_not_taken_for_a_refusal(root, on_macos):
+    session, on_macos.refusal = turnkeep.open(root).session("s"), errno.EIO
+    with pytest.raises(StoreUnavailable, match="Input/output error"):
+        session.add_user_message("Hello")
+    assert "plain" not in on_macos.flushes and len(session) == 0
+
+
+def test_reading_a_folder_of_format_1_writes_and_flushes_nothing(root, monkeypatch):
+    def state():
+        return files_under(root), [
+            (path, path.stat().st_mtime_ns) for path in [root, *sorted(root.rglob("*"))]
+        ]
+
+    for name in ("branches", "calls", "compacted", "media", "repaired", "custom-ids-unicode"):
+        shutil.copytree(RELEASE.folder / name, root / name)
+    long_folder(root / "long", 50)
+    monkeypatch.setattr(disk, "flush", None)
+    before, store = state(), turnkeep.open(root)
+    assert len(state_of(store)) == 7 and store.search("bin") and store.usage().total
+    for info in store.sessions():
+        session = store.session(info.id, title=info.title)
+        assert session.siblings(session.messages[0]) and session.request("anthropic")
+        assert internals.verify(store, info.id, True) == []
+    assert state() == before and format_of(str(root), "long") == 1
+
+
+def test_a_stopped_writer_keeps_others_waiting_only_until_their_timeout(root, monkeypatch):
+    store = turnkeep.open(root, sync=False, timeout=0.1)
+    session, other = store.session("s"), store.session("other")
+    if (pid := os.fork()) == 0:
+        try:
+            monkeypatch.setattr(os, "replace", lambda *paths: os.kill(os.getpid(), signal.SIGSTOP))
+            session.add_user_message("From the stopped one")
+        finally:
+            os._exit(0)
+    try:
+        assert os.WIFSTOPPED(os.waitpid(pid, os.WUNTRACED)[1])
+        began = time.monotonic()
+        for use in (
+            lambda: session.add_user_message("Mine"),
+            lambda: store.session("s"),
+            lambda: store.delete("s"),
+        ):
+            with pytest.raises(StoreUnavailable, match=r"keeps it locked, and has done for 0\.1 seconds"):
+                use()
+        assert 0.3 <= time.monotonic() - began < 15
+        other.add_user_message("Not held up")
+        assert len(store.sessions()) == 2
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+    session.add_user_message("Mine")
+    assert texts(session) == ["From the stopped one", "Mine"]
+
+
+def test_a_listing_does_not_count_a_commit_that_is_made_meanwhile_as_lost_lines(store, monkeypatch):
+    session, lexists = fill(store.session("s")), os.path.lexists
+
+    def replaced_first(path):
+        monkeypatch.setattr(os.path, "lexists", lexists)
+        session.replace(["one"])
+        return lexists(path)
+
+    monkeypatch.setattr(os.path, "lexists", replaced_first)
+    assert [info.length for info in store.sessions()] == [4] and len(session) == 1
+
+
+def test_a_child_that_is_made_again_while_it_is_deleted_is_still_its_parents(store, monkeypatch):
+    def made_again_first(*arguments, forget=children.forget):
+        store.session("child", parent="s")
+        forget(*arguments)
+
+    store.session("child", parent=store.session("s").id)
+    monkeypatch.setattr(children, "forget", made_again_first)
+    store.delete("child")
+    assert [info.id for info in store.sessions(parent="s")] == ["child"]
 
 
 def test_the_lock_file_that_windows_needs_keeps_writers_apart(root, store, monkeypatch):
