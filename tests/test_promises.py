@@ -1,16 +1,23 @@
 """The promises, held through any sequence of operations and provider switches."""
 
 import copy
+import gc
 import itertools
+import random
 import re
 import tempfile
+from types import FunctionType, ModuleType
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from msgspec import Struct
+from msgspec.structs import astuple
 
 import turnkeep
 from tests import fakes
+from tests.engine.meter import metered
 from tests.judges import faults, outside
 from tests.support import PNG, STOCK, TARGETS, USUAL, call, said, turns
 
@@ -238,3 +245,144 @@ class History(RuleBasedStateMachine):
 
 TestHistory = History.TestCase
 TestHistory.settings = settings(stateful_step_count=25)
+
+
+# Cost follows the view
+
+
+def add_rounds(value, chance, count, name):
+    for index in range(count):
+        calls = [(f"{name}-{index}-{n}", "stock", {"item": "bolts"}) for n in range(chance.randrange(3))]
+        reply = fakes.Reply("Looking. " * chance.randrange(1, 30), calls, serial=1)
+        value = value.with_user_message("Why? " * chance.randrange(1, 30))
+        value = value.with_assistant_message(fakes.reply("anthropic", reply))
+        for call_id, *_ in calls:
+            value = value.with_tool_result(call_id, "Forty. " * chance.randrange(1, 30))
+    return value
+
+
+def with_a_past(session, rounds, seed, compacted):
+    """The seed alone decides how it ends. Its first messages have a chosen id, a file and an open call."""
+    session.add_user_message(["The first.", LARGE_FILE], message_id="first")
+    session.add_assistant_message(None, [call("late")])
+    session.save(add_rounds(session.conversation, random.Random(rounds), rounds, "past"))
+    if compacted:
+        session.compact(lambda prompt: "Many questions.", keep_tokens=0)
+    chance = random.Random(seed)
+    session.save(add_rounds(session.conversation, chance, chance.randrange(30, 50), "view"))
+
+
+def serve(session, **options):
+    session.add_user_message("Next?")
+    session.request("anthropic", **options)
+
+
+def run_a_turn(session, **options):
+    replies = iter([fakes.Reply("Looking.", [("new", "stock", {})]), fakes.Reply("Forty.")])
+    session.add_user_message("Next?")
+    outcome = turnkeep.run(
+        session,
+        lambda **request: fakes.reply("anthropic", next(replies)),
+        {"stock": lambda: 40},
+        format="anthropic",
+        **options,
+    )
+    assert outcome.text == "Forty."
+
+
+def edit_the_question(session):
+    question = session.undo_last()[0]
+    assert session.siblings(session.add_user_message("Or rather?"))[0] == question
+
+
+LARGE_FILE = PNG + bytes(40_000)
+USES = {
+    "a request within a budget": lambda session: serve(session, budget=2000),
+    "a run within a budget": lambda session: run_a_turn(session, budget=2000),
+    "recent messages": lambda session: session.recent_messages(40),
+    "the oldest page": lambda session: session.recent_messages(40, before="msg_0020"),
+    "tokens": lambda session: session.usage.to_dict(),
+    "info": lambda session: session.info,
+    "length": len,
+    "pending calls": lambda session: session.pending_tool_calls,
+    "a repeated id": lambda session: session.add_user_message(["The first.", LARGE_FILE], message_id="first"),
+    "a new id": lambda session: session.add_user_message("Next?", message_id="new"),
+    "a note": lambda session: session.annotate("msg_0002", {"rating": 1}),
+    "an edited question": edit_the_question,
+    "a late result": lambda session: session.add_tool_result("late", None, "At last."),
+}
+USES_OF_THE_WHOLE_VIEW = {
+    "a request": serve,
+    "a run": run_a_turn,
+    "a run with a window": lambda session: run_a_turn(session, context_window=100_000),
+    "a stream": lambda session: list(session.record(fakes.events("anthropic", fakes.Reply("Ho", [], "Hm.")))),
+    "pruning": lambda session: session.prune(keep_tokens=100, min_tokens=1),
+    "a compaction": lambda session: session.compact(lambda prompt: "More questions.", keep_tokens=500),
+}
+
+
+@pytest.mark.parametrize(
+    ("store", "compacted", "seed"),
+    [
+        ("memory", False, 1),
+        ("files", True, 2),
+        ("sqlite", True, 3),
+        ("sqlite", False, 4),
+        ("postgres", True, 5),
+    ],
+    indirect=["store"],
+)
+def test_cost_follows_the_view(store, compacted, seed):
+    def cost(session_id, use):
+        with metered(store) as counts:
+            use(store.session(session_id))
+        return counts
+
+    # The lengths differ by a power of two, as a budget cuts at round positions.
+    for session_id, rounds in (("shorter", 32), ("longest", 32 + 256)):
+        with_a_past(store.session(session_id), rounds, seed, compacted)
+    for name, use in (USES | USES_OF_THE_WHOLE_VIEW if compacted else USES).items():
+        short, long = cost("shorter", use), cost("longest", use)
+        for measure in ("asked", "messages", "entries", "attachments", "messages_written"):
+            assert long[measure] == short[measure], (name, measure)
+        # Its numbers have more digits, and what lies just beyond the view is another text.
+        for measure in ("bytes_read", "bytes_written"):
+            assert long[measure] <= 1.25 * short[measure], (name, measure)
+    assert cost("longest", lambda session: session.messages)["messages"] > 600
+
+
+def messages_held_by(session):
+    seen, waiting = {}, [session]
+    while waiting:
+        if id(one := waiting.pop()) not in seen and not isinstance(one, type | ModuleType | FunctionType):
+            seen[id(one)] = one
+            # The garbage collector does not look into a struct.
+            waiting += [*gc.get_referents(one), *(astuple(one) if isinstance(one, Struct) else ())]
+    return sum(type(one) is turnkeep.Message for one in seen.values())
+
+
+def test_a_loop_that_compacts_holds_no_more_as_it_goes_on():
+    def model(**request):
+        return fakes.reply("anthropic", fakes.Reply("Forty. " * 40, input_tokens=len(str(request)) // 4))
+
+    session, held = turnkeep.Session(), []
+    for count in range(400):
+        session.add_user_message("How many?")
+        turnkeep.run(session, model, format="anthropic", context_window=1000)
+        held += [messages_held_by(session)] if count % 25 == 0 else []
+    assert max(held) < 200
+    assert 800 < len(session.messages) <= messages_held_by(session)
+
+
+def test_answering_a_replys_calls_writes_as_much_for_each_however_many_there_are():
+    def bytes_for_each(count):
+        with turnkeep.open("memory:") as store, metered(store) as counts:
+            session = store.session("s")
+            session.add_assistant_message(None, [call(f"call_{n:04d}") for n in range(count)])
+            for one in session.pending_tool_calls:
+                session.start_tool(one.id)
+                session.add_tool_result(one.id, one.name, "Seen. " * 100)
+            assert {one.status for one in store.session("s").messages[0].tool_calls} == {"completed"}
+        return (counts["bytes_written"] + counts["bytes_read"]) / count
+
+    assert bytes_for_each(1000) < 1.1 * bytes_for_each(100)

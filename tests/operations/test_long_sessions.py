@@ -388,3 +388,15 @@ def test_the_summariser_reads_an_attached_text():
     session = Session()
     session.replace([{"role": "user", "content": [document]}, {"role": "assistant", "content": "Read."}])
     assert "Clause 7." in session.compact(str, keep_tokens=0).text
+
+
+def test_the_least_budget_that_is_named_fits_even_if_the_providers_count_lies_beyond_it():
+    session = turnkeep.Session("Be brief. " * 100)
+    session.add_user_message("Hi")
+    session.request("anthropic")
+    session.add_response(fakes.reply("anthropic", fakes.Reply("Ho", input_tokens=700)))
+    session.add_user_message("word " * 100)
+    with pytest.raises(turnkeep.InvalidInput) as raised:
+        session.request("anthropic", budget=10)
+    least = int(re.search(r"would fit is (\d+)", str(raised.value))[1])
+    assert "word" in said(session.request("anthropic", budget=least))
