@@ -3,6 +3,7 @@
 import pytest
 
 import turnkeep
+from tests import fakes
 from tests.support import STOCK, assert_valid, call, said
 from turnkeep import Conflict, NotFound
 
@@ -134,3 +135,13 @@ def test_an_older_copy_of_a_call_that_has_run_is_not_pending_again(way):
     session.clear()
     session.add_assistant_message(stored) if way == "add" else getattr(session, way)(value)
     assert [call.status for call in session.pending_tool_calls] == ["running"]
+
+
+def test_a_reply_that_replace_copied_while_it_streamed_keeps_its_tokens():
+    session = turnkeep.Session()
+    session.replace(["Hello", "Anyone?"])
+    events = session.record(fakes.events("openai-chat", fakes.Reply("Here.")))
+    next(events)
+    session.replace(session.messages[1:])
+    list(events)
+    assert (session.usage.total, session.messages[-1].status) == (15, "cut")

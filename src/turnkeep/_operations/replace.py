@@ -49,7 +49,9 @@ def append_all(change: Change, messages: Sequence[Message], taken: set[str]) -> 
     renamed: dict[str, str] = {}
     for message in messages:
         info = message.info
-        stored = change.find(info.id) if info.session_id == tree.id else None
+        # A reply that is streaming goes on where it is, so its cut copy is another message.
+        is_stored = info.session_id == tree.id and message.status != "streaming"
+        stored = change.find(info.id) if is_stored else None
         keeps_id = info.id not in taken and (
             stored == message or bool(info.session_id and not tree.record_count)
         )
@@ -75,6 +77,8 @@ def _is_known_call(part: Part, session_id: str) -> bool:
 def _renaming(message: Message, renamed: dict[str, str]) -> Message:
     """Follows the messages that this one refers to, where those have new ids."""
     request = message.info.origin.request
+    if request.view_start in renamed:
+        message = with_request(message, view_start=renamed[request.view_start])
     if renamed and (request.unseen or request.left_out):
         unseen, left_out = (
             tuple(renamed.get(name, name) for name in ids) for ids in (request.unseen, request.left_out)
