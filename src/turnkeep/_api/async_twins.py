@@ -22,7 +22,7 @@ from turnkeep._api.conversation import Conversation
 from turnkeep._api.session import Session, engine_of
 from turnkeep._api.store import Store, open
 from turnkeep._engine.tree import Tree
-from turnkeep._errors import InvalidInput
+from turnkeep._errors import InvalidInput, StoreUnavailable
 from turnkeep._model.ids import expect_owner
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import ToolCall
@@ -232,7 +232,7 @@ class AsyncStore:
             raise InvalidInput("an AsyncStore is made by turnkeep.open_async(target)")
         self._opener, self._run = _opener, in_thread
         self._opened: Store | None = None
-        self._opening = threading.Lock()
+        self._opening, self._closed = threading.Lock(), False
         # Of a scoped store: the one that it is a part of.
         self._whole: AsyncStore | None = None
 
@@ -240,6 +240,8 @@ class AsyncStore:
     def _sync(self) -> Store:
         """Opening may block, so only worker threads come here."""
         with self._opening:
+            if self._closed and self._opened is None:
+                raise StoreUnavailable("this store has been closed; open it again to use it")
             self._opened = self._opened or self._opener()
             return self._opened
 
@@ -291,6 +293,7 @@ class AsyncStore:
     def _close(self) -> None:
         """A store that never opened has nothing to close, and must not be opened for it."""
         with self._opening:
+            self._closed = True
             if self._opened is not None:
                 self._opened.close()
 

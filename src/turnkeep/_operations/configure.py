@@ -47,19 +47,33 @@ def configuring(**given: object) -> Callable[[Change], None]:
 def configure(catalogue: Catalogue, engine: Engine, **given: object) -> None:
     if engine.scope is not None and given.get("owner", ...) not in (..., engine.scope):
         raise InvalidInput("a store that is scoped to one owner cannot give a session to another")
-    _reconfigure(catalogue, engine, configuring(**given))
+    make_settings = configuring(**given)
+    if isinstance(owner := given.get("owner", ...), str | None):
+        _expect_free_to_pass(catalogue, engine, owner)
+        # The children go first, so that a call that was cut short can be repeated.
+        _hand_over_children(catalogue, engine.id, engine.read(lambda tree: tree.header.owner), owner)
+    _reconfigure(catalogue, engine, make_settings)
 
 
 def _reconfigure(catalogue: Catalogue, engine: Engine, make_settings: Callable[[Change], None]) -> None:
     def draw_up(change: Change) -> tuple[str | None, str | None]:
         make_settings(change)
-        old, new = change.tree.header, change.header
-        if new.owner != old.owner and old.parent is not None and catalogue.owner_of(old.parent) != new.owner:
-            raise InvalidInput(f"session {engine.id!r} has the owner of its parent; hand over {old.parent!r}")
-        return old.owner, new.owner
+        return change.tree.header.owner, change.header.owner
 
-    before, owner = engine.write(draw_up)
-    for child in catalogue.descendants(engine.id, before) if owner != before else ():
+    _hand_over_children(catalogue, engine.id, *engine.write(draw_up))
+
+
+def _expect_free_to_pass(catalogue: Catalogue, engine: Engine, owner: str | None) -> None:
+    """A child changes owner only with its parent, unless it was copied here without that."""
+    before, parent = engine.read(lambda tree: (tree.header.owner, tree.header.parent))
+    if owner == before or parent is None:
+        return
+    if catalogue.owner_of(parent) == before and catalogue.engine(parent).exists():
+        raise InvalidInput(f"session {engine.id!r} has the owner of its parent; hand over {parent!r}")
+
+
+def _hand_over_children(catalogue: Catalogue, parent: str, before: str | None, owner: str | None) -> None:
+    for child in reversed(catalogue.descendants(parent, before)) if owner != before else ():
         with contextlib.suppress(NotFound):
             catalogue.unscoped().engine(child).write(configuring(owner=owner))
 
@@ -97,6 +111,8 @@ def open_session(
             created = _create_child(catalogue, engine, catalogue.engine(parent), make_settings)
         changes = not created and engine.would_change(reconfigure)
     if changes:
+        if owner is not None:
+            _expect_free_to_pass(catalogue, engine, owner)
         _reconfigure(catalogue, engine, reconfigure)
     return engine
 
@@ -112,8 +128,14 @@ def _create_child(
             raise Conflict(f"a child has the owner of its parent, and session {parent.id!r} has another")
         change.configure(owner=owner, parent=parent.id)
 
-    if (created := engine.create(fill)) and not parent.exists():
-        # The parent was deleted meanwhile, too early to take this child with it.
+    if not engine.create(fill):
+        return False
+    # The parent may have been deleted or handed over meanwhile, too early to take this child with it.
+    try:
+        latest = parent.read(lambda tree: tree.header.owner)
+    except NotFound:
         catalogue.delete(engine.id)
-        raise parent.not_found()
-    return created
+        raise
+    if latest != owner:
+        engine.write(configuring(owner=latest))
+    return True

@@ -1,0 +1,3 @@
+from tests.api.twins import any_store, either_store
+
+__all__ = ["any_store", "either_store"]
