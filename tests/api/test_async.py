@@ -201,3 +201,37 @@ def test_errors_are_the_same(tmp_path):
             await store.sessions()
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("waits_in", ["stream", "summary"])
+def test_sync_calls_that_wait_on_a_model_leave_the_stores_threads_free(waits_in):
+    count, waiting, release = 80, [], threading.Event()
+
+    def stall(value):
+        waiting.append(value)
+        release.wait(60)
+        return value
+
+    async def listen(store):
+        session = await store.session()
+        await session.add_assistant_message("Hello.")
+        if waits_in == "summary":
+            await session.compact(lambda prompt: stall("Hello."), keep_tokens=0)
+        else:
+            async for _ in session.record(map(stall, reply_events("Hello."))):
+                pass
+        return (await session.messages)[-1].text
+
+    async def main():
+        async with turnkeep.open_async("memory:") as store:
+            listeners = asyncio.gather(*(listen(store) for _ in range(count)))
+            try:
+                async with asyncio.timeout(30):
+                    while len(waiting) < count:
+                        await asyncio.sleep(0.01)
+                    assert len(await store.sessions()) == count
+            finally:
+                release.set()
+            assert await listeners == ["Hello."] * count
+
+    asyncio.run(main())

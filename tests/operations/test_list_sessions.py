@@ -1,13 +1,16 @@
 """Listing, owners and expiry."""
 
+import pickle
 import time
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
 
 import pytest
 
 import turnkeep
 from tests import internals
 from tests.stores.support import fill, fingerprint, is_sql, spoil, sql, texts
+from tests.support import DATA
 from turnkeep import Conflict, InvalidInput, MessageStore, NotFound
 
 
@@ -142,6 +145,7 @@ def test_a_session_that_changes_owner_during_a_search_is_not_found(store, monkey
 
     def listed_then_handed_over(*arguments):
         found = entries(*arguments)
+        monkeypatch.setattr(store._catalogue._backend, "entries", entries)
         session.configure(owner="bob")
         session.add_user_message("for bob")
         return found
@@ -190,3 +194,33 @@ def test_expiry_spares_a_session_that_is_written_to_meanwhile(store, monkeypatch
     )
     assert store.expire(timedelta(0)) == []
     assert len(session) == 4
+
+
+def test_a_cursor_is_safe_in_a_url_and_outlives_its_session(any_store, monkeypatch):
+    now = time.time_ns()
+    monkeypatch.setattr(time, "time_ns", lambda: now)
+    for name in ("a", "B", "c-1", "c_1", "c.1", "d" * 100):
+        any_store.session(name)
+    listed, paged = any_store.sessions(), any_store.sessions(limit=1)
+    while page := any_store.sessions(limit=1, after=paged[-1].cursor):
+        any_store.delete(page[0].id, scrub=False)
+        paged += page
+    assert paged == listed and all(quote(info.cursor, safe="") == info.cursor for info in listed)
+
+
+@pytest.mark.parametrize(
+    "cursor", ["", "s", "é", "!!!!", "MTIz", "LTEgYQ", "MSAuLi9h", "9" * 5000, 7, b"MSBh"]
+)
+def test_what_is_no_cursor_is_refused(either_store, cursor):
+    with pytest.raises(InvalidInput, match="cursor"):
+        either_store.sessions(after=cursor)
+
+
+def test_an_info_that_the_first_release_pickled_has_no_parent_and_a_cursor():
+    info = pickle.loads((DATA / "release-1" / "pickles" / "session-info.5.pickle").read_bytes())
+    assert info.parent is None and info.to_dict()["cursor"] == info.cursor
+    store = turnkeep.open("memory:")
+    child = store.session(parent=store.session().id).info
+    assert pickle.loads(pickle.dumps(child)) == child and store.sessions(after=info.cursor) == store.sessions(
+        after=info
+    )

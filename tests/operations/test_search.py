@@ -1,5 +1,7 @@
 """Search. Every test runs on all four stores, which must find the same."""
 
+import json
+
 import pytest
 
 import turnkeep
@@ -123,3 +125,20 @@ def test_a_damaged_message_is_named_and_the_rest_is_searched(target):
         spoil(target, 5, '{"info": ')
         with pytest.warns(UserWarning, match=r"(msg_0005\.json|number 5) is damaged"):
             assert found(store, "and", limit=1) == ["msg_0003"]
+
+
+def test_words_are_found_in_json_whatever_its_escapes(store):
+    inner = json.dumps({"street": "Königsallee"})
+    outputs = {
+        "zürich second": json.dumps({"city": "Zürich", "note": "first\nsecond"}),
+        "königsallee": json.dumps({"body": inner}),
+        "天气 tabbed": json.dumps(["天气", "a\ttabbed 😀"]),
+        "temp notes": "C:\\temp\\notes.txt",
+        "broken": '"\\ud83d broken \\u12',
+    }
+    session = store.session("s")
+    for output in outputs.values():
+        session.add_assistant_message(None, [call("a")])
+        session.add_tool_result("a", "stock", output)
+    assert [found(store, query) for query in outputs] == [[one.id] for one in session.messages]
+    assert "Zürich" in store.search("zurich")[0].snippet
