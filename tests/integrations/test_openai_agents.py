@@ -4,6 +4,7 @@ import asyncio
 import base64
 import copy
 import json
+import random
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 
 import turnkeep
 from tests import fakes
+from tests.engine.meter import metered
 from tests.fakes import Reply
 from tests.judges import faults
 from tests.support import CASES, PNG, assert_valid, call, said, strings
@@ -184,6 +186,38 @@ def test_a_limit_counts_items_from_the_end(store):
         limited = Session("s", store, session_settings=settings)
         assert run(limited.get_items()) == TURN[-2:]
         assert run(limited.get_items(limit=5)) == TURN[-5:]
+
+
+def test_a_limit_loads_as_few_messages_of_a_long_session_as_of_a_short_one():
+    def loaded(turns):
+        with turnkeep.open("memory:") as store:
+            run(Session("s", store).add_items(TURN * turns))
+            with metered(store) as counts:
+                assert run(Session("s", store).get_items(20)) == (TURN * 3)[-20:]
+        return counts["messages"]
+
+    assert loaded(200) == loaded(30)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_limit_gives_the_end_of_all_the_items_whoever_added_them(seed):
+    store, chance = turnkeep.open("memory:"), random.Random(seed)
+    session, plain = Session("s", store), store.session("s")
+
+    async def main():
+        for _ in range(60):
+            await session.add_items(chance.choices(ITEMS + TURN * 3, k=chance.randrange(4)))
+            if (roll := chance.random()) < 0.1:
+                plain.add_assistant_message("From elsewhere.", [call("a")])
+            elif roll < 0.3 and plain.pending_tool_calls:
+                plain.add_tool_result(plain.pending_tool_calls[0].id, None, "From elsewhere.")
+            elif roll > 0.97:
+                plain.compact(lambda prompt: "In short.", keep_tokens=200)
+            everything = await session.get_items()
+            for limit in (1, 2, chance.randrange(3, 20), 10**30):
+                assert await session.get_items(limit) == everything[-limit:]
+
+    run(main())
 
 
 def test_what_is_popped_or_cleared_stays_on_a_branch(store):

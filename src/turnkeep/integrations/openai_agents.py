@@ -20,7 +20,6 @@ from turnkeep._api.store import open as open_store
 from turnkeep._errors import InvalidInput, NotFound
 from turnkeep._model.ids import expect_session_id
 from turnkeep._model.values import describe
-from turnkeep._model.view import model_view
 from turnkeep._threads import in_thread
 from turnkeep.integrations._agents import add_items, get_items, pop_item
 
@@ -66,9 +65,7 @@ class Session:
             raise InvalidInput(f"limit must be a whole number or None, not {describe(limit)}")
 
         def get(session: core.Session) -> list[Any]:
-            view = core.engine_of(session).read(lambda tree: model_view(tree.history))
-            items = [one.item for one in get_items.list_items(view)]
-            return items if limit is None else items[max(len(items) - limit, 0) :]
+            return core.engine_of(session).read(lambda tree: get_items.last_items(tree.history, limit))
 
         return await in_thread(self._use, get) or []
 

@@ -1,15 +1,18 @@
 """A session as items: the SDK's own exactly as they came, and any other in the Responses format."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from turnkeep._model.calls import arrival, call_at, result_of
+from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Part, ToolPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import thaw
+from turnkeep._model.view import model_view, newest_first
 from turnkeep._providers.openai_responses.read import FORMAT
 from turnkeep._providers.profiles import Profile
 from turnkeep._render.repair_pass import Pass
@@ -32,6 +35,29 @@ class Listed(NamedTuple):
 
 def list_items(view: Sequence[Message]) -> list[Listed]:
     return list(_Lister(view))
+
+
+def last_items(history: Timeline, limit: int | None) -> list[Json]:
+    """It takes in ever more of the view, until that has enough items, and they rest on nothing earlier."""
+    if limit is None:
+        return [one.item for one in list_items(model_view(history))]
+    older, count = newest_first(history), 1 + min(max(limit, 0), len(history))
+    view: list[Message] = []
+    while True:
+        view[:0] = reversed(list(itertools.islice(older, count - len(view))))
+        if (is_whole := len(view) < count) or _stands_alone(view):
+            listed = list_items(view)
+            if is_whole or len(listed) >= limit:
+                return [one.item for one in listed[max(len(listed) - limit, 0) :]]
+        count *= 2
+
+
+def _stands_alone(view: Sequence[Message]) -> bool:
+    """A result may be of an earlier call. And what the SDK did not add is rendered by the ids before it."""
+    if any(message.tool_calls and not notes_of(message).items for message in view):
+        return False
+    answered = sum(type(part) is ToolPart and part.answered for message in view for part in message.parts)
+    return answered == len(_result_notes(view)) == sum(len(notes_of(message).results) for message in view)
 
 
 class _Lister:
