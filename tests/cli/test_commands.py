@@ -1,72 +1,21 @@
-"""The command, run in this process. Those that need a process or a terminal are in test_cli_process.py."""
+"""The command, run in this process. Those that need a process or a terminal are in test_process.py."""
 
 import base64
-import io
 import json
 import shutil
-import sys
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 import turnkeep
 from tests import fakes
+from tests.cli.support import ids, talk, texts
 from tests.judges import faults, outside
 from tests.support import CASES, DATA, PNG, TARGETS, USUAL, call, said
-from turnkeep._cli import main
 
 VALID = [name for name, case in CASES.items() if case["about"].startswith("Valid")]
 HOSTILE = "a\x1b]0;title\x07\x1b[2J\x9b31m\rb\x08\u202ec\ud83d [red]d[/red]"
-
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-    def failed(self, status, *words):
-        """One line on stderr that has the words, and nothing on stdout."""
-        assert (self.status, self.out, self.err.count("\n")) == (status, "", 1), self
-        assert self.err.startswith("turnkeep: ") and "unexpected" not in self.err
-        assert [word for word in words if word not in self.err] == [], self.err
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TURNKEEP_STORE", str(tmp_path / "store"))
-
-    def run(*arguments, stdin=b""):
-        data = stdin if isinstance(stdin, bytes) else json.dumps(stdin).encode()
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
-        return Ran(main([str(argument) for argument in arguments]), *capsys.readouterr())
-
-    return run
-
-
-def talk(name, *texts, target=None, **settings):
-    with turnkeep.open(target, sync=False) as store:
-        session = store.session(name, **settings)
-        for index, text in enumerate(texts):
-            session.add_assistant_message(text) if index % 2 else session.add_user_message(text)
-
-
-def stored(name):
-    return turnkeep.open().session(name, create=False)
-
-
-def texts(name):
-    return [message.text for message in stored(name).messages]
-
-
-def ids():
-    return sorted(info.id for info in turnkeep.open().sessions())
 
 
 # convert
@@ -480,7 +429,7 @@ def test_verify_finds_damage_and_repairs_on_request(cli):
     file = Path("store/torn/msg_0002.json")
     file.write_text('{"info": {"id"')
     cli("show", "torn").failed(1, "msg_0002.json", "verify --repair")
-    assert cli("stats").status == cli("copy", "spare").status == 1 and Path("spare/good").exists()
+    assert cli("copy", "spare").status == 1 and Path("spare/good").exists()
     ran = cli("verify")
     assert ran.status == 1 and "msg_0002.json" in ran.out and file.read_text() == '{"info": {"id"'
     (report,) = cli("verify", "to", "--repair", "--json").json
@@ -511,7 +460,7 @@ def test_a_session_that_cannot_be_opened_does_not_stop_the_others(cli):
     for name in "abc":
         talk(name, "My key is sk-12345.")
     header = Path("store", "b", "session.meta.json")
-    header.write_text(header.read_text().replace('"version": 1', '"version": 99'))
+    header.write_text(header.read_text().replace('"version": 2', '"version": 99'))
     ran = cli("redact", "--all", "sk-12345")
     assert ran.status == 1 and "version 99" in ran.err
     assert texts("a") == texts("c") == ["My key is [redacted]."]

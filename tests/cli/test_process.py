@@ -14,7 +14,7 @@ import pytest
 
 import turnkeep
 from tests import fakes
-from tests.cli.test_commands import cli, ids, stored, talk, texts  # noqa: F401
+from tests.cli.support import ids, stored, talk, texts
 from tests.fakes import Refusal, Reply
 from tests.judges import faults
 from tests.support import STOCK, call, said
@@ -26,7 +26,7 @@ needs_terminal = pytest.mark.skipif(sys.platform == "win32", reason="Windows has
 
 
 @pytest.fixture(autouse=True)
-def tk(cli, monkeypatch):  # noqa: F811
+def tk(cli, monkeypatch):
     """Nothing here may leave the machine, or look for an instance's credentials."""
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("NO_PROXY", "*")

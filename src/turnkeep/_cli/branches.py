@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from turnkeep import Conflict, NotFound, Session
+from turnkeep._api.session import engine_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, NewIdOption, SessionArgument, StoreOption
 from turnkeep._cli.transcript import preview
@@ -84,10 +85,17 @@ def siblings(
     """
     with session_lookup.opened(store, name) as session:
         found = session.siblings(message)
+        current = engine_of(session).read(
+            lambda tree: [tree.is_current(tree.number_of(one.id)) for one in found]
+        )
+    versions = zip(found, current, strict=True)
     if json:
-        terminal.say_json([one.to_dict() for one in found])
+        terminal.say_json([one.to_dict() | {"current": is_current} for one, is_current in versions])
     else:
-        terminal.table(("MESSAGE", "ROLE", "TEXT"), [(one.id, one.role, preview([one])) for one in found])
+        rows = [
+            (one.id, one.role + " (left)" * (not is_current), preview([one])) for one, is_current in versions
+        ]
+        terminal.table(("MESSAGE", "ROLE", "TEXT"), rows)
 
 
 def switch(

@@ -54,6 +54,8 @@ def list_sessions(
         terminal.say_json([dataclasses.asdict(info) | {"cursor": info.cursor} for info in sessions])
     elif sessions:
         terminal.table(("ID", "UPDATED", "MESSAGES", "TITLE"), map(_row, sessions))
+        if len(sessions) == limit and sys.stdout.isatty():
+            terminal.remark(f"There may be more; add --after {sessions[-1].cursor}", "dim")
     elif sys.stdout.isatty():
         terminal.remark("No sessions. `turnkeep import` and `turnkeep chat` make them.", "dim")
 
@@ -67,7 +69,7 @@ def show(
     name: SessionArgument,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what is added.")] = False,
     last: Annotated[
-        int | None, typer.Option("--last", "-n", metavar="N", help="Only the newest N messages.")
+        int | None, typer.Option("--last", "-n", metavar="N", min=0, help="Only the newest N messages.")
     ] = None,
     before: Annotated[
         str | None, typer.Option(metavar="MESSAGE", help="Only those before this one: 50, or as --last says.")

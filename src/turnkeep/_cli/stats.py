@@ -58,10 +58,10 @@ def stats(
             rows = usage_by_session(catalogue_of(opened), None, age, complain)
         else:
             session, start = session_lookup.find(opened, name), milliseconds(age)
-            rows = _by_message(session) if by == "message" else {session.id: session.usage}
-            rows = {
-                key: usage_of(one for one in calls_in(row) if one.at >= start) for key, row in rows.items()
-            }
+            if by == "message":
+                rows = _by_message(session, start)
+            else:
+                rows = {session.id: usage_of(one for one in calls_in(session.usage) if one.at >= start)}
     rows = {key: row.priced(own_prices) for key, row in rows.items()}
     total = total_of(rows.values())
     rows = total.by_model if by == "model" else rows
@@ -81,9 +81,10 @@ def _own_prices(name: str) -> Any:
     return prices
 
 
-def _by_message(session: Session) -> dict[str, Usage]:
+def _by_message(session: Session, start: float) -> dict[str, Usage]:
     left = [message for branch in session.branches() for message in branch.messages]
-    return {one.id: one.usage for one in (*session.messages, *left) if one.info.tokens is not None}
+    counted = (one for one in (*session.messages, *left) if one.info.tokens is not None)
+    return {one.id: one.usage for one in counted if one.info.time.created >= start}
 
 
 def _figures(usage: Usage) -> dict[str, Any]:
