@@ -58,13 +58,43 @@ async def run_on(workers: "Executor", call: Callable[[], T]) -> T:
         raise
 
 
+class StoreCalls:
+    """Runs one store's calls. When one times out, so do those that were waiting for a thread.
+
+    Or each 64 of them would wait as long again.
+    """
+
+    def __init__(self) -> None:
+        self._under_way = 0
+        self._failure: list[str] = []
+
+    async def __call__(self, function: Callable[[], T]) -> T:
+        before, waits = self._failure, self._under_way >= _MOST_THREADS
+
+        def call() -> T:
+            if waits and self._failure is not before:
+                raise TimedOut(*self._failure)
+            try:
+                return function()
+            except TimedOut as error:
+                self._failure = [str(error)]
+                raise
+
+        self._under_way += 1
+        try:
+            return await in_thread(call)
+        finally:
+            self._under_way -= 1
+
+
 class InOrder:
     """Runs calls one at a time, in the order that they came. One that waits for its turn takes no thread.
 
     When a call times out, so do those that were waiting behind it. Or each would wait as long again.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, calls: StoreCalls) -> None:
+        self.calls = calls
         self._turns: tuple[AbstractEventLoop, Lock] | None = None
         self._failure: list[str] = []
 
@@ -80,7 +110,7 @@ class InOrder:
             if self._failure is not before:
                 raise TimedOut(*self._failure)
             try:
-                return await in_thread(function)
+                return await self.calls(function)
             except TimedOut as error:
                 self._failure = [str(error)]
                 raise

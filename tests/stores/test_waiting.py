@@ -95,6 +95,21 @@ def test_a_held_lock_refuses_every_task(target):
     asyncio.run(main())
 
 
+def test_tasks_that_wait_for_a_thread_are_refused_with_the_first(tmp_path, monkeypatch):
+    async def main():
+        async with impatient(target := f"sqlite:///{tmp_path}/store.db", turnkeep.open_async) as store:
+            handles = [await store.session("s") for _ in range(MANY)]
+            with held(target), ending_soon():
+                adds = [handle.add_user_message("Refused.") for handle in handles]
+                errors = await asyncio.gather(*adds, return_exceptions=True)
+            assert all(isinstance(error, StoreUnavailable) for error in errors), errors
+            await asyncio.gather(*(handle.add_user_message("Taken.") for handle in handles))
+            assert (await handles[0].info).length == MANY
+
+    monkeypatch.setattr("turnkeep._threads._MOST_THREADS", 1)
+    asyncio.run(main())
+
+
 def test_a_write_that_was_refused_is_not_made_once_the_lock_is_free(postgres_url):
     with impatient(postgres_url) as store:
         first, second = store.session("s"), store.session("s")

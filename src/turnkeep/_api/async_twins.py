@@ -32,7 +32,7 @@ from turnkeep._operations import compact
 from turnkeep._operations.list_sessions import SessionInfo
 from turnkeep._providers.registry import Format
 from turnkeep._render.request import Request
-from turnkeep._threads import InOrder, in_thread, own_thread, run_on
+from turnkeep._threads import InOrder, StoreCalls, in_thread, own_thread, run_on
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -65,7 +65,7 @@ class AsyncSession:
         if session is not None and not isinstance(session, Session):
             raise InvalidInput("AsyncSession takes a Session or nothing; AsyncStore.session() takes an id")
         self._sync = Session() if session is None else session
-        self._run = InOrder()
+        self._run = InOrder(StoreCalls())
 
     @property
     def id(self) -> str:
@@ -131,7 +131,7 @@ class AsyncSession:
 
     async def fork(self, id: str | None = None, *, at: str | Message | None = None) -> "AsyncSession":
         """A new session in the same store, with the current branch, or the branch up to the message `at`."""
-        return AsyncSession(await self._run(lambda: self._sync.fork(id, at=at)))
+        return _among(self._run.calls, await self._run(lambda: self._sync.fork(id, at=at)))
 
     @overload
     def record(
@@ -211,6 +211,12 @@ class AsyncSession:
         return f"<AsyncSession {self.id!r}>"
 
 
+def _among(calls: StoreCalls, session: Session) -> AsyncSession:
+    twin = AsyncSession(session)
+    twin._run = InOrder(calls)
+    return twin
+
+
 async def _from_thread(events: Generator[Any, None, None]) -> AsyncGenerator[Any, None]:
     with own_thread() as thread:
         try:
@@ -230,7 +236,7 @@ class AsyncStore:
     def __init__(self, _opener: Callable[[], Store]) -> None:
         if not callable(_opener):
             raise InvalidInput("an AsyncStore is made by turnkeep.open_async(target)")
-        self._opener, self._run = _opener, in_thread
+        self._opener, self._run = _opener, StoreCalls()
         self._opened: Store | None = None
         self._opening, self._closed = threading.Lock(), False
         # Of a scoped store: the one that it is a part of.
@@ -271,13 +277,13 @@ class AsyncStore:
         """Opens a session, or creates it, as `Store.session` does. Settings that are given are stored."""
         settings: dict[str, Any] = {"system_prompt": system_prompt, "tools": tools, "title": title}
         settings |= {"metadata": metadata, "owner": owner, "max_rounds": max_rounds, "parent": parent}
-        return AsyncSession(await in_thread(lambda: self._sync.session(id, create=create, **settings)))
+        return _among(self._run, await self._run(lambda: self._sync.session(id, create=create, **settings)))
 
     def scoped(self, owner: str) -> "AsyncStore":
         """The same store, as if it held this owner's sessions alone. It needs no `await`."""
         expect_owner(owner)
         scoped = AsyncStore(lambda: self._sync.scoped(owner))
-        scoped._whole = self._whole or self
+        scoped._whole, scoped._run = self._whole or self, self._run
         return scoped
 
     sessions = _threaded(Store.sessions)
