@@ -66,7 +66,6 @@ class StoredBranch(Timeline):
         if self._whole is not None:
             return self._numbers[position:]
         count = max(self.length - position, 0)
-        self._records.load(self.head - count + 1, self.head)
         numbers = list(islice(self.numbers_back(), count + (position == 0)))
         if len(numbers) != count:
             raise self._records.doubt()

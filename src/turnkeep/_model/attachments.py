@@ -15,6 +15,7 @@ SCHEME = "turnkeep-attachment:"
 # A data URL of this many characters or more is stored outside its message.
 LARGE = 32 * 1024
 
+_WITH_FILES = (FilePart, ResultPart)
 _AS_URL = ";url"
 _REFERENCE = re.compile(f"{SCHEME}([0-9a-f]{{64}})(?:{_AS_URL})?")
 
@@ -77,10 +78,10 @@ def map_files(message: Message, change: Callable[[FilePart], FilePart]) -> Messa
 
 def may_have_files(message: Message) -> bool:
     for part in message.parts:
-        kind = type(part)
-        if kind is FilePart or kind is ResultPart:
-            return True
-        if type(part) is ToolPart and (part.state.attachments or part.notes.interim):
+        if type(part) is ToolPart:
+            if part.state.attachments or part.notes.interim:
+                return True
+        elif type(part) in _WITH_FILES:
             return True
     return False
 

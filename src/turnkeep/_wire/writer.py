@@ -184,6 +184,8 @@ class Writer(ABC):
         )
 
     def known_keys(self, keys: Json, allowed: Collection[str]) -> Json:
+        if all(map(allowed.__contains__, keys)) and None not in keys.values():
+            return dict(keys)
         kept, unknown = {}, []
         for key, value in keys.items():
             if key not in allowed:

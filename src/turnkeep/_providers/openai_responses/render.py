@@ -56,10 +56,7 @@ class ResponsesWriter(Writer):
         self._item_calls: set[str] = set()
         self._unanswered: set[str] = set()
         self._has_reply = False
-
-    @property
-    def _is_openai(self) -> bool:
-        return self.maker in ("", "openai")
+        self._is_openai = self.maker in ("", "openai")
 
     @property
     def _hosts_own_keys(self) -> tuple[str, ...]:
@@ -284,10 +281,10 @@ class ResponsesWriter(Writer):
 
     def _kind(self, call: Call) -> str:
         """A call in a shape of its own goes back so only with an output of that shape."""
-        if not self.native:
+        wire = call.part.notes.wire
+        if wire is None or not wire.form or not self.native:
             return "function_call"
-        kind = self.form_of(call.part.notes.wire)
-        if kind not in CLIENT_CALLS:
+        if (kind := self.form_of(wire)) not in CLIENT_CALLS:
             return kind or "function_call"
         state = call.part.state
         result = result_of(state)
@@ -306,8 +303,9 @@ class ResponsesWriter(Writer):
         return kind if fits and call.id == call.part.call_id else "function_call"
 
     def _loses_shape(self, call: Call) -> bool:
-        own = self.native and self.form_of(call.part.notes.wire) in CLIENT_CALLS
-        return own and self._kind(call) == "function_call"
+        if (wire := call.part.notes.wire) is None or wire.form not in CLIENT_CALLS:
+            return False
+        return self.native and wire.format == FORMAT and self._kind(call) == "function_call"
 
     def _call(self, call: Call, with_ids: bool) -> Json:
         kind, wire = self._kind(call), call.part.notes.wire
@@ -321,7 +319,7 @@ class ResponsesWriter(Writer):
             if len(arguments) > _MAX_ARGUMENTS or (len(arguments) > _MAX_KEY and _has_long_key(call.input)):
                 self.report(rules.ARGUMENTS_SIZE, call.id)
                 item["arguments"] = to_text({"LEFT_OUT": f"{len(arguments):,} characters of arguments"})
-        if wire is None or self.form_of(wire) in CLIENT_CALLS:
+        if wire is None or (wire.form in CLIENT_CALLS and wire.format == FORMAT):
             return item
         keys = self._checked(
             self._item_keys(wire.item, _CALL_KEYS), "fc" if kind == "function_call" else "ctc", with_ids
