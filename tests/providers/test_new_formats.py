@@ -9,7 +9,7 @@ import pytest
 
 import turnkeep
 from tests import toys
-from tests.cli.test_commands import cli  # noqa: F401
+from tests.cli.conftest import cli  # noqa: F401
 from tests.support import STOCK, assert_valid, rules, said
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.registry import TRANSCRIPTS

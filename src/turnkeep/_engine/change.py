@@ -38,7 +38,7 @@ class Change:
         # The branch to be: so many messages of the present one, up to this number, and then these.
         self.kept, self._last_kept = tree.history.length, tree.history.head
         self.added: list[int] = []
-        self._last_part = 0
+        self._last_part: int | None = None
         self._new_ids: set[str] = set()
 
     def __bool__(self) -> bool:
@@ -116,12 +116,9 @@ class Change:
         return stored
 
     def stamped(self, part: Part, message_id: str) -> Part:
-        part_id = part.id
-        if not part_id:
-            self._last_part = max(self._last_part, self.tree.last_part_number) + 1
-            part_id = f"prt_{self._last_part:04d}"
-        else:
-            self._last_part = max(self._last_part, number_in(part_id))
+        last = self.tree.last_part_number if self._last_part is None else self._last_part
+        self._last_part = max(last, number_in(part.id)) if part.id else last + 1
+        part_id = part.id or f"prt_{self._last_part:04d}"
         return replace(part, id=part_id, session_id=self.tree.id, message_id=message_id)
 
     def update(self, number: int, message: Message) -> Message:

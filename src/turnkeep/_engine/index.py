@@ -75,10 +75,10 @@ class Index:
 
     def enter(self, number: int, names: Iterable[str]) -> None:
         for name in names:
-            numbers = self._newer.setdefault(name, [])
-            at = bisect.bisect_left(numbers, number)
-            if numbers[at : at + 1] != [number]:
-                numbers.insert(at, number)
+            if not (numbers := self._newer.get(name)):
+                self._newer[name] = [number]
+            elif numbers[bisect.bisect_right(numbers, number) - 1] != number:
+                bisect.insort(numbers, number)
 
     def newer(self, name: str) -> list[int]:
         """Oldest first. The caller may take out of it the entries that no longer hold."""

@@ -1,6 +1,5 @@
 """What all the handles on one open store share."""
 
-import threading
 import weakref
 from typing import Protocol
 
@@ -18,20 +17,18 @@ class Borrower(Protocol):
 class Lifetime:
     def __init__(self, timeout: float) -> None:
         self.timeout, self.closed = timeout, False
-        self._borrowers: weakref.WeakSet[Borrower] = weakref.WeakSet()
-        self._lock = threading.Lock()
+        # Unlike a WeakSet, it can be gone through while another thread adds to it.
+        self._borrowers: weakref.WeakValueDictionary[int, Borrower] = weakref.WeakValueDictionary()
 
     def expect_open(self) -> None:
         if self.closed:
             raise StoreUnavailable("this store has been closed; open it again to write to it")
 
     def lend(self, borrower: Borrower) -> None:
-        with self._lock:
-            self._borrowers.add(borrower)
+        self._borrowers[id(borrower)] = borrower
 
     def recall(self, session_id: str | None = None) -> None:
         """Has values fetch what they have left in a session, or in any, as it is about to go."""
-        with self._lock:
-            borrowers = [one for one in self._borrowers if session_id in (None, one.session_id)]
-        for borrower in borrowers:
-            borrower.fetch()
+        for reference in self._borrowers.valuerefs():
+            if (borrower := reference()) is not None and session_id in (None, borrower.session_id):
+                borrower.fetch()

@@ -33,7 +33,7 @@ def with_checksum(data: bytes, mark: str, number: int, chunk: int = 0) -> bytes:
 
 
 def _holds(data: bytes, start: int) -> bool:
-    return data.endswith(b'%08x"}' % zlib.crc32(data[:-_UNCOVERED], start))
+    return data[-_UNCOVERED:] == b'%08x"}' % zlib.crc32(data[:-_UNCOVERED], start)
 
 
 def _unindented(data: bytes) -> bytes:

@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model import checksums
 from turnkeep._model.messages import Info, Message, Times
-from turnkeep._model.origin import NO_ORIGIN, FlatOrigin, Origin, flattened, from_flat, grouped
+from turnkeep._model.origin import NO_ORIGIN, Origin, flattened, grouped
 from turnkeep._model.parts import FilePart, Part, Span, ToolState, UnknownPart, Value
 from turnkeep._model.values import FrozenDict, dumps, freeze, loads, thaw, to_text
 
@@ -28,7 +28,7 @@ def frozen_hook(kind: type, value: Any) -> Any:
 
 
 class _StoredInfo(Info, frozen=True):
-    origin: FlatOrigin | None = msgspec.field(default=None, name="turnkeep")  # type: ignore[assignment, valid-type]
+    origin: dict[str, Any] | None = msgspec.field(default=None, name="turnkeep")  # type: ignore[assignment]
 
 
 class _StoredMessage(Message, frozen=True):
@@ -44,7 +44,7 @@ def decode(data: bytes) -> tuple[Message, object]:
     try:
         stored = _decode(data)
         name, role, flat, *others, extra = astuple(stored.info)
-        info = Info(name, role, NO_ORIGIN if flat is None else from_flat(flat), *others, extra=extra)
+        info = Info(name, role, NO_ORIGIN if flat is None else origin_from(flat), *others, extra=extra)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return from_json(found := loads(data)), found.get(checksums.KEY)
     return Message(info, stored.parts, stored.place, extra=stored.extra), stored.checksum

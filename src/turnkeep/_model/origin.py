@@ -1,10 +1,6 @@
 """What Turnkeep remembers of a message besides its content, grouped by who can tell it."""
 
-import itertools
 from typing import Any
-
-from msgspec import Struct, defstruct
-from msgspec.structs import astuple, fields
 
 from turnkeep._model.parts import Value
 from turnkeep._model.values import EMPTY, FrozenDict, thaw
@@ -126,33 +122,3 @@ def grouped(flat: dict[str, Any]) -> dict[str, Any]:
         else:
             groups[name] = {key: value}
     return groups
-
-
-def _stored_fields(kind: type[Value]) -> list[tuple[str, Any, Any]]:
-    return [(one.name, one.type, one.default) for one in fields(kind) if one.name not in ("extra", *_GROUPS)]
-
-
-# An origin as it is stored, for msgspec to check in one pass. `from_flat` relies on the order of its fields.
-FlatOrigin = defstruct(
-    "FlatOrigin",
-    [*itertools.chain.from_iterable(map(_stored_fields, _GROUPS.values())), *_stored_fields(Origin)],
-    gc=False,
-    forbid_unknown_fields=True,
-)
-_ENDS = list(itertools.accumulate(len(_stored_fields(kind)) for kind in _GROUPS.values()))
-_SPELLING, _RESPONSE, _REQUEST, _BINDING = itertools.starmap(slice, itertools.pairwise([0, *_ENDS]))
-_UNSET = astuple(FlatOrigin())
-
-
-def from_flat(flat: Struct) -> Origin:
-    values = astuple(flat)
-    format, issuer, *others = values[_BINDING.stop :]
-    return Origin(
-        format,
-        issuer,
-        NO_SPELLING if (group := values[_SPELLING]) == _UNSET[_SPELLING] else Spelling(*group),
-        NO_RESPONSE if (group := values[_RESPONSE]) == _UNSET[_RESPONSE] else ResponseNotes(*group),
-        NO_REQUEST if (group := values[_REQUEST]) == _UNSET[_REQUEST] else RequestNotes(*group),
-        UNBOUND if (group := values[_BINDING]) == _UNSET[_BINDING] else Binding(*group),
-        *others,
-    )

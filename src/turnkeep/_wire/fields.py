@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -73,8 +74,9 @@ def object_at(item: Json, key: str) -> Json:
 
 
 def count_at(item: Json, key: str) -> int:
-    value = item.get(key) or 0
-    if not isinstance(value, int | float) or not 0 <= value < 2**53:
+    if not (value := item.get(key)):
+        return 0
+    if not isinstance(value, (int, float)) or not 0 <= value < 2**53:
         raise InvalidInput(f'"{key}" must be a count of tokens, not {describe(value)}')
     return int(value)
 
@@ -100,7 +102,7 @@ def rest(item: Json, taken: frozenset[str] | set[str]) -> FrozenDict:
     """The keys that the model has no place for."""
     if taken.issuperset(item):
         return EMPTY
-    left: FrozenDict = freeze({key: value for key, value in item.items() if key not in taken})
+    left: FrozenDict = freeze({key: item[key] for key in itertools.filterfalse(taken.__contains__, item)})
     return left
 
 

@@ -57,11 +57,12 @@ class ResponsesWriter(Writer):
         self._unanswered: set[str] = set()
         self._has_reply = False
         self._is_openai = self.maker in ("", "openai")
+        self._at_openai = self._is_openai and self.profile.host in ("", AZURE)
 
     @property
     def _hosts_own_keys(self) -> tuple[str, ...]:
         """A gateway puts the seal of the model behind it on a reasoning item."""
-        return () if self._is_openai and self.profile.host in ("", AZURE) else ("signature", "format")
+        return () if self._at_openai else ("signature", "format")
 
     def limits_on_files(self) -> FileLimits:
         return file_limits.of(self.profile, "openai")
@@ -238,8 +239,11 @@ class ResponsesWriter(Writer):
             return False
         keys, form, own = self.keys(part.wire, _OUTPUT_TEXT_KEYS), self.form_of(part.wire), part.wire.item
         item = self._item_keys(own, _MESSAGE_KEYS)
-        block = {"type": "output_text", "text": part.text, "annotations": [], **(keys if self.native else {})}
-        block = {"type": "refusal", "refusal": part.text} if form == "refusal" else block
+        block: Json = {"type": "output_text", "text": part.text, "annotations": []}
+        if form == "refusal":
+            block = {"type": "refusal", "refusal": part.text}
+        elif keys and self.native:
+            block |= keys
         if open_item and own is None and form:
             self.turns[-1] = self.turns[-1] | {"content": [*self.turns[-1]["content"], block]}
             return True
@@ -249,15 +253,11 @@ class ResponsesWriter(Writer):
         item = self._checked(item, "msg", with_ids)
         # The SDK's types know output parts only on an item with an id, and take a string otherwise.
         # The server takes them without one too, so a history that has annotations so keeps them.
-        annotated = self.native and block.get("annotations") and own is not None and own.id is None
+        annotated = own is not None and own.id is None and block.get("annotations")
         blocks = form in ("output_text", "refusal") and bool("id" in item or annotated)
+        turn = {"role": "assistant", "content": [block] if blocks else part.text, **item}
         # llama.cpp needs the type, which OpenAI lets a history leave out.
-        typed = (
-            {}
-            if own is not None and self._is_openai and self.profile.host in ("", AZURE)
-            else {"type": "message"}
-        )
-        self.turns.append({**typed, "role": "assistant", "content": [block] if blocks else part.text, **item})
+        self.turns.append(turn if own is not None and self._at_openai else {"type": "message", **turn})
         return blocks
 
     def _item_keys(self, item: Item | None, allowed: tuple[str, ...]) -> Json:
@@ -272,11 +272,10 @@ class ResponsesWriter(Writer):
     def _checked(self, keys: Json, prefix: str, allowed: bool) -> Json:
         if "id" not in keys:
             return keys
-        item_id = str(keys["id"])
         if allowed and self._fits(keys["id"], prefix):
-            self._item_ids.add(item_id)
+            self._item_ids.add(keys["id"])
             return keys
-        self.report(rules.ITEM_ID, item_id)
+        self.report(rules.ITEM_ID, str(keys["id"]))
         return {key: value for key, value in keys.items() if key not in ("id", "status")}
 
     def _kind(self, call: Call) -> str:

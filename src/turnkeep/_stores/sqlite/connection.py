@@ -67,8 +67,6 @@ class Connection:
         connection = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             connection.text_factory = lambda data: data.decode("utf-8", "surrogateescape")
-            # A commit flushes half a dozen whole pages, so smaller ones are quicker. Only a new file takes it.
-            connection.execute("PRAGMA page_size = 2048")
             connection.execute("PRAGMA journal_mode = WAL").fetchall()
             connection.execute(f"PRAGMA synchronous = {'FULL' if self._sync else 'NORMAL'}")
             connection.execute(f"PRAGMA fullfsync = {int(self._sync)}")
