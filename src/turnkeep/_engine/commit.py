@@ -36,24 +36,25 @@ class Commit:
     # A change to a few calls of a very large reply
 
     def _only_amends(self) -> bool:
-        change, tree = self._change, self.tree
-        for number, reply in change.puts.items():
-            if len(reply.parts) < amendments.MANY_PARTS or number not in change.edited:
-                return False
-            if number <= tree.outline.through or number in tree.streaming or number in tree.unplaced:
-                return False
-            # The last result writes the reply out whole.
-            answered = sum(
-                type(one := reply.parts[at]) is ToolPart and one.answered for at in change.edited[number]
-            )
-            if answered >= tree.records.calls(number).unanswered:
-                return False
-            if (
-                sum(tree.chunked.get(number, ())) > MAX_MESSAGE_BYTES // 4
-                or not tree.records.known[number].sealed
-            ):
-                return False
-        return not (self._reindexing or self._moves or change.chunks or change.header is not tree.header)
+        change = self._change
+        if not all(map(self._can_amend, change.puts)):
+            return False
+        return not (self._reindexing or self._moves or change.chunks or change.header is not self.tree.header)
+
+    def _can_amend(self, number: int) -> bool:
+        tree, parts = self.tree, self._change.puts[number].parts
+        if len(parts) < amendments.MANY_PARTS or (edited := self._change.edited.get(number)) is None:
+            return False
+        if (
+            number <= tree.outline.through
+            or number in tree.streaming
+            or not tree.records.known[number].sealed
+        ):
+            return False
+        # The last result writes the reply out whole, and so do results that near the limit on its size.
+        answered = sum(type(part := parts[at]) is ToolPart and part.answered for at in edited)
+        size = sum(tree.chunked.get(number, ()))
+        return answered < tree.records.calls(number).unanswered and size <= MAX_MESSAGE_BYTES // 4
 
     def _amending(self, at: int) -> Batch:
         change, tree = self._change, self.tree

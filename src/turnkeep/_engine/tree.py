@@ -100,9 +100,7 @@ class Tree:
         # Every append asks for an id such as "msg_0007", and the outline knows that no older record has it.
         usual = index.number_in(name)
         numbers = self._entered(index.ID + name, usual <= self.outline.last_id)
-        return (
-            sorted({usual, *numbers}) if usual <= self.records.last_number and self.holds(usual) else numbers
-        )
+        return sorted({usual, *numbers}) if self.holds(usual) else numbers
 
     def numbers_of(self, message_id: str) -> Sequence[int]:
         """`replace` can put one message in the tree twice."""
@@ -213,9 +211,9 @@ class Tree:
 
     def forget(self, numbers: Iterable[int]) -> None:
         """What is known of these records holds no longer, as they have been written anew."""
-        for number in (
-            numbers if self.streaming or self.chunked or self.unplaced or self.form.outdated else ()
-        ):
+        if not (self.streaming or self.chunked or self.unplaced or self.form.outdated):
+            return
+        for number in numbers:
             self.streaming.discard(number)
             self.chunked.pop(number, None)
             self.unplaced.discard(number)
