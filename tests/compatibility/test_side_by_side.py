@@ -93,6 +93,19 @@ def test_a_session_that_was_never_compacted_opens_without_its_older_records_too(
     assert records_loaded(store.session("s")) <= NEWEST
 
 
+def test_a_budget_leaps_over_the_released_records_to_their_summary(release, tmp_path):
+    release(
+        "session = turnkeep.open(at, sync=False).session('s'); session.replace(['Old. ' * 99, 'Older.'])\n"
+        "session.compact(lambda prompt: 'The summary.', keep_tokens=0)\n"
+        "for count in range(300): session.add_user_message(f'Turn {count}')",
+        at=str(tmp_path),
+    )
+    store = turnkeep.open(tmp_path, sync=False)
+    store.session("s").add_user_message("Upgraded.")
+    assert "The summary." in str((session := store.session("s")).request("anthropic", budget=200))
+    assert records_loaded(session) <= 3 * NEWEST
+
+
 def test_many_processes_upgrade_one_session_at_once(old, target):
     before = old("answer = [message.text for message in session.messages]")
 

@@ -156,3 +156,10 @@ def test_a_note_needs_a_message(either_store):
         either_store.session("s").annotate("nope", NOTES)
     with pytest.raises(InvalidInput):
         either_store.session("s").annotate(None, NOTES)
+
+
+def test_a_repeated_result_leaves_later_notes_alone():
+    session = turnkeep.Session()
+    session.add_assistant_message("", [{"id": "call_1", "name": "stock", "input": {}}])
+    session.annotate(session.add_tool_result("call_1", None, "nine", metadata={"seen": 1}), {"seen": 2})
+    assert session.add_tool_result("call_1", None, "nine", metadata={"seen": 1}).metadata == {"seen": 2}

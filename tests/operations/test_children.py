@@ -7,6 +7,7 @@ import pytest
 
 import turnkeep
 from tests import internals
+from tests.stores.support import sql
 from turnkeep import Conflict, InvalidInput, NotFound
 from turnkeep._engine.engine import Engine
 
@@ -161,3 +162,19 @@ def test_a_child_that_was_copied_without_its_parent_can_be_handed_over(store):
     for owner in (None, "bob", "cy"):
         store.session("first").configure(owner=owner)
         assert store.session("first").info.owner == owner
+
+
+@pytest.mark.parametrize("torn", ["parent", "first"])
+def test_a_torn_header_in_a_folder_leaves_no_child_behind(tmp_path, torn):
+    store = family(turnkeep.open(tmp_path, sync=False))
+    (tmp_path / torn / "session.meta.json").write_text('{"id": ')
+    store.delete("parent")
+    assert ids(store) == ["other"]
+
+
+def test_a_child_in_a_database_keeps_its_parent_through_a_repair(tmp_path):
+    with family(turnkeep.open(target := f"sqlite:///{tmp_path}/store.db", sync=False)) as store:
+        sql(target, "UPDATE turnkeep_headers SET data = '{' WHERE data LIKE ?", '{"id":"first"%')
+        assert internals.verify(store, "first", True) and store.session("first").info.parent == "parent"
+        store.delete("parent")
+        assert ids(store) == ["other"]

@@ -1,8 +1,10 @@
 """A redacted secret stays gone, although a model that was shown it is still writing."""
 
 import asyncio
+import json
 import pickle
 import time
+from urllib.parse import quote
 
 import pytest
 
@@ -157,3 +159,31 @@ def test_a_run_asks_again(during, is_async):
     assert (outcome.reason, outcome.text, shown[0], shown[-1]) == ("finished", "I have no key.", True, False)
     assert any(one.info.summary for one in session.messages) == (during == "summary")
     assert SECRET not in everything(store)
+
+
+ODD = "Pä@ss/w0rd-991"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [f"postgres://bob:{quote(ODD, safe='')}@db", json.dumps({"key": ODD}), b"%PDF-1.4\n\xff" + ODD.encode()],
+    ids=["in a URL", "in JSON", "in a file"],
+)
+def test_a_reply_may_not_spell_out_a_secret_that_it_was_shown_in_another_form(content):
+    session = turnkeep.Session()
+    session.add_user_message(content)
+    request = session.request("openai-chat")
+    assert session.redact(ODD) == 1
+    with pytest.raises(Conflict, match="ask again"):
+        session.add_response(reply(f"It is {ODD}."), request=request)
+    assert session.add_response(reply("I cannot say."), request=request).text == "I cannot say."
+
+
+def test_a_reply_is_refused_if_the_prompt_that_held_the_secret_has_been_replaced():
+    session = turnkeep.Session(f"The key is {SECRET}.")
+    session.add_user_message("What is the key?")
+    request = session.request("openai-chat")
+    session.redact(SECRET)
+    session.configure(system_prompt="Be brief.")
+    with pytest.raises(Conflict, match="ask again"):
+        session.add_response(reply(SECRET), request=request)

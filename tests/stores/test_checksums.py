@@ -379,3 +379,12 @@ def flip_bytes(target, store, seed, flips):
 @without_postgres
 def test_no_changed_byte_is_misread(target, durable):
     flip_bytes(target, durable, seed=1, flips=15)
+
+
+@pytest.mark.parametrize("message_id", ["request-3", "msg_0004"])
+def test_an_old_message_that_is_lost_is_not_taken_for_one_that_never_was(tmp_path, message_id):
+    store = turnkeep.open(tmp_path, sync=False)
+    fill_long(store.session("s"))
+    (lost := tmp_path / f"s/msg_000{message_id[-1]}.json").unlink()
+    with pytest.raises(Damaged, match=f"{lost.name} is missing"):
+        store.session("s").add_user_message("Something else.", message_id=message_id)

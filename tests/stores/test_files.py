@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -19,7 +20,8 @@ from tests.stores.old_stores import format_of, long_folder
 from tests.stores.support import files_under, fill, fingerprint, in_processes, reopened, state_of, texts
 from tests.support import DATA, assert_valid
 from turnkeep import Damaged, InvalidInput, MessageStore, StoreUnavailable
-from turnkeep._stores.files import children, disk
+from turnkeep._stores.files import children, disk, index
+from turnkeep._stores.files.folder import Folder
 
 RUBY_ORDER = {
     "3f2b8c1e-5a47-4d09-9b6e-0c1d2e3f4a5b": ["msg_0001", "msg_0002", "msg_0003"],
@@ -414,3 +416,14 @@ def test_the_lock_file_that_windows_needs_keeps_writers_apart(root, store, monke
     assert [message.id for message in store.session("s").messages] == ids and len(ids) == 15
     store.delete("s")
     assert os.listdir(root) == []
+
+
+def test_an_index_finds_every_key_through_its_merges(tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "_LEAST_UNSORTED", 8)
+    folder, chance, entered = Folder(str(tmp_path), False), random.Random(0), []
+    for number in range(1, 120):
+        index.add(folder, keys := [(chance.randrange(200), number) for _ in range(3)])
+        entered += keys
+    assert sorted(index.keys(folder)) == sorted(entered)
+    for key in range(200):
+        assert sorted(index.look_up(folder, key)) == [number for one, number in entered if one == key]

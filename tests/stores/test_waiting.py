@@ -10,9 +10,11 @@ import psycopg
 import pytest
 
 import turnkeep
+from tests import fakes
 from tests.conftest import target_of
 from tests.stores.support import fill, sql, texts
 from turnkeep import StoreUnavailable
+from turnkeep._stores.files import lock
 
 TIMEOUT = 0.5
 # Were each of the many to wait its own turn, the last would be far beyond this.
@@ -139,3 +141,15 @@ def test_a_stopped_server_refuses_everyone_until_it_goes_on(cluster):
             assert_all_refused([*reads, lambda: turnkeep.open(cluster.url(), timeout=TIMEOUT)])
         session.add_user_message("Taken.")
         assert texts(others[0]) == ["Taken."]
+
+
+def test_a_cost_that_is_out_of_reach_is_not_called_unknown(tmp_path):
+    store = turnkeep.open(tmp_path, sync=False, timeout=TIMEOUT)
+    session = store.session("s")
+    for _ in range(MANY):
+        session.add_response(fakes.reply("anthropic", fakes.Reply("Hello.")))
+    usages = [session.usage for _ in range(MANY)]
+    with lock.locked(str(tmp_path / "s"), TIMEOUT), ending_soon():
+        assert_all_refused([lambda: usages[0].by_model])
+        assert_all_refused([lambda: store.delete("s")])
+    assert sum(usages[0].by_model.values()) == usages[0] and "unknown" not in usages[0].by_model

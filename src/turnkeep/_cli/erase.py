@@ -54,7 +54,7 @@ def delete(
             for info in (info for info in old if info.problem):
                 terminal.remark(f"{info.id} is passed over, as its age is unsure: {info.problem}", "yellow")
         catalogue, chosen = catalogue_of(opened), ids
-        families = ([one, *catalogue.descendants(one, catalogue.owner_of(one))] for one in chosen)
+        families = ([one, *catalogue.dependants(one, catalogue.owner_of(one))] for one in chosen)
         ids = list(dict.fromkeys(member for family in families for member in family))
         if ids and not (yes or dry_run):
             _expect_consent(ids, [name for name in names or () if name not in (*ids, session_lookup.LAST)])

@@ -119,15 +119,21 @@ class StoredBranch(Timeline):
 
     def backwards(self, wanted: Callable[[], Wanted]) -> Iterator[Message]:
         records, number = self._records, self.head
+        summary: int | None = None
         while number:
             message = records.message(number)
             if not records.known[number].current:
                 raise records.doubt()
             yield message
             place = place_in(message)
+            # A record of format version 1 has no landmarks, but a later one may have named the summary.
+            if place.summary is not None or summary == number:
+                summary = place.summary
             number = place.previous
-            if (kind := wanted()) != "all" and place.user is not None and place.summary is not None:
-                number = min(number, max(place.summary, place.user if kind == "users" else 0))
+            if (kind := wanted()) == "summaries" and summary is not None:
+                number = min(number, summary)
+            elif kind == "users" and place.user is not None and summary is not None:
+                number = min(number, max(summary, place.user))
 
     def __reversed__(self) -> Iterator[Message]:
         return self.backwards(lambda: "all")

@@ -1,5 +1,7 @@
 """A store's sessions: an engine for each, and what can be asked of them all without opening any."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -70,13 +72,24 @@ class Catalogue:
         entry = self._backend.entry(session_id)
         return entry and entry.owner
 
+    def parent_of(self, session_id: str) -> str | None:
+        entry = self._backend.entry(session_id)
+        return entry and entry.parent
+
     def descendants(self, session_id: str, owner: str | None) -> list[str]:
         """Each before its own children. One with another owner is of an earlier session with that id."""
+        return self._descendants(session_id, lambda child: child.owner == owner)
+
+    def dependants(self, session_id: str, owner: str | None) -> list[str]:
+        """The descendants that are deleted with it."""
+        return self._descendants(session_id, functools.partial(_may_belong_to, owner))
+
+    def _descendants(self, session_id: str, wanted: Callable[[Entry], bool]) -> list[str]:
         found = [session_id]
         seen = {session_id}
         for parent in found:
-            entries = self._backend.entries(owner, None, None, parent)
-            children = [one.id for one in entries if one.owner == owner and one.id not in seen]
+            entries = self._backend.entries(None, None, None, parent)
+            children = [one.id for one in entries if wanted(one) and one.id not in seen]
             found += children
             seen.update(children)
         return found[1:]
@@ -112,8 +125,12 @@ class Catalogue:
         )
 
     def _delete_descendants(self, parent: Entry) -> list[str]:
-        youngest_first = reversed(self.descendants(parent.id, parent.owner))
-        return [one for one in youngest_first if self._delete(one, lambda entry: entry.owner == parent.owner)]
+        youngest_first = reversed(self.dependants(parent.id, parent.owner))
+        return [
+            one
+            for one in youngest_first
+            if self._delete(one, functools.partial(_may_belong_to, parent.owner))
+        ]
 
     def _delete(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
         self._lifetime.recall(session_id)
@@ -125,7 +142,8 @@ class Catalogue:
         self._backend.erase()
 
     def close(self) -> None:
-        self._lifetime.recall()
+        with contextlib.suppress(StoreUnavailable):
+            self._lifetime.recall()
         self._lifetime.closed = True
         self._backend.close()
 
@@ -152,6 +170,11 @@ def open_folder(folder: str | os.PathLike[str], session_id: str) -> tuple[Engine
 
     path, options = folder_path(folder), Options()
     return Engine(FileLog(path, options), expect_session_id(session_id), Lifetime(options.timeout)), path
+
+
+def _may_belong_to(owner: str | None, child: Entry) -> bool:
+    """In a folder, a damaged header takes the owner with it, be it the parent's or the child's."""
+    return owner in (None, child.owner) or (child.owner is None and _listed(child).problem is not None)
 
 
 def _listed(entry: Entry) -> Listed:

@@ -107,16 +107,16 @@ class _Examination:
                 amended |= more_calls
                 self._examine_files(number, Message(sound[number].info, tuple(more_calls.values())))
 
-    def salvage(self, owner: str | None) -> Salvage:
+    def salvage(self, owner: str | None, parent: str | None) -> Salvage:
         lost = [digest for digest, sound in self.attachments.items() if not sound]
-        head = None if self.header is not None else self._blank_head(owner)
+        head = None if self.header is not None else self._blank_head(owner, parent)
         return Salvage(self.numbers, list(self.chunked), lost, head)
 
-    def _blank_head(self, owner: str | None) -> Head:
+    def _blank_head(self, owner: str | None, parent: str | None) -> Head:
         data, now = self.changes.header or b"", time.time_ns() // 1000
         # Another session's header must not hand this one to its owner.
         owner = None if self.foreign and owner == header.owner_in(data) else owner
-        parent = None if self.foreign else header.parent_in(data)
+        parent = None if self.foreign and parent == header.parent_in(data) else parent
         blank = Header(version=FORMAT_VERSION, created=now, owner=owner, parent=parent)
         return Head(header.encode(blank, None, self._id, now), None, owner, parent)
 
@@ -168,17 +168,17 @@ def _is_indexed_rightly(log: Log, stored: Outline, tree: Tree) -> bool:
     )
 
 
-def mend(engine: Engine, owner: str | None) -> None:
+def mend(engine: Engine, owner: str | None, parent: str | None) -> None:
     """Takes edits and sets damage aside, as far as the engine's tolerance goes.
 
-    `owner` is for a new header, should the old one be damaged.
+    `owner` and `parent` are for a new header, should the old one be damaged.
     """
     with engine.log.exclusive():
         found = _Examination(engine, Tolerance(edits=engine.tolerance.edits))
         if found.problems and not engine.tolerance.lost_files:
             return
         if found.problems:
-            engine.log.salvage(found.salvage(owner))
+            engine.log.salvage(found.salvage(owner, parent))
     engine.write(functools.partial(_rewrite, found.chunked))
     if engine.tolerance.edits:
         engine.scrub()

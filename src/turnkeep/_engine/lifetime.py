@@ -1,9 +1,10 @@
 """What all the handles on one open store share."""
 
+import contextlib
 import weakref
 from typing import Protocol
 
-from turnkeep._errors import StoreUnavailable
+from turnkeep._errors import Damaged, StoreUnavailable
 
 
 class Borrower(Protocol):
@@ -28,7 +29,11 @@ class Lifetime:
         self._borrowers[id(borrower)] = borrower
 
     def recall(self, session_id: str | None = None) -> None:
-        """Has values fetch what they have left in a session, or in any, as it is about to go."""
+        """Has values fetch what they have left in a session, or in any, as it is about to go.
+
+        It gives up at the first wait that fails.
+        """
         for reference in self._borrowers.valuerefs():
             if (borrower := reference()) is not None and session_id in (None, borrower.session_id):
-                borrower.fetch()
+                with contextlib.suppress(Damaged):
+                    borrower.fetch()

@@ -62,6 +62,9 @@ class Records:
             walking = number + 1 in self.known
             self._page = min(max(self._page * 3 // 2, _LEAST_PAGE), _LARGEST_PAGE) if walking else 1
             self.load(number - self._page + 1, number)
+            if number not in self.known and self.count == self.last_number:
+                # No number has been passed over, so this one is lost.
+                raise self.doubt()
         return self.known.get(number)
 
     def load(self, first: int, last: int) -> None:

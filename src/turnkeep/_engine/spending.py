@@ -7,7 +7,7 @@ from turnkeep._engine import spent_lines
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.spent_lines import Line
 from turnkeep._engine.tree import Tree
-from turnkeep._errors import TurnkeepError
+from turnkeep._errors import NotFound
 from turnkeep._model.header import FORMAT_VERSION
 from turnkeep._model.parts import CacheTokens, Tokens
 from turnkeep._model.usage import Spent, Usage, totals_of, usage_of
@@ -53,8 +53,8 @@ class _OlderCalls:
                 calls = self._among(lines_in(self._engine))
                 if totals_of(calls) != self._tokens:
                     calls = self._among(self._engine.read(_from_messages))
-            except TurnkeepError:
-                # The session is gone or out of reach. A call with no model has no known price.
+            except NotFound:
+                # The session is gone. A call with no model has no known price.
                 fresh, output, reasoning, read, write = self._tokens
                 return [
                     Spent(Tokens(fresh, output, reasoning, CacheTokens(read, write)), None, None, None, 0)

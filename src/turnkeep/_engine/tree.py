@@ -92,9 +92,8 @@ class Tree:
     # Numbers by ids
 
     def _entered(self, name: str, older: bool = True) -> list[int]:
-        """Oldest first. The store's entries include those of commits that were never made."""
-        found = self._index.older(name) if older else ()
-        return [*filter(self.holds, found), *self._index.newer(name)]
+        """Oldest first."""
+        return [*(self._index.older(name) if older else ()), *self._index.newer(name)]
 
     def _with_id(self, name: str) -> list[int]:
         # Every append asks for an id such as "msg_0007", and the outline knows that no older record has it.
@@ -124,7 +123,7 @@ class Tree:
     def with_call(self, call_id: str) -> Iterator[int]:
         """The replies that have a call with this id, newest first."""
         for entered in (self._index.newer, self._index.older):
-            for number in filter(self.holds, reversed(entered(index.CALL + call_id))):
+            for number in reversed(entered(index.CALL + call_id)):
                 if any(type(one) is ToolPart and one.call_id == call_id for one in self.peek(number).parts):
                     yield number
 

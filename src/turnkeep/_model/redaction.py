@@ -12,6 +12,7 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
 from turnkeep._model.parts import FilePart, ReasoningPart, ToolPart
 from turnkeep._model.values import FrozenDict, freeze, to_text, well_formed
+from turnkeep._model.words import unescaped
 
 MARK = "[redacted]"
 
@@ -111,7 +112,7 @@ class Redactor:
 def taken_out(before: object, after: object) -> Iterator[str]:
     """The secrets that redaction took out of a value. Nothing keeps them, so they are found by comparing."""
     if isinstance(before, FilePart) and isinstance(after, FilePart) and before.url != after.url:
-        yield from taken_out(inline.text_of(before), inline.text_of(after))
+        yield from taken_out(_bytes_as_text(before), _bytes_as_text(after))
     if isinstance(before, Struct) and type(after) is type(before):
         for name in before.__struct_fields__:
             yield from taken_out(getattr(before, name), getattr(after, name))
@@ -121,7 +122,21 @@ def taken_out(before: object, after: object) -> Iterator[str]:
         for pair in zip(before, after, strict=False):
             yield from taken_out(*pair)
     elif isinstance(before, str | int | float) and isinstance(after, str) and before != after:
-        yield from _under_the_marks(str(before), after)
+        for spelt in _under_the_marks(str(before), after):
+            yield from _readings(spelt)
+
+
+def _bytes_as_text(file: FilePart) -> str:
+    content = inline.decode(file.url.partition(",")[2]) if inline.is_inline(file) else None
+    return inline.text_of(file) or (content or b"").decode("utf-8", "surrogateescape")
+
+
+def _readings(spelt: str) -> set[str]:
+    """What a secret may be, that was found spelt so: in a URL, in JSON, or in JSON within JSON."""
+    from urllib.parse import unquote, unquote_plus
+
+    readings = {spelt, unescaped(spelt), unescaped(unescaped(spelt))}
+    return readings | {read(one) for one in readings for read in (unquote, unquote_plus)}
 
 
 def _under_the_marks(before: str, after: str) -> Iterator[str]:

@@ -41,13 +41,14 @@ def _with_unescaped(text: str) -> str:
     The text stays too, as it is, since a backslash may as well be part of a path.
     """
     readings = [text]
-    while len(readings) <= _DEEPEST and (plain := _ESCAPES.sub(_unescape, readings[-1])) != readings[-1]:
+    while len(readings) <= _DEEPEST and (plain := unescaped(readings[-1])) != readings[-1]:
         readings.append(plain)
     return "\n".join(reversed(readings))
 
 
-def _unescape(escapes: re.Match[str]) -> str:
-    return str(loads(f'"{escapes[0]}"'))
+def unescaped(text: str) -> str:
+    """With JSON's escapes read, once."""
+    return _ESCAPES.sub(lambda escapes: str(loads(f'"{escapes[0]}"')), text)
 
 
 def _folded(text: str) -> str:

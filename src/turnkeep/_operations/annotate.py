@@ -26,4 +26,5 @@ def annotate(change: Change, message_id: str, values: FrozenDict) -> Message:
 
 
 def annotated(change: Change, message: Message, values: FrozenDict) -> Message:
-    return annotate(change, message.id, values) if values else message
+    """Of an add. One that was only repeated has changed nothing, and leaves the notes alone too."""
+    return annotate(change, message.id, values) if values and change else message

@@ -73,7 +73,11 @@ def brings_back(reply: Message, shown: Shown | None, tree: Tree) -> bool:
         return False
     if shown.view is None:
         return True
-    secrets = {*taken_out(shown.setup, tree.header.setup), *_taken_out_of(shown.view, tree)}
+    before, after = ((setup.system, setup.tools) for setup in (shown.setup, tree.header.setup))
+    if not (secrets := set(taken_out(before, after))) and before != after:
+        # They have been replaced, so nothing tells what was taken out of them.
+        return True
+    secrets.update(_taken_out_of(shown.view, tree))
     return any(Redactor(secret).value(reply) is not reply for secret in secrets)
 
 

@@ -17,5 +17,9 @@ def verify(catalogue: Catalogue, session_id: str, repair: bool, accept_edits: bo
     # Only a session that needs mending is held against writers.
     if (problems := damage.find_damage(engine)) and (repair or accept_edits):
         engine.lifetime.expect_open()
-        damage.mend(whole.engine(session_id, Tolerance(accept_edits, repair)), whole.owner_of(session_id))
+        damage.mend(
+            whole.engine(session_id, Tolerance(accept_edits, repair)),
+            whole.owner_of(session_id),
+            whole.parent_of(session_id),
+        )
     return problems

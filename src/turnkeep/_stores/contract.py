@@ -96,6 +96,7 @@ class Entry(NamedTuple):
     length: int
     owner: str | None
     problem: str | None = None
+    parent: str | None = None
 
 
 class Salvage(NamedTuple):

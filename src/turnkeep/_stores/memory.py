@@ -46,7 +46,15 @@ class MemoryBackend(Backend):
     def entry(self, session_id: str) -> Entry | None:
         if (stored := self.sessions.get(session_id)) is None:
             return None
-        return Entry(session_id, stored.head.data, stored.last.at, stored.last.length, stored.head.owner)
+        return Entry(
+            session_id,
+            stored.head.data,
+            stored.last.at,
+            stored.last.length,
+            stored.head.owner,
+            None,
+            stored.head.parent,
+        )
 
     def entries(
         self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._model.header import owner_in, parent_in
 from turnkeep._model.ids import is_session_id
+from turnkeep._model.values import loads
 from turnkeep._stores import without_index
 from turnkeep._stores.contract import Backend, Entry, Log, Options, Row
 from turnkeep._stores.files import children, disk, lock
@@ -37,7 +38,7 @@ class FileBackend(Backend):
         except OSError as error:
             raise disk.unavailable(error, self.root) from error
         found = filter(None, [self.entry(name) for name in names if is_session_id(name)])
-        wanted = (one for one in found if parent is None or parent == parent_in(one.header))
+        wanted = (one for one in found if parent in (None, one.parent) or _is_torn(one.header))
         return without_index.page(wanted, owner, after, limit)
 
     def entry(self, session_id: str) -> Entry | None:
@@ -79,7 +80,7 @@ class FileBackend(Backend):
         except (NotADirectoryError, FileNotFoundError):
             return None
         header = NO_HEADER if header is None else header
-        return Entry(session_id, header, at, length, owner_in(header), problem)
+        return Entry(session_id, header, at, length, owner_in(header), problem, parent_in(header))
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         return without_index.scan(self, words, owner, limit)
@@ -127,10 +128,17 @@ class FileBackend(Backend):
                 os.rename(path, gone)
             if self._sync:
                 disk.flush_folder(self.root)
-            if (parent := parent_in(entry.header)) is not None:
+            if (parent := entry.parent) is not None:
                 children.forget(self.root, parent, session_id, self._sync)
             return True
         return False
+
+
+def _is_torn(header: bytes) -> bool:
+    try:
+        return not loads(header)
+    except ValueError:
+        return True
 
 
 def _unlisted(folder: Folder, file: Journal, last: Commit, end: int) -> int:

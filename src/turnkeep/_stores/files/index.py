@@ -62,12 +62,26 @@ def add(folder: Folder, entries: Sequence[Key]) -> None:
             file.seek((total + 1) * _WIDTH)
             disk.write_all(file.fileno(), b"".join(_LINE % entry for entry in entries))
             return disk.flush(file.fileno()) if folder.sync else None
-    _rewrite(folder, holding(entries, _lines(disk.read(folder.index))[1:]))
+    _rewrite(folder, _merged(disk.read(folder.index), entries))
 
 
-def holding(entries: Sequence[Key], earlier: Sequence[bytes] = ()) -> bytes:
-    """The whole of an index that has those entries, and the `earlier` lines."""
-    lines = sorted([*earlier, *(_LINE % entry for entry in entries)])
+def _merged(data: bytes, entries: Sequence[Key]) -> bytes:
+    """The ordered lines stay in runs, as an object for each would take far more memory."""
+    ordered = range(
+        _WIDTH, min((1 + _sorted_by([data[:_WIDTH]])) * _WIDTH, len(data) - len(data) % _WIDTH), _WIDTH
+    )
+    others = sorted([*_lines(data[ordered.stop :]), *(_LINE % entry for entry in entries)])
+    runs, start = [_LINE % (0, len(ordered) + len(others))], _WIDTH
+    for line in others:
+        end = _WIDTH * (1 + bisect.bisect(ordered, line, key=lambda at: data[at : at + _WIDTH]))
+        runs += [data[start:end], line]
+        start = max(start, end)
+    return b"".join([*runs, data[start : ordered.stop]])
+
+
+def holding(entries: Sequence[Key]) -> bytes:
+    """The whole of an index that has those entries."""
+    lines = sorted(_LINE % entry for entry in entries)
     return _LINE % (0, len(lines)) + b"".join(lines)
 
 

@@ -99,7 +99,7 @@ class SqlBackend(Database, Backend):
 
 
 _ENTRIES = (
-    "SELECT s.id, h.data, s.updated, s.length, s.owner FROM turnkeep_sessions s "
+    "SELECT s.id, h.data, s.updated, s.length, s.owner, NULL, s.parent FROM turnkeep_sessions s "
     "LEFT JOIN turnkeep_headers h ON h.session = s.key"
 )
 
