@@ -97,7 +97,7 @@ def test_a_budget_leaps_over_the_released_records_to_their_summary(release, tmp_
     release(
         "session = turnkeep.open(at, sync=False).session('s'); session.replace(['Old. ' * 99, 'Older.'])\n"
         "session.compact(lambda prompt: 'The summary.', keep_tokens=0)\n"
-        "for count in range(300): session.add_user_message(f'Turn {count}')",
+        "for count in range(150): session.add_user_message('Next.'); session.add_assistant_message('Done.')",
         at=str(tmp_path),
     )
     store = turnkeep.open(tmp_path, sync=False)
