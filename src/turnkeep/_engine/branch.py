@@ -127,8 +127,10 @@ class StoredBranch(Timeline):
             yield message
             place = place_in(message)
             # A record of format version 1 has no landmarks, but a later one may have named the summary.
-            if place.summary is not None or summary == number:
+            if place.user is not None:
                 summary = place.summary
+            elif summary == number:
+                summary = None
             number = place.previous
             if (kind := wanted()) == "summaries" and summary is not None:
                 number = min(number, summary)

@@ -123,11 +123,12 @@ class Records:
             record.calls = CallTable(stored)
         return record.calls
 
-    def alter(self, number: int, edit: Callable[[Message], Message]) -> None:
+    def alter(self, number: int, edit: Callable[[Message], Message], adds_files: bool = False) -> None:
         """Changes a message in this copy alone."""
         record = self.known[number]
-        record.stored = stored = edit(self.peek(number))
-        record.message = None if record.sealed and may_have_files(stored) else stored
+        before = self.peek(number)
+        record.stored = edit(before)
+        record.message = record.stored if record.message is before and not adds_files else None
 
     def forget_unused(self, kept: Iterable[int]) -> None:
         """Lets go of those that no one has asked for since the last time."""

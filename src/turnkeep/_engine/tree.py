@@ -292,7 +292,8 @@ class Tree:
 
     def amend(self, number: int, calls: Mapping[int, ToolPart], whole: Message | None = None) -> None:
         """`calls` are as they are stored, and `whole` is the reply with them and its files, if known."""
-        self.records.alter(number, lambda reply: amendments.amended(reply, calls))
+        adds_files = any(call.state.attachments or call.notes.interim for call in calls.values())
+        self.records.alter(number, lambda reply: amendments.amended(reply, calls), adds_files)
         record = self.records.known[number]
         record.message = record.message or whole
         for at, call in calls.items() if record.calls else ():

@@ -87,9 +87,9 @@ class Place(Value, frozen=True):
     rounds: int = 0
     finished: bool = False
     # The numbers of the nearest user's message and the nearest summary before it, or 0 for none. With
-    # them a reader leaps over what it does not need. A message of format version 1 has neither.
+    # them a reader leaps over what it does not need. Format version 1 has neither, and `user` is None.
     user: int | None = None
-    summary: int | None = None
+    summary: int = 0
 
 
 class Message(Value, frozen=True, eq=False):
@@ -321,9 +321,9 @@ def count_round(rounds: int, finished: bool, message: Message) -> tuple[int, boo
 
 
 def landmarks_after(number: int, message: Message, place: Place) -> tuple[int | None, int | None]:
-    """The `Place.user` and `Place.summary` of whatever follows a message."""
-    info = message.info
-    return number if info.role == "user" else place.user, number if info.summary else place.summary
+    """The `Place.user` and `Place.summary` of whatever follows a message. None if it does not tell."""
+    info, summary = message.info, None if place.user is None else place.summary
+    return number if info.role == "user" else place.user, number if info.summary else summary
 
 
 def last_reply_text(newest_first: Iterable[Message]) -> str | None:

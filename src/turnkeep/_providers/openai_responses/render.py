@@ -51,7 +51,8 @@ class ResponsesWriter(Writer):
 
     def __init__(self, target: Target, known: frozenset[Finding], declared: frozenset[str]) -> None:
         super().__init__(target, known, declared)
-        self._item_ids: set[str] = set()
+        # Each request copies it, and a dict is smaller and quicker to copy than a set.
+        self._item_ids: dict[str, None] = {}
         # The call ids of items that go back whole, and of those that the client has yet to answer.
         self._item_calls: set[str] = set()
         self._unanswered: set[str] = set()
@@ -117,7 +118,7 @@ class ResponsesWriter(Writer):
         if not (kept or any(map(wire.keys.get, ("encrypted_content", "content", "signature")))):
             return fixes.REASONING_UNSIGNED
         if wire.keys.get("id") is not None:
-            self._item_ids.add(wire.keys["id"])
+            self._item_ids[wire.keys["id"]] = None
         return None
 
     def refuses_block(self, part: ProviderPart, where: Where) -> Fix | None:
@@ -143,7 +144,8 @@ class ResponsesWriter(Writer):
                 return fixes.UNPAIRED_SERVER
             self._item_calls.add(call_id)
             self._unanswered.update([call_id] if item.get("execution") == "client" else [])
-        self._item_ids.update([item_id] if isinstance(item_id, str) else [])
+        if isinstance(item_id, str):
+            self._item_ids[item_id] = None
         return None
 
     def close(self) -> None:
@@ -273,7 +275,7 @@ class ResponsesWriter(Writer):
         if "id" not in keys:
             return keys
         if allowed and self._fits(keys["id"], prefix):
-            self._item_ids.add(keys["id"])
+            self._item_ids[keys["id"]] = None
             return keys
         self.report(rules.ITEM_ID, str(keys["id"]))
         return {key: value for key, value in keys.items() if key not in ("id", "status")}
