@@ -17,6 +17,7 @@ from tests.conftest import target_of
 from tests.stores.support import fill, fingerprint, in_another_process, in_processes, reopened, sql, texts
 from turnkeep import Damaged, InvalidInput, StoreUnavailable
 from turnkeep._stores.postgres.backend import PostgresBackend
+from turnkeep._stores.postgres.link import Link
 from turnkeep._stores.sqlite.backend import SqliteBackend
 
 PASSWORD = "hunter2-Zebra"
@@ -238,3 +239,17 @@ def test_a_refusal_by_the_server_is_reported_without_the_password(cluster):
     with pytest.raises(StoreUnavailable, match='"absent" does not exist') as caught:
         turnkeep.open(url)
     assert "hunter2" not in all_that_is_shown(caught.value)
+
+
+def test_a_session_that_the_servers_statistics_have_not_seen_is_read_by_number(postgres_url, monkeypatch):
+    statements, run = [], Link.run
+    with turnkeep.open(postgres_url, sync=False) as store:
+        for name in ("analysed", "new"):
+            sql(postgres_url, "ANALYZE turnkeep_messages")
+            store.session(name).replace(["Hello."] * 1500)
+        with monkeypatch.context() as patch:
+            patch.setattr(Link, "run", lambda link, *given: statements.append(given) or run(link, *given))
+            assert len(store.session("new").recent_messages(60)) == 60
+    reads = [(text, values) for text, values in statements if "FROM turnkeep_messages" in text]
+    plans = str([sql(postgres_url, f"EXPLAIN ANALYZE {text}", *values) for text, values in reads])
+    assert len(reads) > 1 and "Rows Removed" not in plans

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from turnkeep._stores.contract import Batch, Head
-from turnkeep._stores.sql.database import Database, Run, column_text
+from turnkeep._stores.sql.database import NUMBERED, Database, Run, column_text
 
 _ROWS_AT_ONCE = 300
 _CREATE = (
@@ -59,8 +59,8 @@ def _write_records(db: Database, run: Run, key: int, version: int, batch: Batch)
         )
     for number, current in batch.moves:
         run(
-            "UPDATE turnkeep_messages SET current = ?, version = ? WHERE session = ? AND number = ?",
-            [current, version, key, number],
+            f"UPDATE turnkeep_messages SET current = ?, version = ? WHERE {NUMBERED}",
+            [current, version, key, number, number],
         )
     for put in batch.puts:
         run(db.put_message, [key, version, *db.put_values(put)])

@@ -9,6 +9,10 @@ from turnkeep._errors import StoreUnavailable
 from turnkeep._model.values import well_formed
 from turnkeep._stores.contract import Batch, Put
 
+# Messages by their numbers. PostgreSQL takes a session that its statistics have not seen to have one row, and
+# would then as soon go through all of it by the other index. The subquery keeps it from looking.
+NUMBERED = "session = (SELECT ?) AND number BETWEEN ? AND ?"
+
 
 class Run(Protocol):
     """Runs one statement, with `?` for each parameter, and returns its rows."""

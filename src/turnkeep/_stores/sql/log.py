@@ -8,7 +8,7 @@ from typing import Any
 from turnkeep._errors import Damaged
 from turnkeep._stores.contract import NEWEST, Batch, Changes, Cursor, Key, Log, Row, Salvage
 from turnkeep._stores.sql import commits, salvage
-from turnkeep._stores.sql.database import Database, Run, as_bytes
+from turnkeep._stores.sql.database import NUMBERED, Database, Run, as_bytes
 
 _OF_SESSION = "session = (SELECT key FROM turnkeep_sessions WHERE id = ?)"
 _WITH_HEADER = "turnkeep_sessions s LEFT JOIN turnkeep_headers h ON h.session = s.key WHERE s.id = ?"
@@ -77,8 +77,8 @@ class SqlLog(Log):
             since[1] if isinstance(since, tuple) and since[0] == key and rebuilt <= since[1] <= version else 0
         )
         newer = "WHERE session = ? AND version > ?", [key, seen]
-        last = "WHERE session = ? AND number > ?", [key, 0 if everything else last_number - NEWEST]
-        where, values = newer if seen else last
+        last = f"WHERE {NUMBERED}", [key, last_number - NEWEST + 1, last_number]
+        where, values = newer if seen or everything else last
         rows = run(f"SELECT number, current, {self._db.data_column} FROM turnkeep_messages {where}", values)
         header = run(f"SELECT data FROM turnkeep_headers {newer[0]}", newer[1])
         chunks = run(f"SELECT number, data FROM turnkeep_chunks {newer[0]} ORDER BY version", newer[1])
@@ -109,7 +109,7 @@ class SqlLog(Log):
         assert isinstance(since, tuple)
         rows = self._query(
             f"SELECT number, current, CASE WHEN version <= ? THEN {self._db.data_column} END "
-            "FROM turnkeep_messages WHERE session = ? AND number BETWEEN ? AND ?",
+            f"FROM turnkeep_messages WHERE {NUMBERED}",
             *(since[1], since[0], first, last),
         )
         return None if any(row[2] is None for row in rows) else rows
