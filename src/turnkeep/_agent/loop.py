@@ -192,9 +192,9 @@ class Loop:
         asked, compacts = False, bool(self.context_window)
         while True:
             ran = await self.run_tools(await done(self.session.pending_tool_calls))
-            now, text = await self.look(functools.partial(self.standing, ran, asked))
-            if reason := self.reason_to_stop(now, ran, asked):
-                return outcome(reason, now, text)
+            now, ended = await self.look(functools.partial(self.standing, ran, asked))
+            if ended is not None:
+                return ended
             window = self.context_window
             if compacts and await self.context_size(self.params.get("counter")) > window * 3 // 4:
                 try:
@@ -206,10 +206,11 @@ class Loop:
                 cut = outcome("cut", now, await self.look(text_of_turn))
                 return replace(cut, error="The model's stream held no event.")
 
-    def standing(self, ran: list[str], asked: bool, tree: Tree) -> tuple[Standing, str | None]:
-        """With the text of the turn if the run ends here, as finding that may take a long walk."""
+    def standing(self, ran: list[str], asked: bool, tree: Tree) -> tuple[Standing, Outcome | None]:
+        """With the outcome if the run ends here. Only then is its text sought, which may be a long walk."""
         now = standing(tree)
-        return now, text_of_turn(tree) if self.reason_to_stop(now, ran, asked) else None
+        reason = self.reason_to_stop(now, ran, asked)
+        return now, outcome(reason, now, text_of_turn(tree)) if reason else None
 
     async def context_size(self, counter: TokenCounter | None = None) -> int:
         return await self.look(lambda tree: context_size(tree.history, tree.header.setup, counter))

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import overload
 
 from turnkeep._engine.records import Records
-from turnkeep._model.history import History, Timeline, Wanted, is_waiting
+from turnkeep._model.history import History, Timeline, Wanted, waiting_in
 from turnkeep._model.messages import Message, Place, landmarks_after
 from turnkeep._model.parts import ToolPart
 
@@ -16,10 +16,6 @@ _NOWHERE = Place(0)
 def place_in(message: Message) -> Place:
     """`Records` hands out no message that lacks one."""
     return message.place or _NOWHERE
-
-
-def waiting_in(message: Message) -> list[ToolPart]:
-    return [part for part in message.parts if type(part) is ToolPart and is_waiting(part)]
 
 
 def landmarks(number: int, peek: Callable[[int], Message]) -> tuple[int, int]:

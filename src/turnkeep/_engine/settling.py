@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from turnkeep._engine import index
-from turnkeep._engine.branch import place_in, waiting_in
+from turnkeep._engine.branch import place_in
 from turnkeep._engine.change import Change
 from turnkeep._model.header import Outline
+from turnkeep._model.history import waiting_in
 from turnkeep._model.messages import Message, spending
 from turnkeep._model.usage import totals_of
 from turnkeep._stores.contract import NEWEST, Key

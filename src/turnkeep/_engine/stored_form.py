@@ -1,13 +1,12 @@
 """Between a message and what a store holds of it: JSON with a checksum, and large files apart from it."""
 
-import base64
 import math
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from turnkeep._errors import Damaged, InvalidInput
-from turnkeep._model import attachments, checksums, codec
+from turnkeep._model import attachments, checksums, codec, inline
 from turnkeep._model.checksums import Edited
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import FilePart
@@ -15,7 +14,7 @@ from turnkeep._stores.contract import Log
 
 MAX_MESSAGE_BYTES = 128 << 20
 
-_LOST = "data:text/plain;base64," + base64.b64encode(b"[This file was damaged, and is lost.]").decode()
+_LOST = inline.data_url("text/plain", b"[This file was damaged, and is lost.]")
 
 
 class Tolerance(NamedTuple):
@@ -130,10 +129,7 @@ class StoredForm:
                 f"a message of {len(data) >> 20} MiB is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB; "
                 "keep so large a thing in a file, and send its name"
             )
-        if not (
-            attachments.may_have_files(message)
-            and any(map(attachments.goes_outside, attachments.files_in(message)))
-        ):
+        if not any(map(attachments.goes_outside, attachments.files_in(message))):
             return Encoded(self.sealed(number, data, chunk), message, {})
         references = {} if earlier is None or number in self.outdated else _references(*earlier)
         contents = {}

@@ -1,6 +1,5 @@
 """The reference that a stored message has in place of a large file, and the bytes that it stands for."""
 
-import base64
 import hashlib
 import re
 from collections.abc import Callable
@@ -37,7 +36,7 @@ def digest_in(url: str) -> str | None:
 def taken_out(file: FilePart) -> tuple[str, bytes]:
     """A reference, and the file's bytes. Where those would not give the very same URL back, the URL's."""
     content = inline.decode(file.url.partition(",")[2])
-    if content is not None and _data_url(file.mime, content) == file.url:
+    if content is not None and inline.data_url(file.mime, content) == file.url:
         return SCHEME + digest_of(content), content
     content = file.url.encode("utf-8", "surrogatepass")
     return SCHEME + digest_of(content) + _AS_URL, content
@@ -47,11 +46,7 @@ def url_of(file: FilePart, content: bytes) -> str:
     """The URL that a file had before it was taken out."""
     if file.url.endswith(_AS_URL):
         return content.decode("utf-8", "surrogatepass")
-    return _data_url(file.mime, content)
-
-
-def _data_url(mime: str, content: bytes) -> str:
-    return f"data:{mime};base64,{base64.b64encode(content).decode()}"
+    return inline.data_url(file.mime, content)
 
 
 def map_files(message: Message, change: Callable[[FilePart], FilePart]) -> Message:

@@ -22,6 +22,10 @@ def is_waiting(part: ToolPart) -> bool:
     )
 
 
+def waiting_in(message: Message) -> list[ToolPart]:
+    return [part for part in message.parts if type(part) is ToolPart and is_waiting(part)]
+
+
 class LeftBranch(NamedTuple):
     """So many messages of the current branch, and then these. `tip` is the number of the last."""
 
@@ -76,8 +80,7 @@ class _Chunk:
 
     @cached_property
     def waiting(self) -> list[ToolPart]:
-        parts = chain.from_iterable(message.parts for message in self.messages)
-        return [part for part in parts if type(part) is ToolPart and is_waiting(part)]
+        return [part for message in self.messages for part in waiting_in(message)]
 
 
 class History(Timeline):

@@ -15,6 +15,10 @@ def is_text(part: FilePart) -> bool:
     return textual and is_inline(part)
 
 
+def data_url(mime: str, content: bytes) -> str:
+    return f"data:{mime};base64,{base64.b64encode(content).decode()}"
+
+
 def payload(part: FilePart) -> str:
     """An inline file's content, in standard base64."""
     header, _, data = part.url.partition(",")

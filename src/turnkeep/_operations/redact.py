@@ -38,19 +38,15 @@ def _redact(change: Change, redactor: Redactor) -> int:
         change.update(number, cleaned)
     change.header = redactor.value(change.header)
     if change:
-        note_redaction(change)
+        change.header = replace(change.header, redactions=change.tree.header.redactions + 1)
+        # The index has hashes of ids, and an id may have been the secret.
+        change.reindex()
     return redactor.count
 
 
 def _may_go_on(reply: Message, redactor: Redactor) -> bool:
     texts = (part.text for part in reply.parts[-1:] if isinstance(part, TextPart | ReasoningPart))
     return any(map(redactor.begins_at_the_end_of, texts))
-
-
-def note_redaction(change: Change) -> None:
-    change.header = replace(change.header, redactions=change.tree.header.redactions + 1)
-    # The index has hashes of ids, and an id may have been the secret.
-    change.reindex()
 
 
 class Shown(NamedTuple):

@@ -1,7 +1,5 @@
 """Attached files as blocks. None of them is ever fetched."""
 
-import base64
-
 from turnkeep._model import inline
 from turnkeep._model.parts import FilePart
 from turnkeep._viewer.blocks import Attachment, Block, Code, Fold
@@ -22,18 +20,20 @@ def file_block(part: FilePart) -> Block:
         return Attachment(name, f"{mime}, with data that is not valid base64")
     # The bytes decide what is an image, as the stated type may be wrong or a trick.
     if found := media.sniff(data):
-        return Attachment(name, f"{found[0]}, {file_size(len(data))}", "image", _data_url(found[0], data))
+        return Attachment(
+            name, f"{found[0]}, {file_size(len(data))}", "image", inline.data_url(found[0], data)
+        )
     detail = f"{mime}, {file_size(len(data))}"
     if part.mime.startswith("text/") or part.mime.endswith(_TEXTUAL):
         return Fold("other", name, detail, [Code(data.decode("utf-8", "replace"), suffix_of(name))])
-    return Attachment(name, detail, "download", _data_url(media.UNKNOWN, data))
+    return Attachment(name, detail, "download", inline.data_url(media.UNKNOWN, data))
 
 
 def image_url(url: str) -> str | None:
     """A clean copy of a data URL, if it holds a PNG, JPEG, GIF or WebP image."""
     data = _content(url) if url.startswith("data:") else None
     found = media.sniff(data) if data else None
-    return _data_url(found[0], data) if found and data else None
+    return inline.data_url(found[0], data) if found and data else None
 
 
 def suffix_of(path: str) -> str:
@@ -44,7 +44,3 @@ def suffix_of(path: str) -> str:
 
 def _content(url: str) -> bytes | None:
     return inline.decode(inline.payload(FilePart(media.UNKNOWN, url)))
-
-
-def _data_url(mime: str, data: bytes) -> str:
-    return f"data:{mime};base64,{base64.b64encode(data).decode()}"
