@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from turnkeep import _released_names
+from turnkeep import events as events
 from turnkeep._api.conversation import Conversation
 from turnkeep._api.read import read
 from turnkeep._api.session import Session
@@ -11,6 +12,7 @@ from turnkeep._api.store import Store
 from turnkeep._api.store import open as open
 from turnkeep._errors import Conflict, Damaged, InvalidInput, NotFound, StoreUnavailable, TurnkeepError
 from turnkeep._model.messages import Info, Message, Role, Times
+from turnkeep._model.outcome import Outcome
 from turnkeep._model.parts import (
     CompactionPart,
     FilePart,
@@ -39,15 +41,21 @@ from turnkeep._providers.registry import Format
 from turnkeep._render.request import Request
 from turnkeep._transcripts.registry import TranscriptFormat
 from turnkeep._wire.rules import Repair
+from turnkeep.events import Event
 
 if TYPE_CHECKING:
-    from turnkeep._agent.loop import Outcome, run, run_async
+    from turnkeep._agent.api import run, run_async, start, start_async, stream, stream_async
+    from turnkeep._agent.tool import Tool, tool
+    from turnkeep._agent.tool_context import ToolContext
     from turnkeep._api.async_twins import AsyncSession, AsyncStore, open_async
     from turnkeep._api.message_store import MessageStore
 else:
     # With asyncio and pathlib, these would slow the import by half.
     _ON_FIRST_USE = {
-        **dict.fromkeys(("Outcome", "run", "run_async"), "turnkeep._agent.loop"),
+        **dict.fromkeys(("run", "start", "stream"), "turnkeep._agent.api"),
+        **dict.fromkeys(("run_async", "start_async", "stream_async"), "turnkeep._agent.api"),
+        **dict.fromkeys(("Tool", "tool"), "turnkeep._agent.tool"),
+        "ToolContext": "turnkeep._agent.tool_context",
         **dict.fromkeys(("AsyncSession", "AsyncStore", "open_async"), "turnkeep._api.async_twins"),
         "MessageStore": "turnkeep._api.message_store",
     }
@@ -75,6 +83,7 @@ __all__ = [
     "Conflict",
     "Conversation",
     "Damaged",
+    "Event",
     "FilePart",
     "Format",
     "FrozenDict",
@@ -103,7 +112,9 @@ __all__ = [
     "TextPart",
     "Times",
     "TokenCounter",
+    "Tool",
     "ToolCall",
+    "ToolContext",
     "ToolPart",
     "ToolState",
     "ToolStatus",
@@ -115,4 +126,9 @@ __all__ = [
     "read",
     "run",
     "run_async",
+    "start",
+    "start_async",
+    "stream",
+    "stream_async",
+    "tool",
 ]

@@ -31,3 +31,7 @@ class TimedOut(StoreUnavailable):
 
 class Redacted(Conflict):
     """A reply or a summary was under way when a secret was redacted, and would have brought it back."""
+
+
+class RunOver(TurnkeepError):
+    """The run has been stopped, or has lost its lease. The loop catches it."""

@@ -25,7 +25,7 @@ _MOVED: dict[str, tuple[str, ...]] = {
     "_sessions.session": ("_api.session",),
     "_sessions.store": ("_api.store",),
     "_read": ("_api.read",),
-    "_loop": ("_agent.loop",),
+    "_loop": ("_model.outcome", "_agent.api"),
 }
 
 

@@ -1,6 +1,7 @@
 """turnkeep.run and run_async."""
 
 import asyncio
+import contextvars
 import json
 import threading
 
@@ -35,17 +36,6 @@ class Model:
         if isinstance(step := self.script.pop(0), BaseException):
             raise step
         return fakes.reply("anthropic", step) if isinstance(step, Reply) else step
-
-
-@pytest.fixture(params=["sync", "async"])
-def run(request):
-    def run(session, model, tools=None, /, **options):
-        options = {"format": "anthropic", "model": "claude-sonnet-4-6"} | options
-        if request.param == "sync":
-            return turnkeep.run(session, model, tools, **options)
-        return asyncio.run(turnkeep.run_async(session, model, tools, **options))
-
-    return run
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -280,3 +270,71 @@ def test_after_an_unusable_summary_it_warns_and_keeps_to_the_budget(run):
         outcome = run(asking(session), model, {"stock": dict}, context_window=2000, max_tokens=10)
     assert outcome.text == "41." and not any(message.info.summary for message in session.messages)
     assert [request["max_tokens"] for request in model.requests] == [250, 10, 10]
+
+
+def test_the_text_of_a_turn_outlasts_a_compaction(run):
+    session = asking()
+    session.add_assistant_message("Looking.", [{"id": "a", "name": "stock", "input": {}}])
+    session.add_tool_result("a", None, "41")
+    session.compact(lambda prompt: "They looked.", keep_tokens=0)
+    assert run(session, Model(Reply(calls=[LOOK])), {"stock": dict}, max_rounds=2).text == "Looking."
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "antropic"},
+        {"cache": "2h"},
+        {"profile": "nobody"},
+        {"budget": -1},
+        {"counter": 4},
+        {"messages": []},
+        {"tools": [{"no": "name"}]},
+        {"lease_seconds": 0},
+        {"lease_seconds": "30"},
+        {"ephemeral": {"the": "time"}},
+        {"output_type": {"type": "object"}},
+        {"output_type": threading.Thread},
+        {"on_tool_error": lambda error: "Sorry."},
+        {"needs_approval": lambda: True},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_no_tool_runs_before_every_option_is_checked(run, options):
+    ran, session = [], asking()
+    session.add_response(fakes.reply("anthropic", Reply(calls=[LOOK])))
+    with pytest.raises(InvalidInput):
+        run(session, Model(), {"stock": lambda item: ran.append(item)}, **options)
+    assert (ran, list(session.follow())) == ([], [])
+
+
+def test_the_model_the_listener_and_the_tools_stay_on_the_callers_thread():
+    threads, script = (
+        set(),
+        Model(*(iter(fakes.events("anthropic", one)) for one in (Reply(calls=[LOOK]), Reply("41.")))),
+    )
+
+    def note(*arguments, **named):
+        threads.add(threading.current_thread())
+        return script(**named) if "messages" in named else None
+
+    assert turnkeep.run(asking(), note, {"stock": note}, format="anthropic", on_event=note).text == "41."
+    assert threads == {threading.current_thread()}
+
+
+def test_context_variables_reach_the_model_its_stream_and_the_tools(run):
+    user, seen = contextvars.ContextVar("user"), []
+
+    def model(**request):
+        seen.append(user.get())
+        yield from fakes.events("anthropic", Reply(calls=[LOOK]) if len(seen) == 1 else Reply("41."))
+
+    user.set("ann")
+    run(asking(), model, {"stock": lambda item: seen.append(user.get())}, parallel=True)
+    assert seen == ["ann"] * 3
+
+
+def test_calls_that_share_an_id_each_get_their_own_result(run):
+    model = Model(Reply(calls=[("a", "stock", {"item": item}) for item in "xyz"]), Reply("Done."))
+    run(session := asking(), model, {"stock": lambda item: item.upper()}, parallel=True)
+    assert [part.state.output for part in session.messages[1].parts] == ["X", "Y", "Z"]

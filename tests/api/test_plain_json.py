@@ -36,6 +36,7 @@ def test_a_reply_says_all_that_a_page_shows():
         "input": {"item": ["bolts"]},
         "status": "completed",
         "approved": False,
+        "decided_by": None,
     }
     assert datetime.fromisoformat(found.pop("created")).timestamp() == reply.info.time.created / 1000
     image = {
@@ -124,5 +125,7 @@ def test_an_outcome():
         "input": {"euros": [90]},
         "status": "awaiting_approval",
         "approved": False,
+        "decided_by": None,
     }
-    assert plain(outcome) == {"reason": "approval", "text": "One moment.", "pending": [held], "error": None}
+    said = {"reason": "approval", "text": "One moment.", "pending": [held], "error": None, "output": None}
+    assert plain(outcome) == said | {"usage": session.usage.to_dict() | {"complete": True}}

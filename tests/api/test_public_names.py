@@ -11,11 +11,13 @@ from pathlib import Path
 
 import turnkeep
 import turnkeep.stored
-from turnkeep.integrations import openai_agents
+from turnkeep.integrations import mcp, openai_agents
 
 PROGRAM = Path(__file__).with_name("typed_program.py")
 PUBLIC = {name: getattr(turnkeep, name) for name in (*turnkeep.__all__, "open")}
 PUBLIC["openai_agents.Session"] = openai_agents.Session
+PUBLIC["mcp.tools"] = mcp.tools
+PUBLIC |= {name: getattr(turnkeep.events, name) for name in turnkeep.events.__all__}
 CLASSES = [value for value in PUBLIC.values() if inspect.isclass(value)]
 FUNCTIONS = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
 
@@ -79,7 +81,7 @@ def test_every_type_in_a_public_signature_is_exported():
 
 
 def test_the_options_of_the_loop_are_named_and_the_rest_pass_through():
-    for loop in (turnkeep.run, turnkeep.run_async):
+    for loop in (PUBLIC[name + twin] for name in ("run", "stream", "start") for twin in ("", "_async")):
         kinds = {name: one.kind.name for name, one in inspect.signature(loop).parameters.items()}
         assert [name for name, kind in kinds.items() if kind == "POSITIONAL_ONLY"] == [
             "session",
@@ -87,7 +89,7 @@ def test_the_options_of_the_loop_are_named_and_the_rest_pass_through():
             "tools",
         ]
         named = [name for name, kind in kinds.items() if kind == "KEYWORD_ONLY"]
-        assert len(named) == 8 and all(f"{name}:" in turnkeep.run.__doc__ for name in named)
+        assert len(named) == 13 and all(f"{name}:" in turnkeep.run.__doc__ for name in named)
 
 
 def test_a_users_program_is_typed_throughout_and_runs(tmp_path):

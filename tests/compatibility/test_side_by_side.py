@@ -147,7 +147,7 @@ def test_the_release_works_on_a_session_until_this_version_writes_to_it(old, new
     problems = old("answer = {info.id: info.problem for info in store.sessions()}")
     assert problems["other"] is None and "format version 2" in problems["s"]
     if is_sql(target):
-        with pytest.raises(released.Raised, match=r"0003_format_version_2.*upgrade Turnkeep"):
+        with pytest.raises(released.Raised, match=r"newer version of the schema.*upgrade Turnkeep"):
             old("turnkeep.open(target)")
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import threading
 from unittest import mock
 
 from turnkeep._api.store import catalogue_of
@@ -23,7 +24,9 @@ class MeteredLog:
         return getattr(self._log, name)
 
     def _handed_over(self, found, **counts):
-        self._counts.update(counts, asked=1, bytes_read=size_of(found))
+        # How often a run looks for a stop depends on the clock.
+        if threading.current_thread().name != "turnkeep-lease":
+            self._counts.update(counts, asked=1, bytes_read=size_of(found))
         return found
 
     def read(self, *arguments):

@@ -1,1 +1,1 @@
-"""The agent loop."""
+"""The agent loop, and its tools."""

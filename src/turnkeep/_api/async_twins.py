@@ -21,23 +21,23 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 from turnkeep._api.conversation import Conversation
 from turnkeep._api.session import Session, engine_of
 from turnkeep._api.store import Store, open
-from turnkeep._engine.tree import Tree
 from turnkeep._errors import InvalidInput, StoreUnavailable
 from turnkeep._model.ids import expect_owner
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import ToolCall
 from turnkeep._model.size import TokenCounter
 from turnkeep._model.usage import Usage
-from turnkeep._operations import compact
+from turnkeep._operations import compact, follow
 from turnkeep._operations.list_sessions import SessionInfo
 from turnkeep._providers.registry import Format
 from turnkeep._render.request import Request
 from turnkeep._threads import InOrder, StoreCalls, in_thread, own_thread, run_on
+from turnkeep.events import Event
 
 P = ParamSpec("P")
 S = TypeVar("S")
 T = TypeVar("T")
-Event = TypeVar("Event")
+Chunk = TypeVar("Chunk")
 
 
 def _threaded(
@@ -54,7 +54,7 @@ def _threaded(
 
 
 class AsyncSession:
-    """A `Session` whose methods and properties are awaited. `id` and `record` need no `await`.
+    """A `Session` whose methods and properties are awaited. `id`, `record` and `follow` need no `await`.
 
     `await store.session(id)` gives a durable one. Made directly, it wraps a `Session`, or else is in memory.
     Calls run in the order that they are awaited. A cancelled call first settles, so its change is whole or
@@ -102,6 +102,16 @@ class AsyncSession:
         """Its title, owner, metadata, times and length, as `store.sessions` lists them."""
         return self._run(lambda: self._sync.info)
 
+    @property
+    def running(self) -> Awaitable[bool]:
+        """Whether a run is live on it, in any process."""
+        return self._run(lambda: self._sync.running)
+
+    def follow(self, after: str | None = None) -> AsyncGenerator[Event, None]:
+        """Yields a run's events for `async for`, as `Session.follow` does. Waiting takes no thread."""
+        return follow.follow_async(follow.follower(engine_of(self._sync), after), self._run)
+
+    stop = _threaded(Session.stop)
     recent_messages = _threaded(Session.recent_messages)
     siblings = _threaded(Session.siblings)
     request = _threaded(Session.request)
@@ -145,21 +155,21 @@ class AsyncSession:
     @overload
     def record(
         self,
-        stream: AsyncIterable[Event] | AbstractAsyncContextManager[AsyncIterable[Event]],
+        stream: AsyncIterable[Chunk] | AbstractAsyncContextManager[AsyncIterable[Chunk]],
         format: Format | str | None = None,
         *,
         request: Request | None = None,
         metadata: Mapping[str, object] | None = None,
-    ) -> AsyncGenerator[Event, None]: ...
+    ) -> AsyncGenerator[Chunk, None]: ...
     @overload
     def record(
         self,
-        stream: Iterable[Event] | AbstractContextManager[Iterable[Event]],
+        stream: Iterable[Chunk] | AbstractContextManager[Iterable[Chunk]],
         format: Format | str | None = None,
         *,
         request: Request | None = None,
         metadata: Mapping[str, object] | None = None,
-    ) -> AsyncGenerator[Event, None]: ...
+    ) -> AsyncGenerator[Chunk, None]: ...
     def record(
         self,
         stream: Any,
@@ -226,8 +236,13 @@ async def _from_thread(events: Generator[Any, None, None]) -> AsyncGenerator[Any
             await run_on(thread, events.close)
 
 
-def read_in_turn(session: AsyncSession, look: Callable[[Tree], T]) -> Awaitable[T]:
-    return session._run(lambda: engine_of(session._sync).read(look))
+def sync_session_of(session: AsyncSession) -> Session:
+    return session._sync
+
+
+def in_turn(session: AsyncSession, call: Callable[[], T]) -> Awaitable[T]:
+    """Makes a blocking call after the session's earlier ones."""
+    return session._run(call)
 
 
 class AsyncStore:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.history import Source, adopted, read_history
-from turnkeep._ingest.message import assistant_message, user_message
+from turnkeep._ingest.message import assistant_message, ephemeral_message, user_message
 from turnkeep._ingest.reply import name_calls
 from turnkeep._ingest.result import tool_result
 from turnkeep._model import calls
@@ -102,15 +102,17 @@ class Conversation:
         cache: bool | str = False,
         budget: int | None = None,
         counter: TokenCounter | None = None,
+        ephemeral: object = None,
         **params: object,
     ) -> Request:
         """Valid keyword arguments for the format's official SDK, with `params` merged in.
 
         `model` goes into the request and picks the quirks to allow for, and `profile` overrides those.
         `cache` places cache marks: True, or "1h". `budget` leaves out the oldest messages until the request
-        fits that many tokens, as `counter` counts them or else by an estimate.
+        fits that many tokens, as `counter` counts them or else by an estimate. `ephemeral` is content that
+        is sent after the user's last message, and not kept.
         """
-        options = Options(format, model, profile, cache, budget, counter)
+        options = Options(format, model, profile, cache, budget, counter, ephemeral_message(ephemeral))
         return self._renderer.request(self._state.history, self._state.setup, options, params)
 
     def context_size(self, counter: TokenCounter | None = None) -> int:

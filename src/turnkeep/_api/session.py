@@ -13,8 +13,9 @@ from turnkeep._engine.engine import Engine
 from turnkeep._engine.spending import usage_in
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import InvalidInput
-from turnkeep._ingest.message import assistant_message, user_message
+from turnkeep._ingest.message import assistant_message, ephemeral_message, user_message
 from turnkeep._ingest.result import tool_result
+from turnkeep._log import logger
 from turnkeep._model import calls
 from turnkeep._model.ids import new_session_id, optional_message_id
 from turnkeep._model.messages import Message, last_reply_text, with_metadata
@@ -27,6 +28,7 @@ from turnkeep._operations import (
     add,
     compact,
     configure,
+    follow,
     fork,
     prune,
     read_recent,
@@ -34,6 +36,7 @@ from turnkeep._operations import (
     recover,
     redact,
     replace,
+    runs,
     save,
     tool_calls,
 )
@@ -47,9 +50,10 @@ from turnkeep._render.renderer import Options, Renderer
 from turnkeep._render.request import Request, sent_with
 from turnkeep._render.sent import Sent
 from turnkeep._threads import wait_for
+from turnkeep.events import Event
 
 T = TypeVar("T")
-Event = TypeVar("Event")
+Chunk = TypeVar("Chunk")
 
 
 class Session:
@@ -153,18 +157,21 @@ class Session:
         cache: bool | str = False,
         budget: int | None = None,
         counter: TokenCounter | None = None,
+        ephemeral: object = None,
         **params: object,
     ) -> Request:
         """Valid keyword arguments for the format's official SDK, with `params` merged in.
 
         `model` goes into the request and picks the quirks to allow for, and `profile` overrides those.
         `cache` places cache marks: True, or "1h". `budget` leaves out the oldest messages until the request
-        fits that many tokens, as `counter` counts them or else by an estimate.
+        fits that many tokens, as `counter` counts them or else by an estimate. `ephemeral` is content that
+        is sent after the user's last message and not stored, such as the time or retrieved passages.
 
         The next reply that this handle stores is taken to answer this request.
         """
-        request = render(self, Options(format, model, profile, cache, budget, counter), params)
-        self._sent = self._last_sent = sent_with(request)
+        options = Options(format, model, profile, cache, budget, counter, ephemeral_message(ephemeral))
+        request = render(self, options, params)
+        self._sent = sent_with(request)
         return request
 
     def to_api_format(self) -> list[dict[str, Any]]:
@@ -255,21 +262,21 @@ class Session:
     @overload
     def record(
         self,
-        stream: AsyncIterable[Event] | AbstractAsyncContextManager[AsyncIterable[Event]],
+        stream: AsyncIterable[Chunk] | AbstractAsyncContextManager[AsyncIterable[Chunk]],
         format: Format | str | None = None,
         *,
         request: Request | None = None,
         metadata: Mapping[str, object] | None = None,
-    ) -> AsyncGenerator[Event, None]: ...
+    ) -> AsyncGenerator[Chunk, None]: ...
     @overload
     def record(
         self,
-        stream: Iterable[Event] | AbstractContextManager[Iterable[Event]],
+        stream: Iterable[Chunk] | AbstractContextManager[Iterable[Chunk]],
         format: Format | str | None = None,
         *,
         request: Request | None = None,
         metadata: Mapping[str, object] | None = None,
-    ) -> Generator[Event, None, None]: ...
+    ) -> Generator[Chunk, None, None]: ...
     def record(
         self,
         stream: object,
@@ -345,13 +352,41 @@ class Session:
         """Holds a pending call until some handle, in any process, approves or denies it."""
         return self._engine.write(lambda change: tool_calls.ask_approval(change, call_id))
 
-    def approve(self, call_id: str) -> Message:
-        """Lets a held call go ahead. It stays in `pending_tool_calls` until it is started."""
-        return self._engine.write(lambda change: tool_calls.approve(change, call_id))
+    def approve(
+        self, call_id: str, *, input: Mapping[str, object] | None = None, by: str | None = None
+    ) -> Message:
+        """Lets a held call go ahead. It stays in `pending_tool_calls` until it is started.
 
-    def deny(self, call_id: str, reason: str | None = None) -> Message:
+        `input` takes the place of all its arguments. The record keeps the model's too, the model is told, and
+        `run` checks them as it would the model's. `by` says who decided.
+        """
+        return self._engine.write(lambda change: tool_calls.approve(change, call_id, input, by))
+
+    def deny(self, call_id: str, reason: str | None = None, *, by: str | None = None) -> Message:
         """Refuses a call that has not started. The model gets an error that says so, with the `reason`."""
-        return self._engine.write(lambda change: tool_calls.deny(change, call_id, reason))
+        return self._engine.write(lambda change: tool_calls.deny(change, call_id, reason, by))
+
+    # Runs
+
+    @property
+    def running(self) -> bool:
+        """Whether a run is live on it, in any process."""
+        return self._engine.read(lambda tree: tree.run.is_live)
+
+    def stop(self) -> bool:
+        """Ends the live run within a second, in whichever process, and returns whether there was one.
+
+        The text so far is kept, and no further tool starts. One that is under way goes on, and its result
+        is stored.
+        """
+        return runs.stop(self._engine)
+
+    def follow(self, after: str | None = None) -> Generator[Event, None, None]:
+        """Yields the latest run's events from its start, or those of a cursor's run from after that cursor.
+
+        The run may be in any process. It ends when that run has, and closing it stops nothing.
+        """
+        return follow.follow(follow.follower(self._engine, after))
 
     # Moving through history
 
@@ -492,6 +527,10 @@ def engine_of(session: Session) -> Engine:
     return session._engine
 
 
+def renderer_of(session: Session) -> Renderer:
+    return session._renderer
+
+
 def render(session: Session, options: Options, params: dict[str, object]) -> Request:
     """Here `params` may have any names, even those of the options."""
 
@@ -501,7 +540,14 @@ def render(session: Session, options: Options, params: dict[str, object]) -> Req
             sent.source = tree.id, tree.header.redactions
         return request
 
-    return session._engine.read(look)
+    request = session._engine.read(look)
+    session._last_sent = sent_with(request)
+    if request.repairs:
+        rules = sorted({repair.rule for repair in request.repairs})
+        logger().debug(
+            "session %r: its request has %d repairs, under %s", session.id, len(request.repairs), rules
+        )
+    return request
 
 
 def _attached(kind: type[Session], catalogue: Catalogue, engine: Engine) -> Session:

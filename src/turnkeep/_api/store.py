@@ -87,13 +87,14 @@ class Store:
         limit: int | None = None,
         after: SessionInfo | str | None = None,
         parent: str | None = None,
+        interrupted: bool = False,
     ) -> list[SessionInfo]:
         """Lists the sessions, newest first, without loading any message.
 
         For the next page, pass the last one, or its `cursor`, as `after`. With `parent`, it lists only
-        that session's children.
+        that session's children. With `interrupted`, it lists only those whose run died, for `run` to take up.
         """
-        return list_sessions(self._catalogue, owner, limit, after, parent)
+        return list_sessions(self._catalogue, owner, limit, after, parent, interrupted)
 
     def search(self, query: str, *, owner: str | None = None, limit: int = 50) -> list[SearchHit]:
         """The messages, on any branch, whose text or tool output has every word of the query.

@@ -18,6 +18,7 @@ from turnkeep._cli import (
     copy,
     erase,
     stats,
+    stop,
     terminal,
     verify,
 )
@@ -36,6 +37,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "approve": approval.approve,
     "deny": approval.deny,
+    "stop": stop.stop,
     "annotate": annotate.annotate,
     "undo": branches.undo,
     "redo": branches.redo,

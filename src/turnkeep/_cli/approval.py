@@ -7,32 +7,58 @@ import typer
 from turnkeep import InvalidInput, NotFound, Session, ToolCall
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import SessionArgument, StoreOption
-from turnkeep._model.values import to_text
+from turnkeep._model.values import describe, loads, to_text
 
 CallArgument = Annotated[
     str | None,
     typer.Argument(metavar="CALL", help="The call's id, if several are waiting.", show_default=False),
 ]
+ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who decided, for the record.")]
 
 
-def approve(name: SessionArgument, call_id: CallArgument = None, store: StoreOption = None) -> None:
+def approve(
+    name: SessionArgument,
+    call_id: CallArgument = None,
+    input: Annotated[
+        str | None, typer.Option(metavar="JSON", help="All its arguments, in place of the model's.")
+    ] = None,
+    by: ByOption = None,
+    store: StoreOption = None,
+) -> None:
     """Let a tool call that waits for approval go ahead.
 
     The agent runs it when it next takes up the session.
 
     Examples:
       turnkeep approve support-42
+      turnkeep approve support-42 --input '{"order": 17, "euros": 20}' --by ann
     """
+    arguments = None if input is None else _arguments_in(input)
     with session_lookup.opened(store, name) as session:
         call = _waiting_call(session, call_id)
-        session.approve(call.id)
-        terminal.say(f"Approved {call.name} {call.id} {to_text(call.input)}")
+        session.approve(call.id, input=arguments, by=by)
+        terminal.say(
+            f"Approved {call.name} {call.id} {to_text(call.input if arguments is None else arguments)}"
+        )
+
+
+def _arguments_in(text: str) -> dict[str, object]:
+    try:
+        arguments = loads(text)
+    except ValueError as error:
+        raise InvalidInput(f"--input is not JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise InvalidInput(
+            f"--input takes a JSON object of all the call's arguments, not {describe(arguments)}"
+        )
+    return arguments
 
 
 def deny(
     name: SessionArgument,
     call_id: CallArgument = None,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model is told.")] = None,
+    by: ByOption = None,
     store: StoreOption = None,
 ) -> None:
     """Refuse a tool call that waits for approval.
@@ -42,7 +68,7 @@ def deny(
     """
     with session_lookup.opened(store, name) as session:
         call = _waiting_call(session, call_id)
-        session.deny(call.id, reason)
+        session.deny(call.id, reason, by=by)
         terminal.say(f"Denied {call.name} {call.id} {to_text(call.input)}")
 
 

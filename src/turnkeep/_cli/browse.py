@@ -38,6 +38,7 @@ def list_sessions(
     parent: Annotated[
         str | None, typer.Option(metavar="SESSION", help="Only this session's children.")
     ] = None,
+    interrupted: Annotated[bool, typer.Option("--interrupted", help="Only those whose run died.")] = False,
     json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
@@ -49,7 +50,9 @@ def list_sessions(
     """
     with session_lookup.existing(store) as opened:
         parent = None if parent is None else session_lookup.find(opened, parent).id
-        sessions = opened.sessions(owner=owner, limit=limit, after=after, parent=parent)
+        sessions = opened.sessions(
+            owner=owner, limit=limit, after=after, parent=parent, interrupted=interrupted
+        )
     if json:
         terminal.say_json([dataclasses.asdict(info) | {"cursor": info.cursor} for info in sessions])
     elif sessions:

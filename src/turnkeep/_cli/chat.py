@@ -41,6 +41,7 @@ _EARLY_STOPS = {
     "refused": "The provider refused to go on.",
     "max_rounds": "The model kept calling tools, and a chat has none.",
     "waiting": "Another program is answering in this session.",
+    "stopped": "Another program stopped the reply. What had arrived is kept.",
 }
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.lifetime import Lifetime
+from turnkeep._engine.run_state import decode_run
 from turnkeep._engine.stored_form import STRICT, Tolerance
 from turnkeep._errors import InvalidInput, StoreUnavailable
 from turnkeep._model import codec, header
@@ -16,6 +17,7 @@ from turnkeep._model.ids import expect_owner, expect_session_id
 from turnkeep._model.messages import Message
 from turnkeep._stores.contract import Backend, Entry, Options
 from turnkeep._stores.targets import folder_path, open_backend
+from turnkeep._stores.without_index import page
 
 _LONGEST_TIMEOUT = 24 * 60 * 60
 
@@ -66,6 +68,14 @@ class Catalogue:
     ) -> list[Listed]:
         """Newest first, from just past the time and id in `after`."""
         return [_listed(entry) for entry in self._backend.entries(owner, after, limit, parent)]
+
+    def interrupted(
+        self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None
+    ) -> list[Listed]:
+        """As `listed`, of those whose run has died."""
+        held = (one for one in self._backend.held(owner) if parent in (None, one.parent))
+        died = (one for one in held if decode_run(one.run).has_died)
+        return list(map(_listed, page(died, owner, after, limit)))
 
     def owner_of(self, session_id: str) -> str | None:
         """The SQL stores have it in a column of its own, where it outlives a damaged header."""
@@ -151,16 +161,17 @@ class Catalogue:
 def open_catalogue(
     target: str | os.PathLike[str], sync: bool, timeout: float = Options().timeout
 ) -> Catalogue:
-    return Catalogue(open_backend(target, Options(sync, expect_timeout(timeout))), Lifetime(timeout))
+    backend = open_backend(target, Options(sync, expect_timeout(timeout)))
+    return Catalogue(backend, Lifetime(timeout, backend))
 
 
-def expect_timeout(timeout: float) -> float:
+def expect_timeout(timeout: float, name: str = "timeout") -> float:
     if (
         isinstance(timeout, bool)
         or not isinstance(timeout, int | float)
         or not 0 < timeout <= _LONGEST_TIMEOUT
     ):
-        raise InvalidInput(f"timeout must be a number of seconds, above 0 and at most {_LONGEST_TIMEOUT}")
+        raise InvalidInput(f"{name} must be a number of seconds, above 0 and at most {_LONGEST_TIMEOUT}")
     return timeout
 
 

@@ -27,7 +27,8 @@ class Change:
         self.now = now()
         # When the session counts as last changed, in microseconds, if not now. A copy keeps its source's.
         self.at: int | None = None
-        self.header = tree.header
+        self.header, self.run = tree.header, tree.run
+        self.events: list[tuple[int, bytes]] = []
         self.puts: dict[int, Message] = {}
         # Of the puts that change only calls, the indexes of those. Of the new ones, those with a chosen id.
         self.edited: dict[int, set[int]] = {}
@@ -42,10 +43,19 @@ class Change:
         self._new_ids: set[str] = set()
 
     def __bool__(self) -> bool:
+        return self.alters_the_session or self.run is not self.tree.run
+
+    @property
+    def alters_the_session(self) -> bool:
+        """Otherwise it is at most about a run, and the session's time of last change stands."""
         moved = self.added or self._last_kept != self.tree.head
         return bool(
             self.puts or self.chunks or moved or self.reindexing or self.header is not self.tree.header
         )
+
+    def add_event(self, data: bytes) -> None:
+        self.events.append((self.run.events, data))
+        self.run = replace(self.run, events=self.run.events + 1)
 
     @property
     def head(self) -> int:

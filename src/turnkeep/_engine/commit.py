@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from turnkeep._engine import amendments, spent_lines
 from turnkeep._engine.change import Change
 from turnkeep._engine.records import Record
+from turnkeep._engine.run_state import NO_RUN
 from turnkeep._engine.settling import Settling, settled_by
 from turnkeep._engine.stored_form import MAX_MESSAGE_BYTES
 from turnkeep._model import header
@@ -14,7 +15,7 @@ from turnkeep._model.header import FORMAT_VERSION, Outline
 from turnkeep._model.messages import Message, with_origin
 from turnkeep._model.parts import ToolPart
 from turnkeep._model.values import dumps
-from turnkeep._stores.contract import NEWEST, Batch, Chunk, Cursor, Head, Key, Put
+from turnkeep._stores.contract import NEWEST, Batch, Chunk, Cursor, Head, Key, Put, RunChange
 
 
 class Commit:
@@ -30,8 +31,11 @@ class Commit:
         self._progress: list[Chunk] = []
         for number, step in change.chunks:
             self._progress.append((number, tree.form.sealed(number, dumps(step), tree.next_chunk(number))))
-        at = change.at or max(time.time_ns() // 1000, tree.at + 1)
+        at = change.at or (max(time.time_ns() // 1000, tree.at + 1) if change.alters_the_session else tree.at)
         self.batch = self._amending(at) if change.edited and self._only_amends() else self._writing(at)
+        if change.run is not NO_RUN:
+            news = None if change.run is tree.run else RunChange(change.run.holder is not None, change.events)
+            self.batch = self.batch._replace(run=dumps(change.run), run_change=news)
 
     # A change to a few calls of a very large reply
 
@@ -194,7 +198,7 @@ class Commit:
         """Has the handle's copy follow, once the store has made the commit."""
         change, tree = self._change, self.tree
         tree.header, tree.outline, tree.indexed = change.header, self._outline, True
-        tree.form.unchecked = self._outline.unchecked
+        tree.form.unchecked, tree.run = self._outline.unchecked, change.run
         tree.forget(self._records)
         for number, current in self._moves:
             if number not in self._records:

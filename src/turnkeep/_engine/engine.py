@@ -13,6 +13,7 @@ from turnkeep._engine.commit import Commit
 from turnkeep._engine.lifetime import Lifetime
 from turnkeep._engine.liveness import is_alive
 from turnkeep._engine.records import Doubt, Moved, Record
+from turnkeep._engine.run_state import decode_run
 from turnkeep._engine.stored_form import STRICT, Tolerance, damaged
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import Damaged, NotFound, StoreUnavailable, TurnkeepError
@@ -140,6 +141,7 @@ class Engine:
         commit.apply(cursor)
         self._created = tree.header.created
         self._tree = tree if self.scope in (None, tree.header.owner) else None
+        self.lifetime.watcher.committed(self.id)
         return True
 
     def _with_tree(self, look: Callable[[Tree], T]) -> T:
@@ -153,8 +155,9 @@ class Engine:
         if (tree := self._catch_up(None if doubting else self._tree, doubting)) is None:
             raise self.not_found()
         for number in tree.streaming:
-            info = tree.peek(number).info
-            if info.error is None and (recorder := info.origin.recorder) and not is_alive(recorder):
+            info, in_run = tree.peek(number).info, tree.run.streaming and tree.run.reply == number
+            recorder = None if info.error else info.origin.recorder
+            if recorder and not (tree.run.is_live if in_run else is_alive(recorder)):
                 tree.show(number, lambda message: with_info(message, error=ABORTED))
         return tree
 
@@ -180,6 +183,7 @@ class Engine:
                 return self._catch_up(None, True)
             changes = changes._replace(records=len(changes.rows), length=sum(row[1] for row in changes.rows))
         arrived = {number: Record(current, data) for number, current, data in changes.rows}
+        tree.run = decode_run(changes.run)
         tree.forget(arrived)
         tree.take(changes.cursor, changes, arrived)
         tree.grow(changes.chunks)

@@ -4,7 +4,9 @@ import contextlib
 import weakref
 from typing import Protocol
 
+from turnkeep._engine.watcher import Watcher
 from turnkeep._errors import Damaged, StoreUnavailable
+from turnkeep._stores.contract import Backend
 
 
 class Borrower(Protocol):
@@ -16,8 +18,8 @@ class Borrower(Protocol):
 
 
 class Lifetime:
-    def __init__(self, timeout: float) -> None:
-        self.timeout, self.closed = timeout, False
+    def __init__(self, timeout: float, backend: Backend | None = None) -> None:
+        self.timeout, self.closed, self.watcher = timeout, False, Watcher(backend)
         # Unlike a WeakSet, it can be gone through while another thread adds to it.
         self._borrowers: weakref.WeakValueDictionary[int, Borrower] = weakref.WeakValueDictionary()
 

@@ -1,4 +1,4 @@
-"""Whether the process that is streaming a reply is still there."""
+"""Whether the process that is streaming a reply, or driving a run, is still there."""
 
 import contextlib
 import functools
@@ -18,7 +18,7 @@ def now() -> int:
 
 
 @functools.cache
-def _host() -> str:
+def this_host() -> str:
     """Containers can share a name and yet number their processes apart."""
     import socket
 
@@ -29,22 +29,25 @@ def _host() -> str:
 
 
 def this_recorder() -> Recorder:
-    return Recorder(_host(), os.getpid(), now())
+    return Recorder(this_host(), os.getpid(), now())
 
 
 def is_alive(recorder: Recorder) -> bool:
     """On the same machine a death shows at once. From another, it shows when the heartbeat stops."""
-    if now() - recorder.beat > _GIVE_UP_SECONDS * 1000:
-        return False
-    if sys.platform == "win32" or recorder.host != _host() or recorder.pid <= 0:
+    return now() - recorder.beat <= _GIVE_UP_SECONDS * 1000 and may_exist(recorder.host, recorder.pid)
+
+
+def may_exist(host: str, pid: int) -> bool:
+    """Only of a process on this machine can that be ruled out."""
+    if sys.platform == "win32" or host != this_host() or pid <= 0:
         return True
     try:
-        os.kill(recorder.pid, 0)
+        os.kill(pid, 0)
     except ProcessLookupError:
         return False
     except PermissionError:
         pass
     # A killed process stays in the table until its parent has waited for it.
-    with contextlib.suppress(OSError), open(f"/proc/{recorder.pid}/stat", "rb") as status:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as status:
         return not status.read().rpartition(b") ")[2].startswith(b"Z")
     return True

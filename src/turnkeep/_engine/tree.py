@@ -15,6 +15,7 @@ from turnkeep._engine.index import Index
 from turnkeep._engine.placing import place_records
 from turnkeep._engine.progress import grown
 from turnkeep._engine.records import Record, Records
+from turnkeep._engine.run_state import NO_RUN
 from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance
 from turnkeep._errors import NotFound
 from turnkeep._model.header import Header, Outline
@@ -38,7 +39,7 @@ class Tree:
         self.records = Records(log, self.form)
         self.history = StoredBranch(self.records)
         self.peek, self.message = self.records.peek, self.records.message
-        self.header, self.at = Header(), 0
+        self.header, self.at, self.run = Header(), 0, NO_RUN
         # Unless it is indexed, its outline is empty and its tail is all of it, until the next write.
         self.indexed, self.outline = False, Outline()
         self.tail: list[int] = []
@@ -88,6 +89,11 @@ class Tree:
 
     def first_message(self) -> Message | None:
         return next(map(self.message, self.all_numbers()), None)
+
+    def events(self, first: int) -> list[bytes]:
+        """Those of its runs, from a number on. One that the store has lost is empty."""
+        found = self._log.events(first) if first < self.run.events else {}
+        return [found.get(number, b"") for number in range(first, self.run.events)]
 
     # Numbers by ids
 

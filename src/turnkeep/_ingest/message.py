@@ -11,7 +11,7 @@ from turnkeep._ingest.reply import read_reply, settle
 from turnkeep._ingest.result import content_of_value
 from turnkeep._model.calls import is_copy, new_call, with_open_calls
 from turnkeep._model.codec import checked, checked_part
-from turnkeep._model.messages import Info, Message, Role
+from turnkeep._model.messages import EPHEMERAL, Info, Message, Role
 from turnkeep._model.parts import Part, TextPart, ToolCall, ToolPart
 from turnkeep._model.values import expect_text, freeze
 from turnkeep._providers.registry import FOR_PLAIN_BLOCKS, FOR_PLAIN_MESSAGES, PROVIDERS
@@ -31,6 +31,17 @@ def user_message(content: object) -> Message:
     if content is None:
         raise InvalidInput("a user message needs content: a string, or content blocks")
     return _message(content, "user")
+
+
+def ephemeral_message(content: object) -> Message | None:
+    """None if there is nothing to send."""
+    if content is None or (isinstance(content, str | list | tuple) and not content):
+        return None
+    try:
+        message = user_message(content)
+    except InvalidInput as error:
+        raise InvalidInput(f"ephemeral: {error}") from None
+    return Message(Info(EPHEMERAL, "user", message.info.origin), message.parts)
 
 
 def assistant_message(

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
-from turnkeep._ingest import detect
+from turnkeep._ingest import detect, mcp_result
 from turnkeep._model import inline
 from turnkeep._model.codec import checked_part
 from turnkeep._model.parts import Content, FilePart, Result, TextPart
@@ -29,6 +29,8 @@ def tool_result(output: object, is_error: bool) -> Result:
     if not all(isinstance(item, str) for item in plain) and (blocks := _blocks(plain)) is not None:
         return Result(blocks, bool(is_error))
     value = freeze(output)
+    if isinstance(value, dict) and (result := mcp_result.read_result(value, bool(is_error))) is not None:
+        return result
     for provider in PROVIDERS.values() if isinstance(value, dict) else ():
         if (result := provider.read.output(value)) is not None:
             return result

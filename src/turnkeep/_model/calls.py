@@ -170,14 +170,17 @@ def start(part: ToolPart, now: int, retry: bool) -> ToolPart:
 def ask_approval(part: ToolPart) -> ToolPart:
     if part.state.status != "awaiting_approval":
         _expect(part, "pending", "held for approval")
-    notes = replace(part.notes, approved=False)
+    notes = replace(part.notes, approved=False, decided_by=None, input=None)
     return replace(part, state=replace(part.state, status="awaiting_approval"), notes=notes)
 
 
-def approve(part: ToolPart) -> ToolPart:
+def approve(part: ToolPart, arguments: FrozenDict | None, by: str | None) -> ToolPart:
+    """A repeated approval leaves standing whatever it does not give anew."""
     if part.state.status != "pending":
         _expect(part, "awaiting_approval", "approved")
-    notes = replace(part.notes, approved=True)
+    notes = replace(part.notes, approved=True, decided_by=part.notes.decided_by if by is None else by)
+    if arguments is not None:
+        notes = replace(notes, input=None if arguments == part.state.input else arguments)
     return replace(part, state=replace(part.state, status="pending"), notes=notes)
 
 
@@ -186,6 +189,21 @@ def denial(part: ToolPart, reason: str | None) -> Result:
         _expect(part, "awaiting_approval", "denied")
     return Result(
         "[denied] The user denied this call, so it did not run." + f" {reason}" * bool(reason), True
+    )
+
+
+def denied_by(part: ToolPart, by: str | None) -> ToolPart:
+    return replace(part, notes=replace(part.notes, approved=False, decided_by=by, input=None))
+
+
+def as_told(part: ToolPart, result: Result) -> Result:
+    """The model is shown its own arguments, so the result says if the call was given others."""
+    if part.notes.input is None:
+        return result
+    note = f"[edited] Whoever approved this call changed its arguments to: {to_text(part.notes.input)}"
+    content = result.content
+    return replace(
+        result, content=f"{note}\n{content}" if isinstance(content, str) else (TextPart(note), *content)
     )
 
 
@@ -219,6 +237,10 @@ def interruption(part: ToolPart) -> Result:
 
 
 def pending_calls(history: Timeline) -> list[ToolCall]:
+    return [part.call for part in pending_parts(history)]
+
+
+def pending_parts(history: Timeline) -> list[ToolPart]:
     due = history.waiting_calls()
     for message in reversed(history):
         if is_reply(message):
@@ -229,7 +251,7 @@ def pending_calls(history: Timeline) -> list[ToolCall]:
             break
         if is_from_user(message):
             break
-    return [part.call for part in due]
+    return due
 
 
 def needs_reply(history: Timeline) -> bool:

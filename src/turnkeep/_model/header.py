@@ -19,6 +19,13 @@ _SHARED = ("id", "title", "saved_at", "metadata", checksums.KEY)
 _YEAR_9999 = 253_370_764_800_000_000
 
 
+class Failure(Struct, frozen=True):
+    """The number of the event that ended a run, and what went wrong. Here `redact` finds it."""
+
+    event: int
+    error: str
+
+
 class Header(Struct, frozen=True, omit_defaults=True):
     title: str | None = None
     metadata: FrozenDict = EMPTY
@@ -46,6 +53,8 @@ class Header(Struct, frozen=True, omit_defaults=True):
     parent: str | None = None
     # How often a secret has been taken out, so that work which began before can tell.
     redactions: int = 0
+    # Of the last run that had one.
+    failure: Failure | None = None
 
 
 class Outline(Struct, frozen=True, omit_defaults=True):

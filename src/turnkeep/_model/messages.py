@@ -28,6 +28,9 @@ Role: TypeAlias = Literal["user", "assistant", "system"]
 # Stop reasons after which the provider expects the reply back, to go on with it.
 PAUSES = ("pause_turn", "compaction")
 
+# Stands as the id of content that goes out with a request, and that no session holds.
+EPHEMERAL = "ephemeral"
+
 ABORTED: FrozenDict = freeze({"name": "MessageAbortedError", "data": {"message": "The reply was cut off."}})
 
 
@@ -248,12 +251,17 @@ def spending(*messages: Message) -> list[Spent]:
             info.provider_id,
             info.cost,
             info.time.created,
-            counted,
+            info.tokens is not None and not _ends_uncounted(info),
             info.origin.response.hour_writes,
         )
         for message in messages
-        if (counted := (info := message.info).tokens is not None) or info.model_id
+        if (info := message.info).tokens is not None or info.model_id
     ]
+
+
+def _ends_uncounted(info: Info) -> bool:
+    """Providers send their last count with the stop reason or after it. A host's own cost covers it all."""
+    return info.error is not None and not (info.origin.response.stop or info.finish or info.cost)
 
 
 def with_info(message: Message, **changes: object) -> Message:
@@ -303,6 +311,10 @@ def is_from_user(message: Message) -> bool:
         elif type(part) is FilePart or (type(part) is ProviderPart and part.kind != "cachePoint"):
             return True
     return not message.parts
+
+
+def is_ephemeral(message: Message) -> bool:
+    return message.info.id == EPHEMERAL and not message.info.session_id
 
 
 def is_reply(message: Message) -> bool:

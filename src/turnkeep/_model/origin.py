@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from turnkeep._model.parts import Value
+from turnkeep._model.parts import ReasoningPart, TextPart, Value
 from turnkeep._model.values import EMPTY, FrozenDict, thaw
 
 
@@ -32,6 +32,8 @@ class ResponseNotes(Value, frozen=True):
     detail: str = ""
     # How many of the tokens written to a cache are kept for an hour.
     hour_writes: int = 0
+    # What a run's listeners were given of it, in the rare case that the whole reply says otherwise.
+    streamed: tuple[TextPart | ReasoningPart, ...] = ()
 
 
 class RequestNotes(Value, frozen=True):

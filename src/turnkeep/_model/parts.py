@@ -216,7 +216,7 @@ class ToolState(Value, frozen=True):
     status: ToolStatus
     """As `ToolCall.status`."""
     input: FrozenDict
-    """The arguments. They are empty if the model's were not a JSON object."""
+    """The model's arguments, even if an approver changed them. They are empty if they were no JSON object."""
     output: str | None = None
     """The text of the result, once the status is "completed"."""
     error: str | None = None
@@ -247,6 +247,9 @@ class CallNotes(Value, frozen=True):
     deferred: bool = False
     # The id that its result was added under, so that a retry of that add can be told.
     result_id: str | None = None
+    # Who approved or denied it, and the arguments that they put in place of the model's.
+    decided_by: str | None = None
+    input: FrozenDict | None = None
 
 
 NO_NOTES = CallNotes()
@@ -275,8 +278,9 @@ class ToolPart(BasePart, frozen=True, tag="tool"):
     @property
     def call(self) -> "ToolCall":
         """The call, with a copy of its arguments that you may change."""
-        state = self.state
-        return ToolCall(self.call_id, self.tool, thaw(state.input), state.status, self.notes.approved)
+        state, notes = self.state, self.notes
+        arguments = thaw(state.input if notes.input is None else notes.input)
+        return ToolCall(self.call_id, self.tool, arguments, state.status, notes.approved, notes.decided_by)
 
 
 class StepFinishPart(BasePart, frozen=True, tag="step-finish"):
@@ -347,11 +351,13 @@ class ToolCall(Struct, frozen=True):
     name: str
     """The tool's name."""
     input: dict[str, Any]
-    """The arguments, as your own copy."""
+    """The arguments, as your own copy: the model's, or those that its approver put in their place."""
     status: ToolStatus = "pending"
     """A call that is "pending" has certainly not been started. One that is "running" may have run."""
     approved: bool = False
     """Whether `approve` has let it go ahead."""
+    decided_by: str | None = None
+    """Who approved or denied it, if `by=` said."""
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields, as plain JSON."""

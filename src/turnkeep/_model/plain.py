@@ -13,6 +13,7 @@ from turnkeep._model.parts import (
     TextPart,
     ToolPart,
 )
+from turnkeep._model.values import thaw
 
 if TYPE_CHECKING:
     from turnkeep._model.messages import Message
@@ -56,7 +57,9 @@ def _plain_part(part: Part) -> dict[str, Any] | None:
     if type(part) is ToolPart:
         state = part.state
         files = list(map(_plain_part, state.attachments or ()))
-        return {"type": "tool", **part.call.to_dict(), **_outcome(state.output, state.error), "files": files}
+        edited = {} if part.notes.input is None else {"model_input": thaw(state.input)}
+        said = _outcome(state.output, state.error)
+        return {"type": "tool", **part.call.to_dict(), **edited, **said, "files": files}
     if type(part) is ResultPart:
         result = part.result
         said = _outcome(None, result.text) if result.is_error else _outcome(result.text, None)

@@ -127,6 +127,8 @@ def output_size(part: ToolPart, count: TokenCounter = estimate, limit: int | Non
     if state.time is not None and state.time.compacted:
         return count(CLEARED)
     total = _result_size(result_of(state), count, limit) if part.answered else _UNANSWERED
+    if part.notes.input is not None:
+        total += _UNANSWERED + count(to_text(part.notes.input))
     for interim in part.notes.interim:
         total += _result_size(interim, count, limit)
     return total

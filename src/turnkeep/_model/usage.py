@@ -25,6 +25,7 @@ class Spent(NamedTuple):
     provider: str | None
     reported_cost: float | None
     at: float
+    # False if the provider gave no counts, or the reply was cut before its last.
     counted: bool = True
     hour_writes: int = 0
     # What it costs at the caller's own prices.
@@ -66,13 +67,21 @@ class Usage:
 
     @property
     def cost(self) -> float | None:
-        """US dollars. None if any price is unknown, as all are without the `prices` extra."""
+        """US dollars. None if any price is unknown, as all are without the `prices` extra.
+
+        It is None too if no reply was counted to its end. If only some were, it is the least that was spent.
+        """
         calls = calls_in(self)
         costs = [_price(call) for call in calls]
         uncounted = costs and not any(call.counted for call in calls)
         if None in costs or uncounted or (self.total and not costs):
             return None
         return sum((cost for cost in costs if cost), 0.0)
+
+    @property
+    def complete(self) -> bool:
+        """False if a reply reported no usage, or was cut before its last count, so that more was spent."""
+        return all(call.counted for call in calls_in(self))
 
     @property
     def by_model(self) -> dict[str, "Usage"]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from turnkeep._model.calls import call_at, result_of
+from turnkeep._model.calls import as_told, call_at, result_of
 from turnkeep._model.history import Timeline, Wanted
 from turnkeep._model.messages import Info, Message, compaction_of, with_binding
 from turnkeep._model.parts import ResultPart, TextPart
@@ -95,7 +95,8 @@ def late_notice(history: Timeline, reply: Message, index: int) -> Message | None
     if not history.has_summary or any(one.info.id == reply.info.id for one in uncompacted(history)):
         return None
     call = call_at(reply, index)
-    return Message(Info("", "user"), (ResultPart(call.call_id, result_of(call.state), call.tool),))
+    result = as_told(call, result_of(call.state))
+    return Message(Info("", "user"), (ResultPart(call.call_id, result, call.tool),))
 
 
 def model_view(history: Timeline) -> list[Message]:

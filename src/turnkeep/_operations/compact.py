@@ -9,6 +9,7 @@ from turnkeep._engine.engine import Engine
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import Conflict, InvalidInput, NotFound, Redacted
 from turnkeep._ingest.message import assistant_message
+from turnkeep._log import logger
 from turnkeep._model.messages import Info, Message, compaction_of, is_from_user, with_origin
 from turnkeep._model.parts import (
     CacheTokens,
@@ -20,9 +21,11 @@ from turnkeep._model.parts import (
 from turnkeep._model.size import TokenCounter, counter_or_estimate
 from turnkeep._model.values import describe, expect_count
 from turnkeep._model.view import uncompacted
-from turnkeep._operations import compaction_plan
+from turnkeep._model.words_of_reply import without_thinking
+from turnkeep._operations import compaction_plan, runs
 from turnkeep._operations.compaction_plan import Plan
 from turnkeep._operations.replace import replace_all
+from turnkeep._operations.run_notes import Summarised
 
 _UNFINISHED = ("length", "content-filter")
 
@@ -34,8 +37,12 @@ def compacting(
     instructions: str | None,
     chunk_tokens: int | None,
     counter: TokenCounter | None,
+    token: str | None = None,
 ) -> Generator[str, object, Message | None]:
-    """Yields each prompt and is sent its summary, so that sync and async callers share every step."""
+    """Yields each prompt and is sent its summary, so that sync and async callers share every step.
+
+    `token` is that of the run that it belongs to, if any.
+    """
     if not callable(summarize):
         raise InvalidInput(
             f"summarize must be a function from a prompt to its summary, not {describe(summarize)}"
@@ -58,12 +65,23 @@ def compacting(
             instructions or compaction_plan.INSTRUCTIONS, earlier, transcript
         )
         summary = assistant_message(answer)
+        summary = replace(summary, parts=(TextPart(without_thinking(summary.text)),))
         if not summary.text.strip() or summary.status == "cut" or summary.info.finish in _UNFINISHED:
             raise InvalidInput(
                 "the summary is empty, cut off or refused, so nothing was compacted; try again"
             )
         spent.append(summary)
-    return engine.write(lambda change: _store(change, plan, spent, redactions))
+
+    def store(change: Change) -> Message:
+        runs.expect_held(change.run, token)
+        stored = _store(change, plan, spent, redactions)
+        if token:
+            runs.note(change, Summarised(change.last_number))
+        return stored
+
+    stored = engine.write(store)
+    logger().info("session %r: compacted %d messages, and kept %d", engine.id, len(plan.head), len(plan.tail))
+    return stored
 
 
 def advance(steps: Generator[str, object, Message | None], summary: object) -> str | Message | None:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from turnkeep._model import inline
-from turnkeep._model.calls import interruption, result_of
+from turnkeep._model.calls import as_told, interruption, result_of
 from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message, is_from_user, is_reply
 from turnkeep._model.parts import FilePart, ProviderPart, ResultPart, TextPart, ToolPart
 from turnkeep._model.size import TokenCounter, estimate, head_and_tail, message_size
 from turnkeep._model.values import to_text, well_formed
 from turnkeep._model.view import REQUEST_LABEL, uncompacted
+from turnkeep._model.words_of_reply import without_thinking
 
 INSTRUCTIONS = """\
 Write a summary of the conversation below, between a user and an AI agent. The agent will carry on from \
@@ -103,13 +104,13 @@ def _entry(message: Message) -> str:
     lines = [f"[{message.role}{', cut off' * (message.status == 'cut')}]"]
     for part in message.parts:
         if isinstance(part, TextPart | ProviderPart):
-            lines.append(part.text)
+            lines.append(without_thinking(part.text) if message.role == "assistant" else part.text)
         elif isinstance(part, FilePart):
             lines += [f"[attached: {part.filename or part.mime}]", inline.text_of(part) or ""]
         elif isinstance(part, ResultPart):
             lines.append(f"[result] {head_and_tail(part.result.text, _TOOL_TOKENS)}")
         elif isinstance(part, ToolPart):
-            result = result_of(part.state) if part.answered else interruption(part)
+            result = as_told(part, result_of(part.state) if part.answered else interruption(part))
             lines.append(f"[call] {part.tool} {head_and_tail(to_text(part.state.input), _TOOL_TOKENS)}")
             lines += [f"[so far] {head_and_tail(one.text, _TOOL_TOKENS)}" for one in part.notes.interim]
             lines.append(

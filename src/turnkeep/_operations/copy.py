@@ -49,7 +49,7 @@ def copy(source: Catalogue, target: Catalogue, session_id: str) -> Literal["copi
                 change.put(number, message)
         change.follow(wanted.branch)
         if change or not have.exists or _settings(wanted.header) != _settings(have.header):
-            change.header, change.at = replace(wanted.header, copied=wanted.at), wanted.at
+            change.header, change.at = replace(wanted.header, copied=wanted.at, failure=None), wanted.at
 
     def refresh(change: Change) -> tuple[bool, bool]:
         fill(change)
@@ -81,7 +81,7 @@ def _brings_redaction(change: Change) -> bool:
 
 
 def _settings(head: Header) -> Header:
-    return replace(head, version=FORMAT_VERSION, copied=0)
+    return replace(head, version=FORMAT_VERSION, copied=0, failure=None)
 
 
 def _is_behind(copied: Tree, wanted: _Contents) -> bool:

@@ -62,11 +62,13 @@ def list_sessions(
     limit: int | None,
     after: SessionInfo | str | None,
     parent: str | None,
+    interrupted: bool = False,
 ) -> list[SessionInfo]:
     position = None if after is None else _position(after)
     parent = None if parent is None else expect_session_id(parent)
     most = None if limit is None else expect_limit(limit)
-    return list(map(_described, catalogue.listed(catalogue.owner(owner), position, most, parent)))
+    listed = catalogue.interrupted if interrupted else catalogue.listed
+    return list(map(_described, listed(catalogue.owner(owner), position, most, parent)))
 
 
 def _position(after: object) -> tuple[int, str]:

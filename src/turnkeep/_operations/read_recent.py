@@ -1,13 +1,11 @@
 """Reading the end of a session, at the cost of what is read."""
 
-from itertools import takewhile
 from typing import NamedTuple
 
 from turnkeep._engine.tree import Tree
 from turnkeep._model import calls
-from turnkeep._model.messages import Message, is_reply, last_reply_text
-from turnkeep._model.parts import ToolCall
-from turnkeep._model.view import uncompacted
+from turnkeep._model.messages import Message, is_reply
+from turnkeep._model.parts import ToolPart
 
 
 def recent_messages(tree: Tree, limit: int, before: str | None) -> list[Message]:
@@ -29,33 +27,39 @@ def siblings(tree: Tree, message_id: str) -> list[Message]:
     return list(map(tree.message, copies.values()))
 
 
-class Standing(NamedTuple):
-    """All that the agent loop goes by."""
+class PlacedCall(NamedTuple):
+    """A call by where it is, as some servers give many calls one id."""
 
-    last_reply: Message | None
-    pending: list[ToolCall]
-    needs_reply: bool
-    finished: bool
-    rounds: int
-    max_rounds: int
+    number: int
+    at: int
+    part: ToolPart
 
 
-def standing(tree: Tree) -> Standing:
-    history, place = tree.history, tree.place_of(tree.head)
-    return Standing(
-        next(filter(is_reply, reversed(history)), None),
-        calls.pending_calls(history),
-        not place.finished and calls.needs_reply(history),
-        place.finished,
-        place.rounds,
-        tree.header.setup.max_rounds,
-    )
+def open_calls(tree: Tree) -> list[PlacedCall]:
+    """Those of `pending_tool_calls`."""
+    parts = calls.pending_parts(tree.history)
+    places = {
+        id(tree.message(number).parts[at]): (number, at)
+        for part in {part.call_id: part for part in reversed(parts)}.values()
+        for number in filter(tree.is_current, tree.with_copy_of(part))
+        for at in tree.records.calls(number).open[part.call_id]
+    }
+    if len(places) < len(parts):
+        raise tree.records.doubt()
+    return [PlacedCall(*places[id(part)], part) for part in parts]
 
 
-def text_of_turn(tree: Tree) -> str | None:
-    """The model's latest text since the user spoke. It looks no further back than the view."""
-    return last_reply_text(takewhile(lambda message: not _is_users(message), uncompacted(tree.history)))
+def last_reply(tree: Tree) -> int:
+    """Its number, or 0."""
+    return next((number for number in tree.history.numbers_back() if is_reply(tree.peek(number))), 0)
 
 
-def _is_users(message: Message) -> bool:
-    return message.role == "user" and any(part.type in ("text", "file") for part in message.parts)
+def last_words(tree: Tree) -> int:
+    """The number of the latest reply that has text, since the user spoke, or 0."""
+    for number in tree.history.numbers_back():
+        message = tree.peek(number)
+        if message.role == "user" and any(part.type in ("text", "file") for part in message.parts):
+            break
+        if is_reply(message) and message.text:
+            return number
+    return 0

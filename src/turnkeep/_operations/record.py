@@ -17,11 +17,14 @@ from turnkeep._errors import InvalidInput, Redacted, TurnkeepError
 from turnkeep._ingest.reply import name_calls
 from turnkeep._ingest.stream import StreamedReply, begun_by
 from turnkeep._model.history import History
-from turnkeep._model.messages import Info, Message, Times, as_cut, with_metadata, with_request
+from turnkeep._model.messages import Info, Message, Times, as_cut, with_metadata, with_origin, with_request
 from turnkeep._model.origin import Origin
+from turnkeep._model.parts import ReasoningPart, TextPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import FrozenDict
 from turnkeep._model.view import model_view, span_of_view
+from turnkeep._model.words_of_reply import said_in
+from turnkeep._operations import runs
 from turnkeep._operations.add import add_reply
 from turnkeep._operations.redact import Shown, brings_back, shown_in
 from turnkeep._providers.registry import provider_named
@@ -33,10 +36,19 @@ from turnkeep._wire.fields import as_object
 
 
 class Recording:
-    """The first event stores an empty reply. A thread then appends what is new, even in a stall."""
+    """The first event stores an empty reply. A thread then appends what is new, even in a stall.
+
+    Any thread may `end` it. `token` is that of the run that it belongs to, if any, which must hold its lease.
+    """
 
     def __init__(
-        self, engine: Engine, renderer: Renderer, format: str | None, sent: Sent | None, metadata: FrozenDict
+        self,
+        engine: Engine,
+        renderer: Renderer,
+        format: str | None,
+        sent: Sent | None,
+        metadata: FrozenDict,
+        token: str | None = None,
     ) -> None:
         self._engine, self._renderer, self._sent, self._metadata = engine, renderer, sent, metadata
         self._expected = None if format is None else provider_named(format)
@@ -44,13 +56,25 @@ class Recording:
         self._number = self._flushed = self._ignored = 0
         self._before = History(), Setup()
         self._shown: Shown | None = None
-        self._slots: dict[str, int] = {}
-        self._ended = threading.Event()
+        self._token = token
+        # The reply, once it has ended.
+        self.stored: Message | None = None
+        # For each kind, its latest slot and the index of that one's part.
+        self._slots: dict[str, tuple[str, int]] = {}
+        self._ended, self._feeding, self._storing = threading.Event(), threading.Lock(), threading.Lock()
         self._thread = threading.Thread(target=self._keep_flushing, name="turnkeep-record", daemon=True)
+
+    @property
+    def growth(self) -> list[Growth]:
+        return self._stream.accumulator.growth if self._stream else []
 
     def feed(self, event: object) -> bool:
         """Returns whether `begin` is due. It does no I/O itself."""
         found = as_object(event, "a stream event")
+        with self._feeding:
+            return not self._ended.is_set() and self._feed(found)
+
+    def _feed(self, found: dict[str, Any]) -> bool:
         first = self._stream is None
         if self._stream is None:
             asked = provider_named(self._sent.target.format) if self._sent else None
@@ -77,13 +101,18 @@ class Recording:
         reply = Message(Info("", "assistant", origin, model_id=self._stream.accumulator.model or None), ())
 
         def store(change: Change) -> int:
+            runs.expect_held(change.run, self._token)
             self._shown = shown_in(self._sent, change.tree) or self._look_back(change)
             marked = self._sent.mark(reply) if self._sent else reply
             add_reply(change, with_metadata(marked, self._metadata), self._sent, None)
+            if self._token:
+                runs.begin_reply(change, change.last_number)
             return change.last_number
 
-        self._number = self._engine.write(store)
-        self._thread.start()
+        with self._storing:
+            if not self._ended.is_set():
+                self._number = self._engine.write(store)
+                self._thread.start()
 
     def _look_back(self, change: Change) -> Shown:
         """With no request to go by, the model is taken to have seen the session as it stands."""
@@ -95,23 +124,27 @@ class Recording:
         return self._shown is not None and self._shown.redactions != change.header.redactions
 
     def _keep_flushing(self) -> None:
-        beat = time.monotonic()
-        while not self._ended.wait(FLUSH_SECONDS):
-            assert self._stream is not None
-            fresh = self._stream.accumulator.growth[self._flushed :]
-            if fresh or time.monotonic() - beat > BEAT_SECONDS:
+        # Someone may be waiting for a run's first words.
+        beat, pause = time.monotonic(), FLUSH_SECONDS / 8 if self._token else FLUSH_SECONDS
+        while not self._ended.wait(pause):
+            fresh, pause = self.growth[self._flushed :], min(pause * 2, FLUSH_SECONDS)
+            # A run's lease is its sign of life.
+            if fresh or (not self._token and time.monotonic() - beat > BEAT_SECONDS):
                 # A store that is down is tried again next time, and `end` reports it if it stays down.
                 with contextlib.suppress(TurnkeepError):
                     self._flush(fresh)
                     self._flushed, beat = self._flushed + len(fresh), time.monotonic()
 
     def _flush(self, fresh: list[Growth]) -> None:
-        grouped = itertools.groupby(
-            fresh, lambda piece: (self._slots.setdefault(piece.slot, len(self._slots)), piece.kind)
-        )
-        growth = [(index, kind, "".join(piece.text for piece in pieces)) for (index, kind), pieces in grouped]
+        slots, growth = self._slots.copy(), []
+        for (slot, kind), pieces in itertools.groupby(fresh, lambda piece: piece[:2]):
+            # Only the last part of its kind grows, so what is stored always reads on from what was.
+            if kind not in slots or slots[kind][0] != slot:
+                slots[kind] = slot, max((index + 1 for _, index in slots.values()), default=0)
+            growth.append((slots[kind][1], kind, "".join(piece.text for piece in pieces)))
 
         def append(change: Change) -> None:
+            runs.expect_held(change.run, self._token)
             # After a redaction the text is held back, until all of it can be checked for the secret.
             if not self._was_redacted(change):
                 change.grow(self._number, Progress(this_recorder(), growth))
@@ -119,18 +152,33 @@ class Recording:
                 change.grow(self._number, Progress(this_recorder(), []))
 
         self._engine.write(append)
+        self._slots = slots
 
     def end(self) -> None:
-        self._ended.set()
-        if self._thread.is_alive():
-            self._thread.join()
-        if self._stream is not None and self._number:
-            reply = self._stream.message(self._sent.target.modes if self._sent else frozenset())
-            reply = self._sent.mark(reply) if self._sent else self._renderer.mark(reply, *self._before)
-            if not self._engine.write(lambda change: self._complete(change, reply)):
-                raise Redacted(
-                    "a secret was redacted while this reply streamed, so it is cut there; ask again"
-                )
+        with self._storing:
+            with self._feeding:
+                if self._ended.is_set():
+                    return
+                self._ended.set()
+            if self._thread.is_alive():
+                self._thread.join()
+            if self._stream is not None and self._number:
+                self._store(self._stream.message(self._sent.target.modes if self._sent else frozenset()))
+
+    def _store(self, reply: Message) -> None:
+        reply = self._sent.mark(reply) if self._sent else self._renderer.mark(reply, *self._before)
+        reply = _with_streamed(reply, self.growth) if self._token else reply
+
+        def store(change: Change) -> tuple[bool, Message]:
+            runs.expect_held(change.run, self._token)
+            is_whole = self._complete(change, reply)
+            if self._token:
+                runs.end_reply(change)
+            return is_whole, change.get(self._number)
+
+        is_whole, self.stored = self._engine.write(store)
+        if not is_whole:
+            raise Redacted("a secret was redacted while this reply streamed, so it is cut there; ask again")
 
     def _complete(self, change: Change, reply: Message) -> bool:
         begun, tree = change.get(self._number), change.tree
@@ -152,6 +200,19 @@ class Recording:
     def expect_events(self) -> None:
         if self._stream is None and self._ignored:
             raise InvalidInput("the stream held no event of any known provider, so nothing was recorded")
+
+
+def _with_streamed(reply: Message, growth: list[Growth]) -> Message:
+    """A provider's last word may differ from its deltas. Late followers must get what early ones got."""
+    reasoning, text = (
+        "".join(one.text for one in growth if one.kind == kind) for kind in ("reasoning", "text")
+    )
+    if said_in(reply.parts, "text").startswith(text) and said_in(reply.parts, "reasoning").startswith(
+        reasoning
+    ):
+        return reply
+    streamed = ReasoningPart(reasoning), TextPart(text or said_in(reply.parts, "text"))
+    return with_origin(reply, response=replace(reply.info.origin.response, streamed=streamed))
 
 
 def record(recording: Recording, stream: Any) -> Any:

@@ -2,11 +2,11 @@
 
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
-from turnkeep._errors import Conflict
+from turnkeep._errors import Conflict, InvalidInput
 from turnkeep._model import calls
 from turnkeep._model.messages import Message, with_part
 from turnkeep._model.parts import ToolPart
-from turnkeep._model.values import expect_text
+from turnkeep._model.values import FrozenDict, describe, expect_text, freeze
 
 
 def start(engine: Engine, call_id: str, retry: bool) -> Message:
@@ -30,14 +30,22 @@ def ask_approval(change: Change, call_id: str) -> Message:
     return _put(change, number, index, calls.ask_approval(part))
 
 
-def approve(change: Change, call_id: str) -> Message:
+def approve(change: Change, call_id: str, arguments: object, by: str | None) -> Message:
+    if (edited := freeze(arguments)) is not None and type(edited) is not FrozenDict:
+        raise InvalidInput(f"input takes all of the call's arguments by name, not {describe(edited)}")
     number, index, part = _locate(change, call_id)
-    return _put(change, number, index, calls.approve(part))
+    return _put(change, number, index, calls.approve(part, edited, _name(by)))
 
 
-def deny(change: Change, call_id: str, reason: str | None) -> Message:
+def deny(change: Change, call_id: str, reason: str | None, by: str | None) -> Message:
     number, index, part = _locate(change, call_id)
-    return change.answer_at(number, index, calls.denial(part, reason))
+    denial = calls.denial(part, reason)
+    _put(change, number, index, calls.denied_by(part, _name(by)))
+    return change.answer_at(number, index, denial)
+
+
+def _name(by: object) -> str | None:
+    return None if by is None else expect_text(by, "by")
 
 
 def _locate(change: Change, call_id: str) -> tuple[int, int, ToolPart]:

@@ -57,7 +57,11 @@ def _definition_of(tool: object) -> object:
         if (definition := provider.tools.of_object(tool)) is not None:
             return definition
     if callable(tool):
-        raise InvalidInput("expected a definition (a name and a JSON schema), not the function itself")
+        if (definition := getattr(tool, "definition", None)) is None:
+            raise InvalidInput(
+                "expected a definition (a name and a JSON schema) or a turnkeep.tool, not the function itself"
+            )
+        return definition
     return tool
 
 
@@ -68,6 +72,14 @@ def parse(definition: Json) -> list[Tool]:
     if "name" in definition:
         return [function_tool(definition, "", openapi=True)]
     raise InvalidInput('not a tool definition of any known provider; give at least a "name"')
+
+
+def joined(ours: tuple[FrozenDict, ...], others: tuple[FrozenDict, ...]) -> tuple[FrozenDict, ...]:
+    """`ours` come first, so that where a group has one of their names, it is the one declared twice."""
+    names = {tool.name for definition in ours for tool in parse(definition)} if others else set()
+    return ours + tuple(
+        one for one in others if not names.issuperset([tool.name for tool in parse(one)] or [""])
+    )
 
 
 def declare(definitions: tuple[FrozenDict, ...], provider: Provider, profile: Quirks) -> Declared:

@@ -83,8 +83,13 @@ def _reported(reply: Message) -> int:
 
 
 def context_size(history: Timeline, setup: Setup, count: TokenCounter | None) -> int:
+    return round(sum(sizes_in(history, setup, count)))
+
+
+def sizes_in(history: Timeline, setup: Setup, count: TokenCounter | None) -> tuple[float, float]:
+    """Of the setup, and of the messages in view."""
     scale = Scale(history, setup, count)
-    return round(scale.of_setup() + sum(scale.of(one, setup.result_limit) for one in newest_first(history)))
+    return scale.of_setup(), sum(scale.of(one, setup.result_limit) for one in newest_first(history))
 
 
 def fit(
@@ -93,17 +98,18 @@ def fit(
     budget: int,
     count: TokenCounter | None,
     restarts: Callable[[Message], bool],
+    reserved: int = 0,
 ) -> tuple[list[Message], Setup, bool]:
     """The view to send, the setup to send it under, and whether any message was left out.
 
     The newest messages are kept, with the user's message that they answer and any summary. If even
     the last message is too large, its tool results are cut to their head and tail. A message that
-    `restarts` the request stands for all before it.
+    `restarts` the request stands for all before it. So many tokens are `reserved` for what is in no record.
     """
     # A float could not hold every integer.
     most, limit = min(budget, 2**53), setup.result_limit
     scale = Scale(history, setup, count, most)
-    room, older = most - scale.of_setup(), _Older(history)
+    room, older = most - scale.of_setup() - reserved, _Older(history)
     recent, used = [], 0.0
     for message in older.messages:
         recent.append(message)
@@ -124,8 +130,10 @@ def fit(
         if (cap := _largest_cap(least, left, scale)) is not None:
             trimmed = len(seen) + len(opening) > len(least) + len(kept_opening)
             return kept_opening + least, replace(setup, result_limit=cap), trimmed
-    needed = scale.of_setup() + sum(
-        scale.of(one, _least_cap(setup)) for one in _with_request(seen, 1) or opening
+    needed = (
+        scale.of_setup()
+        + reserved
+        + sum(scale.of(one, _least_cap(setup)) for one in _with_request(seen, 1) or opening)
     )
     raise InvalidInput(
         f"no valid request fits in {budget} tokens; the least that would fit is {round(needed)}, "
@@ -133,7 +141,7 @@ def fit(
     )
 
 
-def _is_request(message: Message) -> bool:
+def is_request(message: Message) -> bool:
     return is_from_user(message) or message.text.startswith(REQUEST_LABEL)
 
 
@@ -151,9 +159,9 @@ class _Older:
         seen = recent + list(itertools.islice(self.messages, 2))
         last = deque(seen[-2:], 2)
         self._wanted = "users"
-        for message in () if any(map(_is_request, seen[len(recent) - 1 :])) else self.messages:
+        for message in () if any(map(is_request, seen[len(recent) - 1 :])) else self.messages:
             last.append(message)
-            if _is_request(message):
+            if is_request(message):
                 seen.append(message)
                 break
         self._wanted = "summaries"
@@ -166,7 +174,7 @@ class _Older:
 
 def _with_request(seen: list[Message], count: int) -> list[Message]:
     """The newest `count` messages in order, led by the user's message that they answer."""
-    request = itertools.islice(filter(_is_request, seen[count - 1 :]), 1)
+    request = itertools.islice(filter(is_request, seen[count - 1 :]), 1)
     return [one for one in request if one is not seen[count - 1]] + seen[:count][::-1]
 
 
@@ -175,8 +183,8 @@ def _newest_within(seen: list[Message], room: float, scale: Scale, total: int) -
     sizes = [scale.of(message, limit) for message in seen]
     leads, lead = [], 0.0
     for message, size in zip(reversed(seen), reversed(sizes), strict=True):
-        leads.append(0.0 if _is_request(message) else lead)
-        lead = size if _is_request(message) else lead
+        leads.append(0.0 if is_request(message) else lead)
+        lead = size if is_request(message) else lead
     totals = zip(itertools.accumulate(sizes), reversed(leads), strict=True)
     fitting = [count for count, (size, lead) in enumerate(totals, 1) if round(size + lead - room) <= 0]
     if not fitting:

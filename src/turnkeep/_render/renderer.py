@@ -10,13 +10,13 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message
 from turnkeep._model.setup import Setup
-from turnkeep._model.size import Tally, TokenCounter
-from turnkeep._model.values import expect_count, thaw
+from turnkeep._model.size import Tally, TokenCounter, counter_or_estimate, message_size
+from turnkeep._model.values import FrozenDict, expect_count, thaw
 from turnkeep._model.view import model_view
 from turnkeep._providers import profiles
 from turnkeep._providers.profiles import Profile
 from turnkeep._providers.registry import PROVIDERS, provider_named
-from turnkeep._providers.tool_definitions import declare, take_tools
+from turnkeep._providers.tool_definitions import declare, joined, take_tools
 from turnkeep._render import budget
 from turnkeep._render.copier import Copier
 from turnkeep._render.repair_pass import Pass
@@ -38,6 +38,15 @@ class Options(NamedTuple):
     cache: bool | str = False
     budget: int | None = None
     counter: TokenCounter | None = None
+    ephemeral: Message | None = None
+    # The id of the message that `ephemeral` follows. If that is not in view, it follows the user's last.
+    ephemeral_after: str | None = None
+    # Definitions that go with the setup's, and take the place of any that have their names.
+    tools: tuple[FrozenDict, ...] = ()
+
+    @property
+    def reserved(self) -> int:
+        return message_size(self.ephemeral, counter_or_estimate(self.counter)) if self.ephemeral else 0
 
 
 class _Rendering:
@@ -117,17 +126,21 @@ class Renderer:
     def _render(
         self, history: Timeline, setup: Setup, options: Options, params: Json
     ) -> tuple[_Rendering, Pass, Sent, list[Breach]]:
-        target = _target(setup, options, params)
+        target = target_of(setup, options, params)
         trimmed = []
         if options.budget is None:
             view = model_view(history)
         else:
             limit = expect_count(options.budget, "budget")
             restarts = functools.partial(PROVIDERS[target.format].writer.restarts_at, target)
-            view, setup, cut = budget.fit(history, target.setup, limit, options.counter, restarts)
+            view, setup, cut = budget.fit(
+                history, target.setup, limit, options.counter, restarts, options.reserved
+            )
             target = replace(target, setup=setup)
             if cut:
                 trimmed.append(breach(common_rules.T2, fixes.TRIMMED, view[0].id if view else "request"))
+        if options.ephemeral is not None:
+            view = _with_ephemeral(view, options.ephemeral, options.ephemeral_after)
         known: frozenset[Finding] = frozenset()
         try:
             while True:
@@ -151,6 +164,12 @@ class Renderer:
         return found
 
 
+def _with_ephemeral(view: list[Message], ephemeral: Message, after: str | None) -> list[Message]:
+    places = [at for at, message in enumerate(view, 1) if budget.is_request(message)]
+    at = next((at for at in places if view[at - 1].id == after), places[-1] if places else len(view))
+    return [*view[:at], ephemeral, *view[at:]]
+
+
 def _report_cache(writer: Writer) -> None:
     cache, marks = writer.target.cache, writer.marks_cache()
     writer.place = "request"
@@ -160,7 +179,7 @@ def _report_cache(writer: Writer) -> None:
         writer.report(fixes.SHORT_CACHE)
 
 
-def _target(setup: Setup, options: Options, params: Json) -> Target:
+def target_of(setup: Setup, options: Options, params: Json) -> Target:
     """Moves a system prompt or tools from `params` into the setup, where the repair pass can see them."""
     provider = provider_named(options.format)
     if options.cache not in (False, None, True, "5m", "1h"):
@@ -172,6 +191,8 @@ def _target(setup: Setup, options: Options, params: Json) -> Target:
         setup = replace(setup, system=provider.read_prompt(given["system"]))
     if "tools" in given:
         setup = replace(setup, tools=take_tools(given["tools"]))
+    if options.tools:
+        setup = replace(setup, tools=joined(options.tools, setup.tools))
     return Target(
         provider.name,
         profiles.choose(provider.name, options.model, options.profile),

@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from turnkeep._model.messages import Message, passages, reads_on
+from turnkeep._model.messages import Message, is_ephemeral, passages, reads_on
 from turnkeep._model.origin import NO_ORIGIN
 from turnkeep._model.parts import (
     Content,
@@ -97,6 +97,8 @@ class Pass:
             if info.role == "assistant":
                 self._reply(message, transcript)
             else:
+                if is_ephemeral(message):
+                    writer.note_end_of_lasting()
                 writer.native = origin.format == writer.format
                 self._user(message) if info.role == "user" else self._system(message)
             if careful:

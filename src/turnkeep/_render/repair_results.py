@@ -1,6 +1,6 @@
 """The repair pass, result by result: every call gets exactly one, in a shape that the target takes."""
 
-from turnkeep._model.calls import arrival, interruption, result_of
+from turnkeep._model.calls import arrival, as_told, interruption, result_of
 from turnkeep._model.parts import ANSWERED, Content, FilePart, ProviderPart, Result, TextPart
 from turnkeep._model.view import CLEARED
 from turnkeep._render.repair_content import block_note, screen, within_limit
@@ -48,7 +48,7 @@ def _result(writer: Writer, call: Call, folded: set[str]) -> Result:
         folded.add(part.call_id)
         ordered = (*interim, result) if part.answered else (result, *interim)
         result = Result(tuple(block for one in ordered for block in _blocks(one)), result.is_error)
-    return result
+    return as_told(part, result)
 
 
 def _blocks(result: Result) -> tuple[Content, ...]:

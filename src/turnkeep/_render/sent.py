@@ -7,7 +7,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from turnkeep._model.history import Timeline
-from turnkeep._model.messages import Message
+from turnkeep._model.messages import Message, is_ephemeral
 from turnkeep._model.origin import Binding, RequestNotes
 from turnkeep._model.parts import ToolPart
 from turnkeep._model.setup import Setup
@@ -49,7 +49,8 @@ class Sent:
         self.length = len(history)
         self.last = history[-1].info if history else None
         self._model, self._own_names = model, own_names
-        first, last = (view[0].id, view[-1].id) if view else (None, None)
+        ends = [one.id for one in (*view[:1], *view[-2:]) if not is_ephemeral(one)]
+        first, last = (ends[0], ends[-1]) if ends else (None, None)
         self._notes = RequestNotes(
             last, (), finished.ends_on_filler, tuple(finished.left_out), None, *digests, first
         )

@@ -45,6 +45,13 @@ class Head(NamedTuple):
     parent: str | None = None
 
 
+class RunChange(NamedTuple):
+    """Whether a run now holds the session, and the lines that its events gain, each under its number."""
+
+    held: bool
+    events: Sequence[tuple[int, bytes]]
+
+
 class Batch(NamedTuple):
     """One commit. The counts are those that hold once it is made."""
 
@@ -67,6 +74,9 @@ class Batch(NamedTuple):
     reindexed: bool = False
     # All the records that have chunks once it is made.
     growing: Sequence[int] = ()
+    # The JSON of the session's latest run, if it has had one, whether or not this commit changes it.
+    run: bytes = b""
+    run_change: RunChange | None = None
 
 
 class Changes(NamedTuple):
@@ -85,6 +95,7 @@ class Changes(NamedTuple):
     indexed: bool = True
     # How many keys there are, in a store that can lose some of them alone.
     keys: int | None = None
+    run: bytes = b""
 
 
 class Entry(NamedTuple):
@@ -97,6 +108,7 @@ class Entry(NamedTuple):
     owner: str | None
     problem: str | None = None
     parent: str | None = None
+    run: bytes = b""
 
 
 class Salvage(NamedTuple):
@@ -132,6 +144,10 @@ class Log(ABC):
     @abstractmethod
     def spending(self) -> dict[int, bytes] | None:
         """The last that was `spent` for each record. None where `Changes.indexed` would be false."""
+
+    @abstractmethod
+    def events(self, first: int) -> dict[int, bytes]:
+        """The events of the session's runs, from a number on."""
 
     @abstractmethod
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
@@ -186,6 +202,14 @@ class Backend(ABC):
 
     @abstractmethod
     def entry(self, session_id: str) -> Entry | None: ...
+
+    def held(self, owner: str | None) -> list[Entry]:
+        """Newest first, at least those whose latest run has not been ended."""
+        return self.entries(owner, None, None)
+
+    @abstractmethod
+    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
+        """For each that exists, something that changes with every commit. It is asked for very often."""
 
     @abstractmethod
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:

@@ -1,7 +1,7 @@
 """The store that lasts as long as the process."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -33,6 +33,7 @@ class _Stored:
     attachments: dict[str, bytes] = field(default_factory=dict)
     keys: dict[int, list[int]] = field(default_factory=dict)
     spent: dict[int, bytes] = field(default_factory=dict)
+    events: dict[int, bytes] = field(default_factory=dict)
 
 
 class MemoryBackend(Backend):
@@ -54,7 +55,11 @@ class MemoryBackend(Backend):
             stored.head.owner,
             None,
             stored.head.parent,
+            stored.last.run,
         )
+
+    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
+        return {name: (one, len(one.commits)) for name in session_ids if (one := self.sessions.get(name))}
 
     def entries(
         self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None
@@ -102,6 +107,7 @@ class _MemoryLog(Log):
                 stored.head.data if stored.head_version > seen else None,
                 [stored.rows[number] for number in numbers if number in stored.rows],
                 [(number, data) for number, all in stored.chunks.items() for at, data in all if at > seen],
+                run=last.run,
             )
 
     def fetch(self, since: Cursor, first: int, last: int) -> Sequence[Row] | None:
@@ -125,6 +131,11 @@ class _MemoryLog(Log):
     def spending(self) -> dict[int, bytes] | None:
         return self._stored.spent.copy()
 
+    def events(self, first: int) -> dict[int, bytes]:
+        with self._backend.lock:
+            events = self._stored.events
+            return {number: events[number] for number in range(first, len(events))}
+
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         with self._backend.lock:
             stored = self._backend.sessions.get(self._id)
@@ -134,7 +145,7 @@ class _MemoryLog(Log):
                 assert batch.head is not None
                 stored = self._backend.sessions[self._id] = _Stored(batch.head, batch)
             stored.commits.append([put.number for put in batch.puts] + [number for number, _ in batch.moves])
-            version, stored.last = len(stored.commits), Batch(*batch[:4])
+            version, stored.last = len(stored.commits), Batch(*batch[:4], run=batch.run)
             if batch.head is not None:
                 stored.head, stored.head_version = batch.head, version
             for number, current in batch.moves:
@@ -150,6 +161,7 @@ class _MemoryLog(Log):
             for key, number in batch.keys:
                 stored.keys.setdefault(key, []).append(number)
             stored.spent.update(batch.spent)
+            stored.events.update(batch.run_change.events if batch.run_change else ())
             return stored, version
 
     def place(self, number: int | None, stream: bool = False) -> str:

@@ -45,12 +45,16 @@ def call_block(part: ToolPart, latest: bool) -> Fold:
     marks = [word]
     if notes.approved and word != "approved":
         marks.append("approved")
+    if notes.input is not None:
+        marks.append("edited")
+        blocks.append(Notice(f"Its approver changed the arguments to {to_text(notes.input)}"))
     if notes.retries:
         marks.append(f"retried {counted(notes.retries, 'time')}")
     if state.time and state.time.compacted:
         marks.append("pruned")
         blocks.append(Notice("Pruned: the record keeps this output, but the model no longer sees it."))
-    blocks.append(Fields([("call id", part.call_id)]))
+    decided = [("decided by", notes.decided_by)] if notes.decided_by else []
+    blocks.append(Fields([("call id", part.call_id), *decided]))
     took = duration(state.time.start, state.time.end) if state.time else ""
     return Fold("tool", one_line(part.tool) or "unnamed", _gist(part), blocks, ", ".join(marks), tone, took)
 

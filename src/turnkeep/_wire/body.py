@@ -1,8 +1,10 @@
 """Where a format's request keeps what Turnkeep reads and writes."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
+from turnkeep._errors import InvalidInput
 from turnkeep._model.values import freeze, map_strings
 from turnkeep._wire.fields import Json, as_object, without_nulls
 
@@ -18,6 +20,11 @@ class Body:
     other_keys: ClassVar[tuple[str, ...]] = ()
     # The paths to the arguments that may name a tool, to make the model choose it.
     choice_paths: ClassVar[tuple[tuple[str, ...], ...]] = (("tool_choice",),)
+    # The arguments that shape a reply or bring in more context, those that limit its length, and the objects
+    # that may hold either. Where a format takes both camel case and snake case, the latter stands for both.
+    shaping_keys: ClassVar[tuple[str, ...]] = ()
+    limit_keys: ClassVar[tuple[str, ...]] = ("max_tokens",)
+    holder_keys: ClassVar[tuple[str, ...]] = ()
 
     @property
     def taken(self) -> tuple[str, ...]:
@@ -44,9 +51,51 @@ class Body:
             params = _changed_at(params, path, lambda text: names.get(text, text))
         return params
 
+    def with_output(self, params: Json, name: str, schema: Json) -> Json:
+        """The arguments with the provider's own structured output, for a schema whose root is an object."""
+        raise InvalidInput("this format has no structured output, so it takes no output_type")
+
+    def for_summary(self, params: Json, room: int) -> Json:
+        """The arguments for a request that must be answered in plain text, with `room` tokens to do so."""
+        kept = {}
+        for key, value in params.items():
+            name = _in_snake_case(key)
+            if name in (*self.shaping_keys, *self.tool_keys, "tool_choice", _in_snake_case(self.system_key)):
+                continue
+            if name in (*self.holder_keys, "extra_body") and _is_object(value):
+                if not (value := self.for_summary(own_copy({key: value}, key), room)):
+                    continue
+            elif name in self.limit_keys and isinstance(value, int):
+                value = max(value, room)
+            kept[key] = value
+        return kept
+
     def modes(self, params: Json) -> frozenset[str]:
         """What the arguments switch on that the provider's own reader or writer must know of."""
         return frozenset()
+
+
+def with_setting(params: Json, path: tuple[str, ...], value: object) -> Json:
+    """A copy with one more argument, which `output_type` has need of."""
+    params = dict(params)
+    if path[1:]:
+        return params | {path[0]: with_setting(own_copy(params, path[0]), path[1:], value)}
+    expect_unset(params, path[0])
+    return params | {path[0]: value}
+
+
+def expect_unset(params: Json, *names: str) -> None:
+    for key, value in params.items():
+        if value is not None and _in_snake_case(key) in map(_in_snake_case, names):
+            raise InvalidInput(f"output_type sets the reply's format, so leave out {key}")
+
+
+def _in_snake_case(key: str) -> str:
+    return re.sub(r"(?<=[a-z])[A-Z]", lambda found: f"_{found[0].lower()}", key)
+
+
+def _is_object(value: object) -> bool:
+    return isinstance(value, Mapping) or hasattr(value, "model_dump")
 
 
 def _changed_at(value: Any, path: tuple[str, ...], change: Callable[[str], str]) -> Any:

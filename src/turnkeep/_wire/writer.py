@@ -137,6 +137,8 @@ class Writer(ABC):
         self.relayed = False
         self._digest = ""
         self._digested = 0
+        # How many turns come before ephemeral content, and how many blocks of the last of them.
+        self._lasting: tuple[int, int] | None = None
 
     def fork(self) -> Self:
         twin = copy.copy(self)
@@ -212,7 +214,20 @@ class Writer(ABC):
         return claude_thinking.extend(self._digest, self.turns[settled:]) or "empty"
 
     def restart(self) -> None:
-        self.turns, self._digest, self._digested = [], "", 0
+        self.turns, self._digest, self._digested, self._lasting = [], "", 0, None
+
+    def note_end_of_lasting(self) -> None:
+        content = self.turns[-1].get("content") if self.turns else None
+        self._lasting = len(self.turns), len(content) if isinstance(content, list) else 1
+
+    def lasting(self, turns: list[Json]) -> list[Json]:
+        """What a later request will begin with too, and is worth a cache mark. It shares their blocks."""
+        if self._lasting is None:
+            return turns
+        (count, blocks), kept = self._lasting, turns[: self._lasting[0]]
+        if count and isinstance(content := kept[-1].get("content"), list) and len(content) > blocks:
+            kept[-1] = kept[-1] | {"content": content[:blocks]}
+        return kept
 
     @staticmethod
     def restarts_at(target: Target, message: Message) -> bool:

@@ -8,13 +8,13 @@ from turnkeep._wire.fields import Json
 _KEY = "cache_control"
 
 
-def place_marks(request: Json, time: str | None, marked: bool) -> None:
+def place_marks(request: Json, turns: list[Json], time: str | None, marked: bool) -> None:
     for block in _holders(request, marked):
         if block is not request:
             block.pop(_KEY, None)
     mark = {"type": "ephemeral"} | ({"ttl": time} if time else {})
     groups = [request.get("tools"), request.get("system")]
-    groups += [turn["content"] for turn in turns_to_mark(request["messages"])]
+    groups += [turn["content"] for turn in turns_to_mark(turns)]
     # An automatic mark on the request itself takes the last turn's place.
     for group in groups[:-1] if request.get(_KEY) else groups:
         markable = [block for block in group or () if _takes_mark(block)]

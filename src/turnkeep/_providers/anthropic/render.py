@@ -334,7 +334,7 @@ class AnthropicWriter(Writer):
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         request = {**prompt, **({"tools": tools} if tools else {}), "messages": turns, **params}
         if self.target.cache:
-            cache_marks.place_marks(request, self.target.cache_time, self._marked)
+            cache_marks.place_marks(request, self.lasting(turns), self.target.cache_time, self._marked)
         if (self._marked or "cache_control" in params or tools) and cache_marks.mend_marks(
             request, self._marked
         ):

@@ -204,16 +204,17 @@ class BedrockWriter(Writer):
         return {**model, **prompt, **config, "messages": turns, **params}
 
     def _place_marks(self, groups: list[list[Json]], turns: list[Json]) -> None:
+        lasting = self.lasting(turns)
         _mend_marks(groups, False)
         time = self.target.cache_time
         # Only Claude caches tool definitions.
-        marked = [
-            *groups[0 if self._claude else 1 : 2],
-            *(turn["content"] for turn in claude.turns_to_mark(turns)),
-        ]
-        for blocks in marked if self.profile.cache_points else ():
-            after = [index + 1 for index, block in enumerate(blocks) if _takes_mark(block)]
-            if after:
+        marked = [(blocks, blocks) for blocks in groups[0 if self._claude else 1 : 2]]
+        for turn in claude.turns_to_mark(lasting):
+            whole = turns[len(lasting) - 1] if turn is lasting[-1] else turn
+            marked.append((whole["content"], turn["content"]))
+        for blocks, among in marked if self.profile.cache_points else ():
+            markable = {id(block) for block in among if _takes_mark(block)}
+            if after := [index + 1 for index, block in enumerate(blocks) if id(block) in markable]:
                 blocks.insert(after[-1], {CACHE_MARK: {"type": "default"} | ({"ttl": time} if time else {})})
 
 

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from turnkeep._wire.body import Body, own_copy, pop_keys
+from turnkeep._wire.body import Body, expect_unset, own_copy, pop_keys
 from turnkeep._wire.fields import Json, object_at, respell
+from turnkeep._wire.output_schemas import closed
 
 _HOLDERS = ("generationConfig", "config")
 _SETUP = {"systemInstruction": "system", "system_instruction": "system", "tools": "tools"}
+_OUTPUT = ("response_mime_type", "response_schema", "response_json_schema", "response_format")
 
 
 class GeminiBody(Body):
@@ -15,6 +17,16 @@ class GeminiBody(Body):
     content_key = "parts"
     other_keys = ("config",)
     choice_paths = (("tool_config",), ("toolConfig",), ("config", "tool_config"), ("config", "toolConfig"))
+    shaping_keys = (*_OUTPUT, "response_modalities", "stop_sequences", "tool_config", "cached_content")
+    limit_keys = ("max_output_tokens",)
+    holder_keys = ("config", "generation_config")
+
+    def with_output(self, params: Json, name: str, schema: Json) -> Json:
+        expect_unset(params | own_copy(dict(params), "config"), *_OUTPUT)
+        return params | {
+            "response_mime_type": "application/json",
+            "response_json_schema": closed(schema) or schema,
+        }
 
     def prompt_in(self, body: Json) -> Any:
         return _setting(body, self.system_key)

@@ -282,5 +282,7 @@ class ChatWriter(Writer):
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:
         if self.target.cache and self.marks_cache():
             # Gemini caches the turns of its own accord, and bills twice for a request that ends on a mark.
-            cache_marks.place_marks(turns, self.target.cache_time, prompt_only=self.maker == "google")
+            cache_marks.place_marks(
+                self.lasting(turns), self.target.cache_time, prompt_only=self.maker == "google"
+            )
         return {**({"tools": tools} if tools else {}), "messages": turns, **params}

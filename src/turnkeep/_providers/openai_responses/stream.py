@@ -20,12 +20,18 @@ class ResponsesStream(Accumulator):
         self._done: dict[int, Json] = {}
         self._arguments: dict[int, str] = {}
         self._positions: dict[object, int] = {}
+        self._passages: dict[int, tuple[str, str, str]] = {}
         self._response: Json = {}
 
     def feed(self, event: Json) -> None:
         kind = text_at(event, "type")
         if kind in _DELTAS:
             position, text = self._position(event, {"type": _DELTAS[kind]}), text_at(event, "delta")
+            if _DELTAS[kind] == "reasoning" and text:
+                # A whole item has a blank line between the passages of its reasoning.
+                passage = kind, id_at(event, "summary_index"), id_at(event, "content_index")
+                text = "\n\n" * (self._passages.get(position, passage) != passage) + text
+                self._passages[position] = passage
             self._items[position].append("delta", text)
             if _DELTAS[kind] in ("message", "reasoning"):
                 self.grow(position, "text" if _DELTAS[kind] == "message" else "reasoning", text)

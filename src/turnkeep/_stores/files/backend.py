@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._model.header import owner_in, parent_in
@@ -12,7 +12,7 @@ from turnkeep._model.ids import is_session_id
 from turnkeep._model.values import loads
 from turnkeep._stores import without_index
 from turnkeep._stores.contract import Backend, Entry, Log, Options, Row
-from turnkeep._stores.files import children, disk, lock
+from turnkeep._stores.files import children, disk, journal, lock
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Commit, Journal
 from turnkeep._stores.files.log import FileLog
@@ -80,7 +80,16 @@ class FileBackend(Backend):
         except (NotADirectoryError, FileNotFoundError):
             return None
         header = NO_HEADER if header is None else header
-        return Entry(session_id, header, at, length, owner_in(header), problem, parent_in(header))
+        run = bytes(commits[0][1].run) if commits else b""
+        return Entry(session_id, header, at, length, owner_in(header), problem, parent_in(header), run)
+
+    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
+        found: dict[str, Hashable] = {}
+        for name in session_ids:
+            with contextlib.suppress(OSError):
+                stat = os.stat(f"{self.root}{os.sep}{name}{os.sep}{journal.NAME}")
+                found[name] = stat.st_ino, stat.st_size, stat.st_mtime_ns
+        return found
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         return without_index.scan(self, words, owner, limit)

@@ -34,11 +34,17 @@ def begin_journal(folder: Folder, then: bytes = b"") -> tuple[bytes, int]:
 
 def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
     """Returns where the journal now ends."""
-    sync = folder.sync
+    # A lease and its events mean nothing after a power cut, so alone they are not flushed.
+    sync = folder.sync and bool(
+        batch.puts or batch.head or batch.moves or batch.chunks or not batch.run_change
+    )
     puts = [(put.number, put.current) for put in batch.puts]
     spent = [(number, msgspec.Raw(data)) for number, data in batch.spent]
     commit = Commit(*batch[:4], puts, list(batch.moves), [], batch.head is not None, spent, batch.reindexed)
     commit.growing, commit.flushing = list(batch.growing), int(sync)
+    if batch.run:
+        events = batch.run_change.events if batch.run_change else ()
+        commit.run, commit.events = msgspec.Raw(batch.run), [(at, msgspec.Raw(data)) for at, data in events]
     contents = [readable(one.data) for one in (*batch.puts, batch.head) if one is not None]
     if batch.reindexed and (batch.keys or os.path.lexists(folder.index)):
         commit.index = True
@@ -75,7 +81,8 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
         if commit.head:
             file.raise_version()
         if len(line) > _LONG_LINE and not commit.chunk:
-            file.append(file.size, journal.line_of(Commit(*batch[:4], growing=commit.growing)), False)
+            nothing = Commit(*batch[:4], growing=commit.growing, run=commit.run)
+            file.append(file.size, journal.line_of(nothing), False)
     return file.size
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+from collections.abc import Iterator
 from typing import Self
 
 import msgspec
@@ -44,6 +45,9 @@ class Commit(Struct, omit_defaults=True):
     salvaged: bool = False
     # The records that have a stream file once it is made.
     growing: list[int] = []
+    # The session's latest run as it then stands, and the events that it gains.
+    run: msgspec.Raw = msgspec.Raw()
+    events: list[tuple[int, msgspec.Raw]] = []
     # 1 until all of it has been flushed. It comes last, where `Journal.note_flushed` finds it.
     flushing: int = 0
 
@@ -137,12 +141,24 @@ class Journal:
         start = data.rfind(b"\n", 0, max(end, 0))
         return self.commits(stop - len(data) + 1 + (start if start >= 0 else end), stop)
 
+    def backwards(self) -> Iterator[Commit]:
+        offset = self.size
+        while found := self.last_commit(offset)[0]:
+            offset, commit = found[0]
+            yield commit
+
+    def events(self, first: int) -> dict[int, bytes]:
+        found: dict[int, bytes] = {}
+        for commit in self.backwards():
+            found |= {number: bytes(data) for number, data in commit.events if number >= first}
+            if not commit.run or (commit.events and commit.events[0][0] <= first):
+                break
+        return found
+
     def stream_size(self, number: int) -> int | None:
         """How much of a record's stream file has been committed. None if the journal does not say."""
-        offset = self.size
         with contextlib.suppress(Damaged):
-            while found := self.last_commit(offset)[0]:
-                offset, commit = found[0]
+            for commit in self.backwards():
                 sizes = {put: 0 for put, _ in commit.put} | {grown: stop for grown, _, stop in commit.chunk}
                 if number in sizes:
                     return sizes[number]

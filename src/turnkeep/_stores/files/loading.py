@@ -42,7 +42,8 @@ def _load_newest(folder: Folder, file: Journal) -> Changes | None:
     if header is None or not _is_indexed(folder, last) or doubled(rows) or _cut_streams(folder, last):
         return None
     chunks = _all_chunks(folder, file, last.growing)
-    return Changes((file.mark, end), True, *last.counts, header, rows, chunks, keys=index.count(folder))
+    changes = Changes((file.mark, end), True, *last.counts, header, rows, chunks)
+    return changes._replace(keys=index.count(folder), run=bytes(last.run))
 
 
 def _is_indexed(folder: Folder, last: Commit) -> bool:
@@ -75,7 +76,7 @@ def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str
     header, chunks = NO_HEADER if header is None else header, _all_chunks(folder, file)
     indexed = _is_indexed(folder, last) and counts == last.counts
     return Changes(
-        (file.mark, end), True, *counts, header, rows, chunks, indexed, index.count(folder)
+        (file.mark, end), True, *counts, header, rows, chunks, indexed, index.count(folder), bytes(last.run)
     ), problems
 
 
@@ -169,7 +170,7 @@ def catch_up(folder: Folder, file: Journal, offset: int) -> Changes | None:
     except FileNotFoundError:
         return load(folder, file)
     last = found[-1][1]
-    return Changes((file.mark, end), False, *last.counts, header, rows, chunks)
+    return Changes((file.mark, end), False, *last.counts, header, rows, chunks, run=bytes(last.run))
 
 
 def _chunks(folder: Folder, number: int, spans: list[tuple[int, int]]) -> Iterator[Chunk]:

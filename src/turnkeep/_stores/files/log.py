@@ -105,6 +105,13 @@ class FileLog(Log):
             with opened as file:
                 return loading.spending(self._folder, file)
 
+    def events(self, first: int) -> dict[int, bytes]:
+        with self.exclusive():
+            if (opened := Journal.if_there(self._folder.path)) is None:
+                return {}
+            with opened as file:
+                return file.events(first)
+
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         folder = self._folder
         if since is None:

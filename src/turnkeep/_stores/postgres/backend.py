@@ -62,7 +62,7 @@ class PostgresBackend(SqlBackend):
 
     def commit_one(self, since: tuple[int, int], batch: Batch) -> bool | None:
         more = batch.head or batch.moves or batch.chunks or batch.settled or batch.attachments or batch.keys
-        if more or len(batch.puts) != 1:
+        if more or batch.run_change or len(batch.puts) != 1:
             return None
         spent = batch.spent[0][1].decode() if batch.spent else None
         values = [*since, *self.put_values(batch.puts[0]), *batch[:4], self._sync, self._lock_timeout, spent]

@@ -102,6 +102,13 @@ MIGRATIONS: dict[str, Sequence[str]] = {
             RETURN true;
         END $$""",
     ),
+    "0004_runs": (
+        "ALTER TABLE turnkeep_sessions ADD run text, ADD held boolean NOT NULL DEFAULT false",
+        "CREATE INDEX turnkeep_sessions_held ON turnkeep_sessions (id) WHERE held",
+        """CREATE TABLE turnkeep_events (
+            session bigint NOT NULL REFERENCES turnkeep_sessions ON DELETE CASCADE, number bigint NOT NULL,
+            data text NOT NULL, PRIMARY KEY (session, number))""",
+    ),
 }
 
 

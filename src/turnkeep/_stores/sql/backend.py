@@ -1,6 +1,6 @@
 """The sessions in a database: listing, deleting and searching them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,9 +9,9 @@ from turnkeep._model.words import has_words, words_in
 from turnkeep._stores.contract import Backend, Entry, Log, Row
 from turnkeep._stores.sql.database import Database, as_bytes
 from turnkeep._stores.sql.log import SqlLog
-from turnkeep._stores.without_index import scan, text_of
+from turnkeep._stores.without_index import page, scan, text_of
 
-_INDEXED_AT_ONCE = 500
+_INDEXED_AT_ONCE = _WATCHED_AT_ONCE = 500
 # The version up to which a session's words are in the index. Version 0.1 moves `indexed` alone, both when
 # it drops the words and when it enters them by its own rules.
 _SEARCHABLE = "CASE WHEN indexed < searched THEN indexed ELSE searched END"
@@ -33,6 +33,18 @@ class SqlBackend(Database, Backend):
 
     def entry(self, session_id: str) -> Entry | None:
         return next(map(_entry, self.query(f"{_ENTRIES} WHERE s.id = ?", [session_id])), None)
+
+    def held(self, owner: str | None) -> list[Entry]:
+        entries = map(_entry, self.query(f"{_ENTRIES} WHERE s.held"))
+        return page(entries, owner, None, None)
+
+    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
+        found: dict[str, Hashable] = {}
+        for start in range(0, len(session_ids), _WATCHED_AT_ONCE):
+            some = session_ids[start : start + _WATCHED_AT_ONCE]
+            sql = f"SELECT id, key, version FROM turnkeep_sessions WHERE id IN ({', '.join('?' * len(some))})"
+            found |= {name: (key, version) for name, key, version in self.query(sql, some)}
+        return found
 
     def delete(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:
         with self.transaction(writing=True) as run:
@@ -99,10 +111,10 @@ class SqlBackend(Database, Backend):
 
 
 _ENTRIES = (
-    "SELECT s.id, h.data, s.updated, s.length, s.owner, NULL, s.parent FROM turnkeep_sessions s "
+    "SELECT s.id, h.data, s.updated, s.length, s.owner, NULL, s.parent, s.run FROM turnkeep_sessions s "
     "LEFT JOIN turnkeep_headers h ON h.session = s.key"
 )
 
 
 def _entry(row: Sequence[Any]) -> Entry:
-    return Entry(row[0], as_bytes(row[1]), *row[2:])
+    return Entry(row[0], as_bytes(row[1]), *row[2:7])._replace(run=as_bytes(row[7]))

@@ -13,7 +13,7 @@ _CREATE = (
 )
 _MOVE_ON = (
     "UPDATE turnkeep_sessions SET version = version + 1, updated = ?, last_number = ?, records = ?, "
-    "length = ? WHERE key = ? AND version = ?"
+    "length = ?{} WHERE key = ? AND version = ?"
 )
 
 
@@ -23,7 +23,9 @@ def write(
     """The session's key and new version, or None if it is no longer at `since`."""
     if since is not None:
         key, version = since[0], since[1] + 1
-        if not db.changes_a_row(run, _MOVE_ON, [*batch[:4], *since]):
+        of_run = () if batch.run_change is None else (batch.run.decode(), batch.run_change.held)
+        sql = _MOVE_ON.format(", run = ?, held = ?" if of_run else "")
+        if not db.changes_a_row(run, sql, [*batch[:4], *of_run, *since]):
             return None
     elif made := run(_CREATE, [*batch[:4], session_id]):
         key, version = made[0]
@@ -33,6 +35,7 @@ def write(
         write_head(run, key, version, batch.head)
     _write_records(db, run, key, version, batch)
     _write_index(run, key, batch)
+    _write_lines(run, "turnkeep_events", key, batch.run_change.events if batch.run_change else ())
     return key, version
 
 
@@ -75,9 +78,13 @@ def _write_index(run: Run, key: int, batch: Batch) -> None:
         run(f"DELETE FROM turnkeep_{table} WHERE session = ?", [key])
     if batch.keys:
         _insert(run, "turnkeep_keys", [(key, *entry) for entry in batch.keys], "DO NOTHING")
-    if batch.spent:
-        rows = [(key, number, data.decode()) for number, data in batch.spent]
-        _insert(run, "turnkeep_spending", rows, "(session, number) DO UPDATE SET data = excluded.data")
+    _write_lines(run, "turnkeep_spending", key, batch.spent)
+
+
+def _write_lines(run: Run, table: str, key: int, lines: Sequence[tuple[int, bytes]]) -> None:
+    if lines:
+        rows = [(key, number, data.decode()) for number, data in lines]
+        _insert(run, table, rows, "(session, number) DO UPDATE SET data = excluded.data")
 
 
 def _insert(run: Run, table: str, rows: Sequence[tuple[int, int, object]], on_conflict: str) -> None:

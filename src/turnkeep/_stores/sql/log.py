@@ -69,10 +69,10 @@ class SqlLog(Log):
         return changes
 
     def _read(self, run: Run, since: Cursor | None, everything: bool) -> Changes | None:
-        columns = f"s.key, s.version, rebuilt, {_INDEXED}, updated, last_number, records, length"
+        columns = f"s.key, s.version, rebuilt, {_INDEXED}, updated, last_number, records, length, run"
         if not (found := run(f"SELECT {columns} FROM {_WITH_HEADER}", [self._id])):
             return None
-        key, version, rebuilt, indexed, at, last_number, records, length = found[0]
+        key, version, rebuilt, indexed, at, last_number, records, length, state = found[0]
         seen = (
             since[1] if isinstance(since, tuple) and since[0] == key and rebuilt <= since[1] <= version else 0
         )
@@ -93,6 +93,7 @@ class SqlLog(Log):
             rows=sorted(rows),
             chunks=[(number, as_bytes(chunk)) for number, chunk in chunks],
             indexed=bool(indexed),
+            run=as_bytes(state),
         )
 
     def _missing(self, changes: Changes) -> list[str]:
@@ -136,6 +137,12 @@ class SqlLog(Log):
             self._id,
         )
         return {number: as_bytes(data) for number, data in found if number} if found else None
+
+    def events(self, first: int) -> dict[int, bytes]:
+        found = self._query(
+            f"SELECT number, data FROM turnkeep_events WHERE {_OF_SESSION} AND number >= ?", self._id, first
+        )
+        return {number: as_bytes(data) for number, data in found}
 
     def commit(self, since: Cursor | None, batch: Batch) -> Cursor | None:
         assert since is None or isinstance(since, tuple)

@@ -58,6 +58,17 @@ _MIGRATIONS: dict[str, Sequence[str]] = {
             DELETE FROM turnkeep_spending WHERE session = old.key;
         END""",
     ),
+    "0004_runs": (
+        "ALTER TABLE turnkeep_sessions ADD COLUMN run TEXT",
+        "ALTER TABLE turnkeep_sessions ADD COLUMN held INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX turnkeep_sessions_held ON turnkeep_sessions (id) WHERE held",
+        """CREATE TABLE turnkeep_events (
+            session INTEGER NOT NULL, number INTEGER NOT NULL, data TEXT NOT NULL,
+            PRIMARY KEY (session, number)) WITHOUT ROWID""",
+        """CREATE TRIGGER turnkeep_events_deleted AFTER DELETE ON turnkeep_sessions BEGIN
+            DELETE FROM turnkeep_events WHERE session = old.key;
+        END""",
+    ),
 }
 # The first with RETURNING.
 _OLDEST = (3, 35)

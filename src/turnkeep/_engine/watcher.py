@@ -1,0 +1,89 @@
+"""Waking those who wait for a session to change. One thread asks the store about all of them at once."""
+
+import contextlib
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+
+from turnkeep._engine.liveness import may_exist
+from turnkeep._engine.run_state import Holder
+from turnkeep._errors import TurnkeepError
+from turnkeep._stores.contract import Backend
+
+# It pauses so many times as long as its last look took, within these bounds, in seconds.
+_PAUSE_RATIO, _SHORTEST_PAUSE, _LONGEST_PAUSE = 50, 0.05, 0.25
+
+
+class Watch:
+    """`wake` is called from any thread, at times for nothing, and must not block.
+
+    An `eager` one hears at once of a commit through this store. Otherwise that takes until the next look.
+    """
+
+    def __init__(self, wake: Callable[[], object], eager: bool) -> None:
+        self.wake, self.eager = wake, eager
+        self.version: Hashable = object()
+        # A holder's death makes no commit, so whoever minds it names the holder here.
+        self.holder: Holder | None = None
+
+
+class Watcher:
+    def __init__(self, backend: Backend | None) -> None:
+        self._backend = backend
+        self._begin()
+
+    def _begin(self) -> None:
+        self._pid, self._lock, self._looking = os.getpid(), threading.Lock(), False
+        self._watches: dict[str, tuple[Watch, ...]] = {}
+
+    @contextlib.contextmanager
+    def watching(self, session_id: str, watch: Watch) -> Iterator[None]:
+        if self._pid != os.getpid():
+            # A forked child has none of its parent's threads.
+            self._begin()
+        with self._lock:
+            self._watches[session_id] = (*self._watches.get(session_id, ()), watch)
+            if not self._looking:
+                threading.Thread(target=self._keep_looking, name="turnkeep-watch", daemon=True).start()
+                self._looking = True
+        try:
+            yield
+        finally:
+            with self._lock:
+                if others := tuple(one for one in self._watches.get(session_id, ()) if one is not watch):
+                    self._watches[session_id] = others
+                else:
+                    self._watches.pop(session_id, None)
+
+    def committed(self, session_id: str) -> None:
+        for watch in self._watches.get(session_id, ()):
+            if watch.eager and self._pid == os.getpid():
+                watch.wake()
+
+    def _keep_looking(self) -> None:
+        took = 0.0
+        while True:
+            time.sleep(min(max(took * _PAUSE_RATIO, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            with self._lock:
+                if not (watches := dict(self._watches)):
+                    self._looking = False
+                    return
+            began = time.thread_time()
+            self._look(watches)
+            took = time.thread_time() - began
+
+    def _look(self, watches: dict[str, tuple[Watch, ...]]) -> None:
+        versions: dict[str, Hashable] = {}
+        # If the store cannot be asked, all are woken, and find that out for themselves.
+        with contextlib.suppress(TurnkeepError):
+            versions = self._backend.versions(list(watches)) if self._backend else {}
+        exists = functools.cache(may_exist)
+        for session_id, waiting in watches.items():
+            version = versions.get(session_id)
+            for watch in waiting:
+                holder = watch.holder
+                if version is None or version != watch.version or (holder and not holder.is_alive(exists)):
+                    watch.version = version
+                    watch.wake()

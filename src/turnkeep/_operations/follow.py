@@ -1,0 +1,202 @@
+"""A run's events, made from its notes and the record. The run's own listener gets them the same way."""
+
+import contextlib
+import re
+import threading
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from typing import Any, NamedTuple
+
+import turnkeep.events as events
+from turnkeep._engine.engine import Engine
+from turnkeep._engine.run_state import Holder
+from turnkeep._engine.tree import Tree
+from turnkeep._engine.watcher import Watch
+from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._model.messages import spending
+from turnkeep._model.usage import Spent, usage_of
+from turnkeep._model.values import expect_text
+from turnkeep._model.words_of_reply import said_in
+from turnkeep._operations import run_notes
+from turnkeep._operations.run_events import event_of, outcome_of
+from turnkeep._operations.run_notes import (
+    DIED,
+    Began,
+    Ended,
+    Failed,
+    Note,
+    ReplyBegan,
+    ReplyEnded,
+    Summarised,
+)
+from turnkeep.events import Event
+
+_CURSOR = re.compile(r"([0-9a-f]{12})" + r"\.(\d{1,15})" * 4, re.ASCII)
+_DELTAS: dict[str, Callable[[str, str, str], Event]] = {
+    "text": events.TextDelta,
+    "reasoning": events.ReasoningDelta,
+}
+
+
+class Cursor(NamedTuple):
+    """A run, how many of its notes have been given, and how much of the reply that is open."""
+
+    token: str
+    first: int
+    notes: int = 0
+    text: int = 0
+    reasoning: int = 0
+
+    def __str__(self) -> str:
+        return ".".join(map(str, self))
+
+    @staticmethod
+    def parse(text: object) -> "Cursor":
+        if (found := _CURSOR.fullmatch(text := expect_text(text, "after"))) is None:
+            raise InvalidInput(f"{text[:60]!r} is not a cursor; after takes an event's, or what start() gave")
+        return Cursor(found[1], *map(int, found.groups()[1:]))
+
+
+class Follower:
+    """It reads the store in `news` alone, and never waits. With no cursor it takes the latest run."""
+
+    def __init__(self, engine: Engine, cursor: Cursor | None) -> None:
+        self.engine, self._cursor = engine, cursor
+        self.ended = False
+        # Whose death would be news.
+        self.holder: Holder | None = None
+        # The number of the first note that has not been read, and those that are read but not yet passed.
+        self._next: int | None = None
+        self._unpassed: deque[Note | None] = deque()
+        self._passed = 0
+        self._open: tuple[int, str] | None = None
+        self._spent: list[Spent] = []
+
+    @property
+    def is_in_reply(self) -> bool:
+        return self._open is not None
+
+    def news(self) -> Generator[Event, None, None]:
+        """All that has happened since it was last asked."""
+        if not self.ended:
+            self._read_notes()
+        while self._unpassed and not self.ended:
+            yield from self._pass(self._unpassed.popleft())
+        if not self.ended:
+            yield from self._growth()
+
+    def _read_notes(self) -> None:
+        def read(tree: Tree) -> tuple[int, list[Note | None], Holder | None]:
+            run = tree.run
+            first = self._next or (run.first if self._cursor is None else self._cursor.first)
+            notes = list(map(run_notes.decode, tree.events(first)))
+            if not run.is_live or (self._cursor is not None and self._cursor.first != run.first):
+                # Unless it has been ended, these are the notes that whoever next takes the session will make.
+                notes += [ReplyEnded(run.reply)] * run.streaming + [DIED]
+            return first, notes, run.holder
+
+        first, notes, self.holder = self.engine.read(read)
+        if self._next is None:
+            self._expect_run(first, notes[0] if notes else None)
+        self._next = first + len(notes)
+        self._unpassed += notes
+
+    def _expect_run(self, first: int, note: Note | None) -> None:
+        token = note.token if isinstance(note, Began) else None
+        if self._cursor is not None and token != self._cursor.token:
+            raise NotFound(
+                f"session {self.engine.id!r} has no run with that cursor; follow() gives its latest"
+            )
+        self._cursor = self._cursor or Cursor(token or "", first)
+        self.ended = token is None
+
+    def _pass(self, note: Note | None) -> Generator[Event, None, None]:
+        assert self._cursor is not None
+        self._passed += 1
+        is_new = self._passed > self._cursor.notes
+        if isinstance(note, ReplyEnded) and is_new:
+            yield from self._growth()
+        if isinstance(note, ReplyBegan | ReplyEnded | Summarised):
+            self._note_reply(note)
+        self.ended = isinstance(note, Ended | Failed)
+        if is_new:
+            at = self._cursor._replace(notes=self._passed)
+            self._cursor = at = at._replace(text=0, reasoning=0) if isinstance(note, ReplyEnded) else at
+            if (event := self.engine.read(lambda tree: self._event(tree, note, at))) is not None:
+                yield event
+
+    def _note_reply(self, note: ReplyBegan | ReplyEnded | Summarised) -> None:
+        # A repair may have set it aside.
+        reply = self.engine.read(lambda tree: tree.peek(note.number) if tree.holds(note.number) else None)
+        self._open = (note.number, reply.id) if reply and isinstance(note, ReplyBegan) else None
+        if reply and not isinstance(note, ReplyBegan):
+            self._spent += spending(reply)
+
+    def _event(self, tree: Tree, note: Note | None, at: Cursor) -> Event | None:
+        failure = tree.header.failure
+        error = failure.error if failure and failure.event == at.first + at.notes - 1 else None
+        if isinstance(note, Ended):
+            return events.RunFinished(str(at), outcome_of(tree, note, error, usage_of(self._spent)))
+        if isinstance(note, Failed):
+            return events.RunFailed(str(at), error or note.cause)
+        return None if note is None else event_of(tree, note, str(at))
+
+    def _growth(self) -> Generator[Event, None, None]:
+        if self._open is not None:
+            number = self._open[0]
+            reply = self.engine.read(lambda tree: tree.peek(number))
+            parts, given = reply.info.origin.response.streamed or reply.parts, dict.fromkeys(_DELTAS, 0)
+            for part in parts:
+                if part.type in _DELTAS:
+                    yield from self.delta(part.type, given[part.type], text := said_in([part], part.type))
+                    given[part.type] += len(text)
+
+    def delta(self, kind: str, start: int, text: str) -> list[Event]:
+        """Of a piece of the open reply, which begins `start` characters into its text or its reasoning."""
+        if self._open is None or self._cursor is None:
+            return []
+        if not (fresh := text[max(getattr(self._cursor, kind) - start, 0) :]):
+            return []
+        end: dict[str, Any] = {kind: start + len(text)}
+        self._cursor = self._cursor._replace(**end)
+        return [_DELTAS[kind](str(self._cursor), self._open[1], fresh)]
+
+
+def follower(engine: Engine, after: str | None) -> Follower:
+    return Follower(engine, None if after is None else Cursor.parse(after))
+
+
+def follow(follower: Follower) -> Generator[Event, None, None]:
+    engine, woken = follower.engine, threading.Event()
+    with engine.lifetime.watcher.watching(engine.id, watch := Watch(woken.set, eager=True)):
+        while True:
+            yield from follower.news()
+            if follower.ended:
+                return
+            watch.holder = follower.holder
+            woken.wait()
+            woken.clear()
+
+
+async def follow_async(
+    follower: Follower, in_thread: Callable[[Callable[[], list[Event]]], Awaitable[list[Event]]]
+) -> AsyncGenerator[Event, None]:
+    """While it waits it takes no thread."""
+    import asyncio
+
+    engine, woken, loop = follower.engine, asyncio.Event(), asyncio.get_running_loop()
+
+    def wake() -> None:
+        if not woken.is_set():
+            with contextlib.suppress(RuntimeError):
+                loop.call_soon_threadsafe(woken.set)
+
+    with engine.lifetime.watcher.watching(engine.id, watch := Watch(wake, eager=True)):
+        while True:
+            for event in await in_thread(lambda: list(follower.news())):
+                yield event
+            if follower.ended:
+                return
+            watch.holder = follower.holder
+            await woken.wait()
+            woken.clear()
