@@ -17,6 +17,7 @@ from tests.ingest.test_replies import sdk_call
 from tests.internals import verify
 from tests.providers.made_up import CLAUDE, asked, chunk, claude, script
 from turnkeep._api.store import catalogue_of
+from turnkeep._engine.run_state import HELD_HERE, RunState
 
 ROUND = ["message_started", "message_finished"]
 
@@ -115,6 +116,23 @@ def test_a_started_run_goes_on_whoever_listens(store, asynchronous):
         "Hello.",
         "finished",
     )
+
+
+@pytest.mark.parametrize("asks", ["follower", "list"])
+def test_a_run_that_ends_just_after_a_look_is_not_taken_for_dead(store, monkeypatch, asks):
+    session, go, has_died = opened(store), threading.Event(), RunState.has_died.fget
+    cursor = turnkeep.start(session, lambda **request: go.wait(30) and iter(words("Hello.")), **CHAT)
+
+    def after_the_end(run):
+        go.set()
+        until(lambda: cursor.split(".")[0] not in HELD_HERE)
+        return has_died(run)
+
+    monkeypatch.setattr(RunState, "has_died", property(after_the_end))
+    if asks == "follower":
+        assert types(store.session("s").follow(cursor))[-1] == "run_finished"
+    else:
+        assert store.sessions(interrupted=True) == []
 
 
 def test_a_cursor_stays_with_its_own_run(store):

@@ -62,8 +62,8 @@ def test_the_cache_marks_come_before_it(format, options, mark):
 
 def test_it_counts_against_the_budget():
     session, passages = talked(), "A passage. " * 100
-    assert "First question." in said(session.request("anthropic", budget=550))
-    assert "First question." not in said(session.request("anthropic", budget=550, ephemeral=passages))
+    assert "First question." in said(session.request("anthropic", budget=490))
+    assert "First question." not in said(session.request("anthropic", budget=490, ephemeral=passages))
     with pytest.raises(turnkeep.InvalidInput, match="no valid request fits"):
         session.request("anthropic", budget=300, ephemeral=passages)
 

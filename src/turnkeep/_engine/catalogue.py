@@ -74,7 +74,9 @@ class Catalogue:
     ) -> list[Listed]:
         """As `listed`, of those whose run has died."""
         held = (one for one in self._backend.held(owner) if parent in (None, one.parent))
-        died = (one for one in held if decode_run(one.run).has_died)
+        dead = {(one.id, one.run) for one in held if decode_run(one.run).has_died}
+        # A run may have ended, and its holder gone, just after the first look.
+        died = (one for one in self._backend.held(owner) if (one.id, one.run) in dead) if dead else ()
         return list(map(_listed, page(died, owner, after, limit)))
 
     def owner_of(self, session_id: str) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import turnkeep.events as events
 from turnkeep._engine.engine import Engine
-from turnkeep._engine.run_state import Holder
+from turnkeep._engine.run_state import Holder, RunState
 from turnkeep._engine.tree import Tree
 from turnkeep._engine.watcher import Watch
 from turnkeep._errors import InvalidInput, NotFound
@@ -86,16 +86,20 @@ class Follower:
             yield from self._growth()
 
     def _read_notes(self) -> None:
-        def read(tree: Tree) -> tuple[int, list[Note | None], Holder | None]:
-            run = tree.run
-            first = self._next or (run.first if self._cursor is None else self._cursor.first)
-            notes = list(map(run_notes.decode, tree.events(first)))
-            if not run.is_live or (self._cursor is not None and self._cursor.first != run.first):
-                # Unless it has been ended, these are the notes that whoever next takes the session will make.
-                notes += [ReplyEnded(run.reply)] * run.streaming + [DIED]
-            return first, notes, run.holder
+        def read(tree: Tree) -> tuple[RunState, int, list[Note | None]]:
+            first = self._next or (tree.run.first if self._cursor is None else self._cursor.first)
+            return tree.run, first, list(map(run_notes.decode, tree.events(first)))
 
-        first, notes, self.holder = self.engine.read(read)
+        run, first, notes = self.engine.read(read)
+        # A run may end, and its holder go, just after a read. So a death counts only if nothing follows it.
+        while has_died := run.has_died:
+            earlier, (run, first, notes) = run, self.engine.read(read)
+            if run == earlier:
+                break
+        if has_died or run.holder is None or (self._cursor is not None and self._cursor.first != run.first):
+            # Unless it has been ended, these are the notes that whoever next takes the session will make.
+            notes += [ReplyEnded(run.reply)] * run.streaming + [DIED]
+        self.holder = run.holder
         if self._next is None:
             self._expect_run(first, notes[0] if notes else None)
         self._next = first + len(notes)
