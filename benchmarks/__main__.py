@@ -16,9 +16,11 @@ from benchmarks import machine, report
 from benchmarks.bench import Bench
 from benchmarks.measures import (
     conversion,
+    followers,
     importing,
     listing,
     long_run,
+    loop,
     scaling,
     stores,
     web_request,
@@ -37,10 +39,12 @@ MEASURES = {
     "list": listing.listing,
     "import": importing.importing,
     "writers": writers.writers,
+    "loop": loop.loop,
+    "followers": followers.followers,
     "long-run": long_run.long_run,
 }
 _WITHOUT_POSTGRES = {"scaling", "convert", "import", "long-run"}
-_WITHOUT_PEERS = {"scaling", "list", "writers", "long-run"}
+_WITHOUT_PEERS = {"scaling", "list", "writers", "loop", "followers", "long-run"}
 _PEER_MODULES = ("agents", "langgraph", "pydantic_ai_harness", "litellm")
 
 
