@@ -14,7 +14,7 @@ from benchmarks.workers import started
 from tests import fakes
 
 _FOLLOWERS, _RUNS, _STOPS = 1000, 200, 20
-# Two of a lease's heartbeats, each of which wakes the run's followers.
+# Long enough for two of a lease's heartbeats.
 _IDLE_SECONDS = 15
 _FORMAT = "anthropic"
 

@@ -18,6 +18,7 @@ from tests.internals import verify
 from tests.providers.made_up import CLAUDE, asked, chunk, claude, script
 from turnkeep._api.store import catalogue_of
 from turnkeep._engine.run_state import HELD_HERE, RunState
+from turnkeep._operations.follow import Follower
 
 ROUND = ["message_started", "message_finished"]
 
@@ -218,9 +219,11 @@ def test_passages_of_reasoning_stream_as_they_are_stored():
 def test_idle_followers_share_one_look_at_the_store_and_take_no_thread(monkeypatch):
     session, go = opened(store := turnkeep.open("memory:")), threading.Event()
     backend, looks, reads = catalogue_of(store)._backend, [], []
-    versions, read = backend.versions, type(backend.log("s")).read
-    monkeypatch.setattr(backend, "versions", lambda ids: looks.append(ids) or versions(ids))
-    monkeypatch.setattr(type(backend.log("s")), "read", lambda *all: reads.append(1) or read(*all))
+    glance, news = backend.glance, Follower.news
+    monkeypatch.setattr(backend, "glance", lambda ids: looks.append(ids) or glance(ids))
+    monkeypatch.setattr(Follower, "news", lambda self: reads.append(1) or news(self))
+    # A heartbeat comes between any two looks, and is no news.
+    monkeypatch.setattr("turnkeep._agent.lease._BEATS_PER_LEASE", 3600 * 50)
 
     async def follow():
         return text_in([event async for event in turnkeep.AsyncSession(store.session("s")).follow()])
@@ -236,10 +239,11 @@ def test_idle_followers_share_one_look_at_the_store_and_take_no_thread(monkeypat
             session, lambda **request: go.wait(30) and claude("Hello."), lease_seconds=3600, **CLAUDE
         )
         followers = [asyncio.create_task(follow()) for _ in range(200)]
-        settled = -1
-        while settled != (settled := await after_looks(3)):
-            pass
-        assert await after_looks(3) == settled and threading.active_count() < 150
+        counts = [await after_looks(3)]
+        while counts[-1] < 200 or len(set(counts[-3:])) > 1 or len(counts) < 3:
+            counts.append(await after_looks(3))
+            assert counts[-1] < 1000
+        assert threading.active_count() < 150
         go.set()
         return await asyncio.gather(*followers)
 

@@ -158,7 +158,7 @@ def _go_through(plan: Plan, lease: Lease) -> None:
 
 def _events_of(plan: Plan, lease: Lease) -> Generator[Event, None, None]:
     is_taken, listener = lease.take(), Listener(lease)
-    with contextlib.closing(Loop(plan, Caller(lease)).steps()) as steps:
+    with contextlib.closing(Loop(plan, Caller(lease, pauses=True)).steps()) as steps:
         for _ in steps if is_taken else ():
             arrived = listener.arrived()
             yield from listener.news() if arrived is None else arrived

@@ -23,7 +23,6 @@ _LONGEST_SUMMARY = 4096
 def ask(plan: Plan, caller: Caller, request: Request) -> Generator[None, None, Message | None]:
     """Returns the stored reply, or None for a stream with nothing in it."""
     lease, sent, renderer = caller.lease, sent_with(request), renderer_of(plan.session)
-    lease.check()
     answer = caller.reply(plan.model(**request))
     if (whole := _whole(answer, sent)) is None:
         lease.recording = record.Recording(lease.engine, renderer, None, sent, EMPTY, lease.token)

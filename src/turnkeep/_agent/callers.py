@@ -49,8 +49,8 @@ class Caller:
 
     runs_tools_apart = False
 
-    def __init__(self, lease: Lease) -> None:
-        self.lease = lease
+    def __init__(self, lease: Lease, pauses: bool = False) -> None:
+        self.lease, self._pauses = lease, pauses
 
     def reply(self, returned: Any) -> Any:
         """What the model gave."""
@@ -69,18 +69,18 @@ class Caller:
     def tell(self, on_event: Callable[[Any], object], event: object) -> None:
         on_event(event)
 
-    def read(self, events: Any, on_event: OnEvent) -> Generator[None, None, bool]:
-        """Pauses after each event, and returns whether there was any.
+    def read(self, events: Any, on_event: OnEvent) -> Generator[None, None, None]:
+        """Pauses after each event, if anyone is listening.
 
         It never reads ahead, as the SDKs' helpers change an earlier event when a later one arrives.
         """
         if inspect.isasyncgen(events):
             raise InvalidInput("the model's stream is async, so the loop must be run_async()")
-        reader, step, any_came = Worker("stream"), functools.partial(next, events, None), False
+        reader, is_heard = Worker("stream"), self._pauses or on_event is not None
+        step = functools.partial(next, events, None) if is_heard else functools.partial(self._drain, events)
         reading: Future[Any] | None = None
         try:
             while (event := self.lease.wait(reading := reader.submit(step))) is not None:
-                any_came = True
                 if on_event is not None:
                     self.tell(on_event, event)
                 yield
@@ -88,7 +88,11 @@ class Caller:
             closing = reader.submit(events.close, last=True)
             if reading is None or reading.done():
                 wait([closing], _CLOSING_SECONDS)
-        return any_came
+
+    def _drain(self, events: Any) -> None:
+        for _ in events:
+            if self.lease.over.done():
+                break
 
 
 class AsyncCaller(Caller):
@@ -97,7 +101,7 @@ class AsyncCaller(Caller):
     runs_tools_apart = True
 
     def __init__(self, lease: Lease, pause: Callable[[], Awaitable[None]] | None) -> None:
-        super().__init__(lease)
+        super().__init__(lease, pause is not None)
         self._loop, self._pause = asyncio.get_running_loop(), pause
         # Those that end with the run.
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -155,22 +159,20 @@ class AsyncCaller(Caller):
     def tell(self, on_event: Callable[[Any], object], event: object) -> None:
         self._wait(_told(on_event, event))
 
-    def read(self, events: Any, on_event: OnEvent) -> Generator[None, None, bool]:
-        if not inspect.isasyncgen(events):
-            return (yield from super().read(events, on_event))
-        return bool(self._wait(self._read(events, on_event)))
+    def read(self, events: Any, on_event: OnEvent) -> Generator[None, None, None]:
+        if inspect.isasyncgen(events):
+            self._wait(self._read(events, on_event))
+        else:
+            yield from super().read(events, on_event)
 
-    async def _read(self, events: Any, on_event: OnEvent) -> bool:
+    async def _read(self, events: Any, on_event: OnEvent) -> None:
         """All in one task, which a stream may need, and with no thread to wake for each event."""
-        any_came = False
         async with contextlib.aclosing(events):
             async for event in events:
-                any_came = True
                 if on_event is not None:
                     await _told(on_event, event)
                 if self._pause is not None:
                     await self._pause()
-        return any_came
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:

@@ -150,7 +150,7 @@ class Loop:
         may_compact = True
         while True:
             self._place_ephemeral()
-            request = render(self._plan.session, self._options, self._plan.params)
+            request = render(self._plan.session, self._options, self._plan.params, self._lease.read)
             try:
                 reply = yield from ask(self._plan, self._caller, request)
             except Redacted:

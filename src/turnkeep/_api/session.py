@@ -531,8 +531,13 @@ def renderer_of(session: Session) -> Renderer:
     return session._renderer
 
 
-def render(session: Session, options: Options, params: dict[str, object]) -> Request:
-    """Here `params` may have any names, even those of the options."""
+def render(
+    session: Session,
+    options: Options,
+    params: dict[str, object],
+    read: Callable[[Callable[[Tree], Request]], Request] | None = None,
+) -> Request:
+    """Here `params` may have any names, even those of the options. A run passes its lease's `read`."""
 
     def look(tree: Tree) -> Request:
         request = session._renderer.request(tree.history, tree.header.setup, options, dict(params))
@@ -540,7 +545,7 @@ def render(session: Session, options: Options, params: dict[str, object]) -> Req
             sent.source = tree.id, tree.header.redactions
         return request
 
-    request = session._engine.read(look)
+    request = (read or session._engine.read)(look)
     session._last_sent = sent_with(request)
     if request.repairs:
         rules = sorted({repair.rule for repair in request.repairs})

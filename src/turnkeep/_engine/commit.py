@@ -34,8 +34,13 @@ class Commit:
         at = change.at or (max(time.time_ns() // 1000, tree.at + 1) if change.alters_the_session else tree.at)
         self.batch = self._amending(at) if change.edited and self._only_amends() else self._writing(at)
         if change.run is not NO_RUN:
-            news = None if change.run is tree.run else RunChange(change.run.holder is not None, change.events)
-            self.batch = self.batch._replace(run=dumps(change.run), run_change=news)
+            self.batch = self.batch._replace(run=dumps(change.run), run_change=self._run_change())
+
+    def _run_change(self) -> RunChange | None:
+        before, after = self.tree.run, self._change.run
+        held = after.holder is not None
+        is_known = before is not NO_RUN and held == (before.holder is not None)
+        return None if after is before else RunChange(None if is_known else held, self._change.events)
 
     # A change to a few calls of a very large reply
 

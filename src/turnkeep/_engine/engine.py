@@ -141,7 +141,7 @@ class Engine:
         commit.apply(cursor)
         self._created = tree.header.created
         self._tree = tree if self.scope in (None, tree.header.owner) else None
-        self.lifetime.watcher.committed(self.id)
+        self.lifetime.watcher.committed(self.id, tree.at, tree.run)
         return True
 
     def _with_tree(self, look: Callable[[Tree], T]) -> T:

@@ -14,7 +14,7 @@ from turnkeep._engine.chunks import read_chunks
 from turnkeep._engine.index import Index
 from turnkeep._engine.placing import place_records
 from turnkeep._engine.progress import grown
-from turnkeep._engine.records import Record, Records
+from turnkeep._engine.records import Moved, Record, Records
 from turnkeep._engine.run_state import NO_RUN
 from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance
 from turnkeep._errors import NotFound
@@ -92,7 +92,11 @@ class Tree:
 
     def events(self, first: int) -> list[bytes]:
         """Those of its runs, from a number on. One that the store has lost is empty."""
-        found = self._log.events(first) if first < self.run.events else {}
+        if first >= self.run.events:
+            return []
+        if not (found := self._log.events(first)) and self._log.read(self.cursor) is None:
+            # The session has just been deleted.
+            raise Moved(self._log)
         return [found.get(number, b"") for number in range(first, self.run.events)]
 
     # Numbers by ids

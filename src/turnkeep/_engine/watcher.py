@@ -5,10 +5,10 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 
 from turnkeep._engine.liveness import may_exist
-from turnkeep._engine.run_state import Holder
+from turnkeep._engine.run_state import RunState, decode_run
 from turnkeep._errors import TurnkeepError
 from turnkeep._stores.contract import Backend
 
@@ -23,10 +23,14 @@ class Watch:
     """
 
     def __init__(self, wake: Callable[[], object], eager: bool) -> None:
-        self.wake, self.eager = wake, eager
-        self.version: Hashable = object()
-        # A holder's death makes no commit, so whoever minds it names the holder here.
-        self.holder: Holder | None = None
+        self._wake, self.eager = wake, eager
+        self._seen: object = None
+
+    def show(self, state: object) -> None:
+        """None if the state is not known."""
+        if state is None or state != self._seen:
+            self._seen = state
+            self._wake()
 
 
 class Watcher:
@@ -57,10 +61,10 @@ class Watcher:
                 else:
                     self._watches.pop(session_id, None)
 
-    def committed(self, session_id: str) -> None:
+    def committed(self, session_id: str, at: int, run: RunState) -> None:
         for watch in self._watches.get(session_id, ()):
             if watch.eager and self._pid == os.getpid():
-                watch.wake()
+                watch.show(_state_of(at, run, may_exist))
 
     def _keep_looking(self) -> None:
         took = 0.0
@@ -75,15 +79,18 @@ class Watcher:
             took = time.thread_time() - began
 
     def _look(self, watches: dict[str, tuple[Watch, ...]]) -> None:
-        versions: dict[str, Hashable] = {}
+        found: dict[str, tuple[int, bytes]] = {}
         # If the store cannot be asked, all are woken, and find that out for themselves.
         with contextlib.suppress(TurnkeepError):
-            versions = self._backend.versions(list(watches)) if self._backend else {}
+            found = self._backend.glance(list(watches)) if self._backend else {}
         exists = functools.cache(may_exist)
         for session_id, waiting in watches.items():
-            version = versions.get(session_id)
+            seen = found.get(session_id)
+            state = seen and _state_of(seen[0], decode_run(seen[1]), exists)
             for watch in waiting:
-                holder = watch.holder
-                if version is None or version != watch.version or (holder and not holder.is_alive(exists)):
-                    watch.version = version
-                    watch.wake()
+                watch.show(state)
+
+
+def _state_of(at: int, run: RunState, exists: Callable[[str, int], bool]) -> object:
+    """A heartbeat does not change it. A holder's death does, though that makes no commit."""
+    return at, run.events, run.stopping, run.holder is not None and run.holder.is_alive(exists)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import turnkeep.events as events
 from turnkeep._engine.engine import Engine
-from turnkeep._engine.run_state import Holder, RunState
+from turnkeep._engine.run_state import RunState
 from turnkeep._engine.tree import Tree
 from turnkeep._engine.watcher import Watch
 from turnkeep._errors import InvalidInput, NotFound
@@ -63,8 +63,6 @@ class Follower:
     def __init__(self, engine: Engine, cursor: Cursor | None) -> None:
         self.engine, self._cursor = engine, cursor
         self.ended = False
-        # Whose death would be news.
-        self.holder: Holder | None = None
         # The number of the first note that has not been read, and those that are read but not yet passed.
         self._next: int | None = None
         self._unpassed: deque[Note | None] = deque()
@@ -99,7 +97,6 @@ class Follower:
         if has_died or run.holder is None or (self._cursor is not None and self._cursor.first != run.first):
             # Unless it has been ended, these are the notes that whoever next takes the session will make.
             notes += [ReplyEnded(run.reply)] * run.streaming + [DIED]
-        self.holder = run.holder
         if self._next is None:
             self._expect_run(first, notes[0] if notes else None)
         self._next = first + len(notes)
@@ -172,12 +169,11 @@ def follower(engine: Engine, after: str | None) -> Follower:
 
 def follow(follower: Follower) -> Generator[Event, None, None]:
     engine, woken = follower.engine, threading.Event()
-    with engine.lifetime.watcher.watching(engine.id, watch := Watch(woken.set, eager=True)):
+    with engine.lifetime.watcher.watching(engine.id, Watch(woken.set, eager=True)):
         while True:
             yield from follower.news()
             if follower.ended:
                 return
-            watch.holder = follower.holder
             woken.wait()
             woken.clear()
 
@@ -195,12 +191,11 @@ async def follow_async(
             with contextlib.suppress(RuntimeError):
                 loop.call_soon_threadsafe(woken.set)
 
-    with engine.lifetime.watcher.watching(engine.id, watch := Watch(wake, eager=True)):
+    with engine.lifetime.watcher.watching(engine.id, Watch(wake, eager=True)):
         while True:
             for event in await in_thread(lambda: list(follower.news())):
                 yield event
             if follower.ended:
                 return
-            watch.holder = follower.holder
             await woken.wait()
             woken.clear()

@@ -46,9 +46,9 @@ class Head(NamedTuple):
 
 
 class RunChange(NamedTuple):
-    """Whether a run now holds the session, and the lines that its events gain, each under its number."""
+    """`held` is whether a run now holds the session, if that is new. `events` are numbered lines to add."""
 
-    held: bool
+    held: bool | None
     events: Sequence[tuple[int, bytes]]
 
 
@@ -208,8 +208,8 @@ class Backend(ABC):
         return self.entries(owner, None, None)
 
     @abstractmethod
-    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
-        """For each that exists, something that changes with every commit. It is asked for very often."""
+    def glance(self, session_ids: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+        """For each that exists, its entry's `at` and `run`. One thread asks for these very often."""
 
     @abstractmethod
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:

@@ -1,7 +1,7 @@
 """The store that lasts as long as the process."""
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -58,8 +58,8 @@ class MemoryBackend(Backend):
             stored.last.run,
         )
 
-    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
-        return {name: (one, len(one.commits)) for name in session_ids if (one := self.sessions.get(name))}
+    def glance(self, session_ids: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+        return {one.id: (one.at, one.run) for one in map(self.entry, session_ids) if one}
 
     def entries(
         self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None

@@ -23,6 +23,7 @@ _DELETED = ".deleted-"
 class FileBackend(Backend):
     def __init__(self, root: str, options: Options) -> None:
         self.root, self._options, self._sync = root, options, options.sync
+        self._glanced: dict[str, tuple[Hashable, tuple[int, bytes]]] = {}
 
     def folder_of(self, session_id: str) -> str:
         return os.path.join(self.root, session_id)
@@ -83,13 +84,18 @@ class FileBackend(Backend):
         run = bytes(commits[0][1].run) if commits else b""
         return Entry(session_id, header, at, length, owner_in(header), problem, parent_in(header), run)
 
-    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
-        found: dict[str, Hashable] = {}
+    def glance(self, session_ids: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+        """A journal is read only if it has changed since the last glance."""
+        earlier, self._glanced = self._glanced, {}
         for name in session_ids:
             with contextlib.suppress(OSError):
                 stat = os.stat(f"{self.root}{os.sep}{name}{os.sep}{journal.NAME}")
-                found[name] = stat.st_ino, stat.st_size, stat.st_mtime_ns
-        return found
+                mark = stat.st_ino, stat.st_size, stat.st_mtime_ns
+                if name in earlier and earlier[name][0] == mark:
+                    self._glanced[name] = earlier[name]
+                elif (entry := self._entry(name)) is not None:
+                    self._glanced[name] = mark, (entry.at, entry.run)
+        return {name: seen for name, (_, seen) in self._glanced.items()}
 
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:
         return without_index.scan(self, words, owner, limit)

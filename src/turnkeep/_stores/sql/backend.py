@@ -1,6 +1,6 @@
 """The sessions in a database: listing, deleting and searching them."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -38,12 +38,12 @@ class SqlBackend(Database, Backend):
         entries = map(_entry, self.query(f"{_ENTRIES} WHERE s.held"))
         return page(entries, owner, None, None)
 
-    def versions(self, session_ids: Sequence[str]) -> dict[str, Hashable]:
-        found: dict[str, Hashable] = {}
+    def glance(self, session_ids: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+        found: dict[str, tuple[int, bytes]] = {}
         for start in range(0, len(session_ids), _WATCHED_AT_ONCE):
             some = session_ids[start : start + _WATCHED_AT_ONCE]
-            sql = f"SELECT id, key, version FROM turnkeep_sessions WHERE id IN ({', '.join('?' * len(some))})"
-            found |= {name: (key, version) for name, key, version in self.query(sql, some)}
+            sql = f"SELECT id, updated, run FROM turnkeep_sessions WHERE id IN ({', '.join('?' * len(some))})"
+            found |= {name: (at, as_bytes(run)) for name, at, run in self.query(sql, some)}
         return found
 
     def delete(self, session_id: str, wanted: Callable[[Entry], bool]) -> bool:

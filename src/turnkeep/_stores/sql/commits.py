@@ -23,9 +23,11 @@ def write(
     """The session's key and new version, or None if it is no longer at `since`."""
     if since is not None:
         key, version = since[0], since[1] + 1
-        of_run = () if batch.run_change is None else (batch.run.decode(), batch.run_change.held)
-        sql = _MOVE_ON.format(", run = ?, held = ?" if of_run else "")
-        if not db.changes_a_row(run, sql, [*batch[:4], *of_run, *since]):
+        # Setting a column rewrites its index, even if the value is the same.
+        of_run = {"run": batch.run.decode(), "held": batch.run_change.held} if batch.run_change else {}
+        changed = {column: value for column, value in of_run.items() if value is not None}
+        sql = _MOVE_ON.format("".join(f", {column} = ?" for column in changed))
+        if not db.changes_a_row(run, sql, [*batch[:4], *changed.values(), *since]):
             return None
     elif made := run(_CREATE, [*batch[:4], session_id]):
         key, version = made[0]
