@@ -126,6 +126,36 @@ async def converse_later() -> str | None:
         return outcome.text
 
 
+def is_refund(call: turnkeep.ToolCall) -> bool:
+    return call.name == "refund"
+
+
+@turnkeep.tool(needs_approval=is_refund, timeout=5)
+def refund(order: int, context: turnkeep.ToolContext[str]) -> str:
+    """Refund an order."""
+    return f"{assert_type(context.value, str)} has {order} back under {context.call.id}."
+
+
+def serve(session: turnkeep.Session) -> str:
+    cursor = assert_type(turnkeep.start(session, model, [refund], format=FORMAT, tool_context="ann"), str)
+    for event in session.follow(after=cursor):
+        if event.type == "text_delta":
+            cursor = assert_type(event, turnkeep.events.TextDelta).cursor
+        elif event.type == "approval_requested":
+            session.approve(event.call.id, input={"order": 17}, by="ann")
+    assert_type(session.running or session.stop(), bool)
+    return cursor
+
+
+async def serve_later(session: turnkeep.AsyncSession) -> None:
+    async for event in turnkeep.stream_async(
+        session, model, [refund], format=FORMAT, ephemeral="It is noon."
+    ):
+        assert_type(event, turnkeep.Event)
+    async for event in session.follow(after=await turnkeep.start_async(session, model, format=FORMAT)):
+        assert_type(event.cursor, str)
+
+
 def load(path: Path) -> int:
     return turnkeep.read(path, "opencode").rounds
 
@@ -133,6 +163,8 @@ def load(path: Path) -> int:
 def mistakes(session: turnkeep.Session, later: turnkeep.AsyncSession, part: turnkeep.Part) -> None:
     """Strict mode fails on an `ignore` that is not needed, so a checker must catch each of these."""
     turnkeep.run(session, model, format=FORMAT, max_rounds="3")  # type: ignore[arg-type]
+    turnkeep.start(session, model, format=FORMAT, lease_seconds="3")  # type: ignore[arg-type]
+    refund(17)  # type: ignore[call-arg]
     asyncio.run(later.start_tool("call_1", again=True))  # type: ignore[call-arg]
     if part.type == "file":
         print(part.text)  # type: ignore[attr-defined, misc]
