@@ -10,34 +10,23 @@ import anthropic
 import turnkeep
 
 MODEL = "claude-sonnet-4-6"
-TOOLS = [
-    {
-        "name": "find_order",
-        "description": "Say where an order is.",
-        "input_schema": {"type": "object", "properties": {"number": {"type": "integer"}}},
-    }
-]
 
 
-def find_order(number):
+def find_order(number: int) -> dict:
+    """Say where an order is."""
     return {"number": number, "status": "on the van"}
 
 
 def main(client, question=None):
-    session = turnkeep.open().session("orders", system_prompt="Be brief.", tools=TOOLS)
+    session = turnkeep.open().session("orders", system_prompt="Be brief.")
     if question:
         session.add_user_message(question)
-    outcome = turnkeep.run(
-        session,
-        client.messages.stream,
-        {"find_order": find_order},
-        format="anthropic",
-        model=MODEL,
-        max_tokens=1024,
-        cache=True,
-        on_event=lambda event: event.type == "text" and print(event.text, end="", flush=True),
-    )
-    print(f"\n[{outcome.reason}]")
+    options = {"format": "anthropic", "model": MODEL, "max_tokens": 1024, "cache": True}
+    for event in turnkeep.stream(session, client.messages.stream, [find_order], **options):
+        if event.type == "text_delta":
+            print(event.text, end="", flush=True)
+        elif event.type == "run_finished":
+            print(f"\n[{event.outcome.reason}]")
 
 
 if __name__ == "__main__":

@@ -10,25 +10,18 @@ import boto3
 import turnkeep
 
 MODEL = "us.anthropic.claude-sonnet-4-6"
-TOOLS = [
-    {
-        "name": "find_order",
-        "description": "Say where an order is.",
-        "input_schema": {"type": "object", "properties": {"number": {"type": "integer"}}},
-    }
-]
 
 
-def find_order(number):
+def find_order(number: int) -> dict:
+    """Say where an order is."""
     return {"number": number, "status": "on the van"}
 
 
 def main(client, question=None):
-    session = turnkeep.open().session("orders", system_prompt="Be brief.", tools=TOOLS)
+    session = turnkeep.open().session("orders", system_prompt="Be brief.")
     if question:
         session.add_user_message(question)
-    tools = {"find_order": find_order}
-    print(turnkeep.run(session, client.converse, tools, format="bedrock", model=MODEL).text)
+    print(turnkeep.run(session, client.converse, [find_order], format="bedrock", model=MODEL).text)
 
 
 if __name__ == "__main__":

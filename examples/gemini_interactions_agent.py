@@ -10,27 +10,25 @@ from google import genai
 import turnkeep
 
 MODEL = "gemini-3.6-flash"
-TOOLS = [
-    {
-        "name": "find_order",
-        "description": "Say where an order is.",
-        "input_schema": {"type": "object", "properties": {"number": {"type": "integer"}}},
-    }
-]
 
 
-def find_order(number):
+def find_order(number: int) -> dict:
+    """Say where an order is."""
     return {"number": number, "status": "on the van"}
 
 
 def main(client, question=None):
-    session = turnkeep.open().session("orders", system_prompt="Be brief.", tools=TOOLS)
+    session = turnkeep.open().session("orders", system_prompt="Be brief.")
     if question:
         session.add_user_message(question)
-    tools = {"find_order": find_order}
     # The session has the history, so Google need not keep a copy.
     outcome = turnkeep.run(
-        session, client.interactions.create, tools, format="gemini-interactions", model=MODEL, store=False
+        session,
+        client.interactions.create,
+        [find_order],
+        format="gemini-interactions",
+        model=MODEL,
+        store=False,
     )
     print(outcome.text)
 
