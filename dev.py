@@ -1,7 +1,8 @@
 """Runs Turnkeep from a clone, with nothing but Python. It installs what it needs into .venv.
 
 python3 dev.py demo [FILE]    store a history, reopen it in another process, and print a valid request
-python3 dev.py test [ARGS]    run the tests; ARGS go to pytest
+python3 dev.py test [ARGS]    run the tests but for the slow ones, or run pytest with ARGS
+python3 dev.py slow           run the slow tests
 python3 dev.py lint           run ruff, mypy and the layer check
 python3 dev.py replay FOLDER  replay recorded exchanges, and compare the failures with docs/traffic.md
 python3 dev.py bench [ARGS]   run the benchmarks, in an environment of their own
@@ -20,6 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PROJECT, LOCK = ROOT / "pyproject.toml", ROOT / "requirements.lock"
+IN_PARALLEL = ("--numprocesses=auto", "--dist=loadfile")
 
 
 def run(*command, **options):
@@ -56,13 +58,11 @@ def demo(file=ROOT / "examples" / "broken-history.json"):
 
 
 def test(*arguments):
-    run(
-        everything() / "python",
-        "-m",
-        "pytest",
-        *(arguments or ("--numprocesses=auto", "--dist=loadfile")),
-        cwd=ROOT,
-    )
+    run(everything() / "python", "-m", "pytest", *(arguments or (*IN_PARALLEL, "-m", "not slow")), cwd=ROOT)
+
+
+def slow():
+    test(*IN_PARALLEL, "-m", "slow")
 
 
 def lint():
@@ -94,7 +94,7 @@ def lock():
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, lint, replay, bench, docs, lock)}
+    tasks = {task.__name__: task for task in (demo, test, slow, lint, replay, bench, docs, lock)}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

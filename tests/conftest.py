@@ -1,5 +1,6 @@
 """Every test gets a scratch home, and no provider's key."""
 
+import gc
 import os
 import secrets
 
@@ -26,9 +27,19 @@ os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
 DURABLE = ["files", "sqlite", "postgres"]
 
 
+def pytest_collection_finish():
+    """The SDKs' types are millions of objects, which every full collection would go over."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def scratch_home(tmp_path_factory, monkeypatch):
-    home = tmp_path_factory.mktemp("home")
+def scratch_home(homes, monkeypatch):
+    (home := homes / secrets.token_hex(6)).mkdir()
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
     for name in list(os.environ):

@@ -48,6 +48,7 @@ def code_in(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if code_in(page)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     (program := tmp_path / "page.py").write_text("\n".join(code_in(page)))
     with fakes.serve(exchange() * 10) as url:

@@ -1,8 +1,12 @@
 """A short run of the harness for the promise of one run."""
 
+import pytest
+
 from tests.agent import chaos
 from turnkeep._engine.run_state import RunState
 from turnkeep._operations import runs
+
+pytestmark = pytest.mark.slow
 
 
 def test_one_run_holds_through_kills_and_freezes(target, tmp_path):

@@ -9,6 +9,8 @@ import textwrap
 import typing
 from pathlib import Path
 
+import pytest
+
 import turnkeep
 import turnkeep.stored
 from turnkeep.integrations import mcp, openai_agents
@@ -92,6 +94,7 @@ def test_the_options_of_the_loop_are_named_and_the_rest_pass_through():
         assert len(named) == 13 and all(f"{name}:" in turnkeep.run.__doc__ for name in named)
 
 
+@pytest.mark.slow
 def test_a_users_program_is_typed_throughout_and_runs(tmp_path):
     # Away from the project's own settings, as a user would be. The cache spares it reading the SDKs.
     (copy := tmp_path / "program.py").write_text(PROGRAM.read_text())

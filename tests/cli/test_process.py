@@ -19,6 +19,8 @@ from tests.fakes import Refusal, Reply
 from tests.judges import faults
 from tests.support import STOCK, call, said
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "turnkeep"]
 PATIENCE_SECONDS = 60
 

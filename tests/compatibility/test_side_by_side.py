@@ -13,6 +13,8 @@ from tests.stores.support import fingerprint, in_processes, is_sql, reply_events
 from turnkeep._api.session import engine_of
 from turnkeep._stores.contract import NEWEST
 
+pytestmark = pytest.mark.slow
+
 PDF = b"%PDF-1.4\n" + b"Many pages. " * 3000
 REFUSAL = r"StoreUnavailable: .*format version 2.*upgrade Turnkeep"
 

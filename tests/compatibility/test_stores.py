@@ -13,6 +13,8 @@ from tests.compatibility.opaque import not_sent_back
 from tests.judges import faults
 from tests.support import USUAL, said
 
+pytestmark = pytest.mark.slow
+
 SESSIONS = RELEASE.expected("sessions")
 IMPORTED = RELEASE.expected("imported")
 

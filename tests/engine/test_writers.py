@@ -11,6 +11,8 @@ from tests.stores.support import fill, fingerprint, in_another_process, in_proce
 from tests.support import assert_valid, call
 from turnkeep import Conflict
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shared(target):

@@ -34,6 +34,8 @@ from turnkeep._stores.files import disk
 from turnkeep._stores.postgres.link import Link
 from turnkeep._stores.sqlite.connection import Connection
 
+pytestmark = pytest.mark.slow
+
 CHANGES = {
     "add": lambda store, session: session.add_user_message("More?"),
     "result": lambda store, session: session.add_tool_result(session.pending_tool_calls[0].id, None, "nine"),

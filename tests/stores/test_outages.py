@@ -19,6 +19,8 @@ from tests.stores.support import files_under, fill, fingerprint, in_another_proc
 from tests.support import assert_valid
 from turnkeep import StoreUnavailable
 
+pytestmark = pytest.mark.slow
+
 
 def test_killed_writers_lose_nothing(target):
     counts = in_another_process(lambda: kills.run(target, 30, seed=1))

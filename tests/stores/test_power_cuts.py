@@ -12,6 +12,8 @@ from turnkeep import Damaged
 from turnkeep._stores.files import disk
 from turnkeep._stores.files.folder import Folder
 
+pytestmark = pytest.mark.slow
+
 MIXES = 2
 # What to start from, and the kinds of change. A number kills the writer after so many system calls.
 TOURS = {

@@ -16,6 +16,8 @@ from tests.stores.support import fill, sql, texts
 from turnkeep import StoreUnavailable
 from turnkeep._stores.files import lock
 
+pytestmark = pytest.mark.slow
+
 TIMEOUT = 0.5
 # Were each of the many to wait its own turn, the last would be far beyond this.
 MANY, DEADLINE = 40, 10

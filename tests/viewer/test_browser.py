@@ -12,6 +12,8 @@ from tests.viewer.test_page import PIXEL, SAMPLES, everywhere, opencode, saying,
 from tests.viewer.test_showcase import QUIET, Agent, find_chromium, showcase
 from turnkeep._viewer import render_html
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 320, "height": 640}
 FITS = "document.documentElement.scrollWidth <= innerWidth"
 

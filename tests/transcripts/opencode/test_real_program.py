@@ -14,6 +14,8 @@ from tests.transcripts.opencode import isolation, sessions
 from tests.transcripts.opencode.beats import beats
 from tests.transcripts.opencode.mock_model import ANSWER
 
+pytestmark = pytest.mark.slow
+
 PROMPT = "Go on."
 CLAUDE, GPT = "anthropic/mock-claude", "mockai/mock-gpt"
 
