@@ -62,9 +62,11 @@ class Watcher:
                     self._watches.pop(session_id, None)
 
     def committed(self, session_id: str, at: int, run: RunState) -> None:
-        for watch in self._watches.get(session_id, ()):
-            if watch.eager and self._pid == os.getpid():
-                watch.show(_state_of(at, run, may_exist))
+        eager = [watch for watch in self._watches.get(session_id, ()) if watch.eager]
+        if eager and self._pid == os.getpid():
+            state = _state_of(at, run, may_exist)
+            for watch in eager:
+                watch.show(state)
 
     def _keep_looking(self) -> None:
         took = 0.0
