@@ -1,6 +1,7 @@
 """Conversation, the immutable value."""
 
 import copy
+import gc
 import pickle
 import sys
 
@@ -140,11 +141,14 @@ def test_building_takes_the_same_steps_for_each_round_however_long_it_gets():
             return trace
 
         previous = sys.gettrace()
+        # A collection would add the steps of its callbacks, and of other tests' finalizers.
+        gc.disable()
         sys.settrace(trace)
         try:
             value.with_assistant_message([call("next")]).with_tool_result("next", "41")
         finally:
             sys.settrace(previous)
+            gc.enable()
         return count
 
     value, sizes = asked(), {}
