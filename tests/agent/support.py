@@ -22,6 +22,15 @@ def words(*texts):
     return [*(chunk(content=text) for text in texts), chunk("stop")]
 
 
+def stalling(gate):
+    def model(**request):
+        yield chunk(content="So far")
+        gate.wait(30)
+        yield chunk(content=", and too late.")
+
+    return model
+
+
 def run_sync(session, model, tools=None, /, **options):
     return turnkeep.run(session, model, tools, **CLAUDE | options)
 

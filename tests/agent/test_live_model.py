@@ -13,7 +13,7 @@ import openai
 
 import turnkeep
 from tests import fakes
-from tests.agent.support import calls_in, process, text_in, types, until
+from tests.agent.support import process, statuses, text_in, types, until
 from tests.fakes import Reply
 from tests.support import assert_valid
 
@@ -100,6 +100,7 @@ def test_a_conversation_survives_a_stop_two_kills_and_three_apis(tmp_path):
         session.add_user_message("What is the weather in Oslo?")
         with hanging("anthropic", [get_weather], "tool"):
             until(lambda: len(log.read_text().splitlines()) > calls)
+        assert_valid(session)
         killed = session.messages[-1]
         assert killed.tool_calls[0].status == "running" and types(session.follow())[-1] == "run_failed"
         finish("openai-responses", [get_weather])
@@ -127,5 +128,5 @@ def test_a_conversation_survives_a_stop_two_kills_and_three_apis(tmp_path):
         assert session.messages[-1].text
 
     # Each call ran once: Rome's never did, and the killed one has no result.
-    assert len(log.read_text().splitlines()) == [one.status for one in calls_in(session)].count("completed")
+    assert len(log.read_text().splitlines()) == statuses(session).count("completed")
     print(*(f"{m.role} {m.status}: {m.text!r} {m.tool_calls or ''}" for m in session.messages), sep="\n")

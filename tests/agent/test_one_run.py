@@ -10,7 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import turnkeep
-from tests.agent.support import CHAT, opened, process, run_sync, statuses, text_in, types, until, use, words
+from tests.agent.support import (
+    CHAT,
+    opened,
+    process,
+    run_sync,
+    stalling,
+    statuses,
+    text_in,
+    types,
+    until,
+    use,
+    words,
+)
 from tests.providers.made_up import CLAUDE, asked, chunk, claude, piece, script
 from tests.support import said
 from turnkeep._agent import lease
@@ -242,12 +254,8 @@ def test_a_background_run_whose_event_loop_ends_is_left_to_be_taken_up(tidily):
 def test_deleting_a_session_ends_its_run_and_its_followers(store):
     session, forever = opened(store), threading.Event()
 
-    def stalls(**request):
-        yield chunk(content="So far")
-        forever.wait(30)
-
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(turnkeep.run, session, stalls, **CHAT)
+        running = pool.submit(turnkeep.run, session, stalling(forever), **CHAT)
         until(lambda: session.last_assistant_text)
         following = pool.submit(list, store.session("s").follow())
         store.delete("s")

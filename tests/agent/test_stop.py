@@ -16,6 +16,7 @@ from tests.agent.support import (
     process,
     results,
     run_sync,
+    stalling,
     statuses,
     text_in,
     types,
@@ -34,15 +35,6 @@ def gate():
     """What a slow tool or a stalled stream waits for."""
     yield (gate := threading.Event())
     gate.set()
-
-
-def stalling(gate):
-    def model(**request):
-        yield chunk(content="So far")
-        gate.wait(30)
-        yield chunk(content=", and too late.")
-
-    return model
 
 
 def test_another_process_stops_a_stalled_stream(target, gate, tmp_path):

@@ -5,19 +5,18 @@ import threading
 import pytest
 
 import turnkeep
-from tests.agent.support import CHAT, calls_in, opened, process, results, run_sync, until, use
-from tests.providers.made_up import chunk, claude, script
+from tests.agent.support import CHAT, calls_in, opened, process, results, run_sync, stalling, until, use
+from tests.providers.made_up import claude, script
 
 
-def stalls(**request):
-    yield chunk(content="So far")
-    threading.Event().wait(30)
+def run_and_stall():
+    turnkeep.run(turnkeep.open().session("s"), stalling(threading.Event()), **CHAT)
 
 
 def test_stop_ends_the_run_of_another_process(cli):
     session = opened(turnkeep.open())
     assert "no live run" in cli("stop", "s").out
-    with process(lambda: turnkeep.run(turnkeep.open().session("s"), stalls, **CHAT)):
+    with process(run_and_stall):
         until(lambda: session.last_assistant_text)
         assert cli("stop", "s") == (0, "Stopped the run of s.\n", "")
         *_, last = session.follow()
@@ -28,7 +27,7 @@ def test_stop_ends_the_run_of_another_process(cli):
 def test_list_finds_the_runs_that_died(cli):
     session = opened(turnkeep.open())
     turnkeep.open().session("idle")
-    with process(lambda: turnkeep.run(turnkeep.open().session("s"), stalls, **CHAT)):
+    with process(run_and_stall):
         until(lambda: session.last_assistant_text)
         assert cli("list", "--interrupted", "--json").json == []
     assert [one["id"] for one in cli("list", "--interrupted", "--json").json] == ["s"]
