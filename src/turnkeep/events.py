@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Struct
 
+from turnkeep._model.answer import Joining
 from turnkeep._model.messages import Message
 from turnkeep._model.outcome import Outcome
 from turnkeep._model.parts import ToolCall
@@ -33,7 +34,7 @@ class _Event(Struct, frozen=True):
 
     def to_dict(self) -> dict[str, Any]:
         """Its `type` and its fields, as plain JSON."""
-        values = {name: getattr(self, name) for name in ("type", *self.__struct_fields__)}
+        values = {name: getattr(self, name) for name in ("type", *self.__struct_fields__) if name[0] != "_"}
         return {name: one.to_dict() if hasattr(one, "to_dict") else one for name, one in values.items()}
 
 
@@ -41,6 +42,19 @@ class RunStarted(_Event, frozen=True):
     """A run has taken the session."""
 
     type: ClassVar[Literal["run_started"]] = "run_started"
+    # It differs from listener to listener, and is no part of what the event is.
+    _joining: Joining = Joining()
+
+    def __eq__(self, other: object) -> bool:
+        return self.cursor == other.cursor if isinstance(other, RunStarted) else NotImplemented
+
+    __ne__ = object.__ne__
+
+    def __hash__(self) -> int:
+        return hash(self.cursor)
+
+    def __repr__(self) -> str:
+        return f"RunStarted(cursor={self.cursor!r})"
 
 
 class MessageStarted(_Event, frozen=True):
@@ -152,3 +166,7 @@ Event: TypeAlias = (
     | RunFailed
     | RunFinished
 )
+
+
+def joining_of(event: RunStarted) -> Joining:
+    return event._joining

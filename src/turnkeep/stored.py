@@ -4,7 +4,16 @@ They are here so that every annotation can be named. Their fields follow the sto
 """
 
 from turnkeep._model.messages import Place
-from turnkeep._model.origin import Binding, Flaw, Origin, Recorder, RequestNotes, ResponseNotes, Spelling
+from turnkeep._model.origin import (
+    Binding,
+    Flaw,
+    Origin,
+    Recorder,
+    RequestNotes,
+    ResponseNotes,
+    Source,
+    Spelling,
+)
 from turnkeep._model.parts import CacheTokens, CallNotes, CompactionNotes, Item, ResultNotes, Tokens, Wire
 
 __all__ = [
@@ -20,6 +29,7 @@ __all__ = [
     "RequestNotes",
     "ResponseNotes",
     "ResultNotes",
+    "Source",
     "Spelling",
     "Tokens",
     "Wire",

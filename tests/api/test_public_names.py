@@ -13,12 +13,13 @@ import pytest
 
 import turnkeep
 import turnkeep.stored
-from turnkeep.integrations import mcp, openai_agents
+from turnkeep.integrations import ai_sdk, mcp, openai_agents
 
 PROGRAM = Path(__file__).with_name("typed_program.py")
 PUBLIC = {name: getattr(turnkeep, name) for name in (*turnkeep.__all__, "open")}
 PUBLIC["openai_agents.Session"] = openai_agents.Session
 PUBLIC["mcp.tools"] = mcp.tools
+PUBLIC |= {f"ai_sdk.{name}": getattr(ai_sdk, name) for name in ai_sdk.__all__}
 PUBLIC |= {name: getattr(turnkeep.events, name) for name in turnkeep.events.__all__}
 CLASSES = [value for value in PUBLIC.values() if inspect.isclass(value)]
 FUNCTIONS = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}

@@ -133,11 +133,12 @@ def stream_async(plan: Plan) -> AsyncGenerator[Event, None]:
 async def start_async(plan: Plan) -> str:
     """Takes the session and runs it in the background of the event loop, as `start` does in a thread.
 
-    If the event loop shuts down first, the session is listed by `store.sessions(interrupted=True)`.
+    If the event loop shuts down first, the session is listed by `store.sessions(interrupted=True)`. To let
+    such runs end instead, wait for the tasks that are named "turnkeep-run".
     """
     running = await AsyncRun(plan).__aenter__()
     _log_failure_of(running.lease)
-    _in_background.add(task := asyncio.create_task(running.watch_over()))
+    _in_background.add(task := asyncio.create_task(running.watch_over(), name="turnkeep-run"))
     task.add_done_callback(_in_background.discard)
     return str(running.lease.cursor)
 

@@ -48,7 +48,7 @@ def read_reply(
     elif not refused and (error or ending.cut or not finished):
         finish = "failed"
     detail = (ending.detail or error) if refused else ""
-    notes = ResponseNotes(stop or None, ending.context, detail, ending.hour_writes)
+    notes = ResponseNotes(stop or None, ending.context, detail, ending.hour_writes, sources=ending.sources)
     origin = replace(message.info.origin, issuer=issuer, response=notes)
     if flaws := origin.spelling.flaws:
         # A response need not be spelled as a request must.

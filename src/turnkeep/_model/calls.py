@@ -30,6 +30,8 @@ INTERRUPTED = "[interrupted]"
 CUT_OFF = f"{INTERRUPTED} The reply was cut off before this call was complete. It did not run."
 REFUSED = f"{INTERRUPTED} The provider refused the reply that made this call. It did not run."
 MALFORMED = "Error: the arguments were cut off or are not a JSON object, so the tool did not run."
+MAY_HAVE_RUN = f"{INTERRUPTED} No result was recorded. The tool may have run, so check before you repeat it."
+_DENIED = "[denied] The user denied this call, so it did not run."
 
 
 def new_call(
@@ -187,9 +189,12 @@ def approve(part: ToolPart, arguments: FrozenDict | None, by: str | None) -> Too
 def denial(part: ToolPart, reason: str | None) -> Result:
     if part.state.status != "pending":
         _expect(part, "awaiting_approval", "denied")
-    return Result(
-        "[denied] The user denied this call, so it did not run." + f" {reason}" * bool(reason), True
-    )
+    return Result(_DENIED + f" {reason}" * bool(reason), True)
+
+
+def reason_for_denial(error: str) -> str | None:
+    """None if that error is no denial."""
+    return error.removeprefix(_DENIED).removeprefix(" ") if error.startswith(_DENIED) else None
 
 
 def denied_by(part: ToolPart, by: str | None) -> ToolPart:
@@ -228,8 +233,8 @@ def with_open_calls(message: Message, status: ToolStatus) -> Message:
 def interruption(part: ToolPart) -> Result:
     """What the model is told of a call that has no result."""
     if part.state.status == "running":
-        said = "No result was recorded. The tool may have run, so check before you repeat it."
-    elif part.state.status == "awaiting_approval":
+        return Result(MAY_HAVE_RUN, True)
+    if part.state.status == "awaiting_approval":
         said = "This call is waiting for approval. It did not run."
     else:
         said = "This call was never started. It did not run."

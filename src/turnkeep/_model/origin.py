@@ -21,6 +21,13 @@ class Spelling(Value, frozen=True):
     flaws: tuple[Flaw, ...] = ()
 
 
+class Source(Value, frozen=True):
+    """What a reply cites. Either may be empty. The address is the provider's word, and of any scheme."""
+
+    url: str = ""
+    title: str = ""
+
+
 class ResponseNotes(Value, frozen=True):
     """What a provider said of its reply."""
 
@@ -34,6 +41,8 @@ class ResponseNotes(Value, frozen=True):
     hour_writes: int = 0
     # What a run's listeners were given of it, in the rare case that the whole reply says otherwise.
     streamed: tuple[TextPart | ReasoningPart, ...] = ()
+    # What it cited beside its content.
+    sources: tuple[Source, ...] = ()
 
 
 class RequestNotes(Value, frozen=True):

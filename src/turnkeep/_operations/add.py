@@ -33,13 +33,17 @@ def _words(message: Message) -> object:
     ]
 
 
+def says_the_same(stored: Message, message: Message) -> bool:
+    return _words(stored) == _words(name_calls(message, stored.id))
+
+
 def add(change: Change, message: Message, message_id: str | None, after: int | None = None) -> Message:
     """With an id that is already taken, it is a retry: harmless if it says the same."""
     if message_id is not None and change.tree.with_result(message_id) is not None:
         raise _taken(message_id)
     if (stored := change.find(message_id)) is None:
         return change.append(name_calls(as_new(message), message_id or change.last_number), message_id, after)
-    if _words(stored) != _words(name_calls(message, stored.id)):
+    if not says_the_same(stored, message):
         raise _taken(stored.id)
     # A reply to a question that has been undone was never meant for the current branch.
     if after is None:

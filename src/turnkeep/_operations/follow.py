@@ -13,12 +13,13 @@ from turnkeep._engine.run_state import RunState
 from turnkeep._engine.tree import Tree
 from turnkeep._engine.watcher import Watch
 from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._model.answer import Joining
 from turnkeep._model.messages import spending
 from turnkeep._model.usage import Spent, usage_of
 from turnkeep._model.values import expect_text
 from turnkeep._model.words_of_reply import said_in
 from turnkeep._operations import run_notes
-from turnkeep._operations.run_events import event_of, outcome_of
+from turnkeep._operations.run_events import event_of, joining, outcome_of
 from turnkeep._operations.run_notes import (
     DIED,
     Began,
@@ -69,6 +70,7 @@ class Follower:
         self._passed = 0
         self._open: tuple[int, str] | None = None
         self._spent: list[Spent] = []
+        self._joining = Joining()
 
     @property
     def is_in_reply(self) -> bool:
@@ -86,7 +88,11 @@ class Follower:
     def _read_notes(self) -> None:
         def read(tree: Tree) -> tuple[RunState, int, list[Note | None]]:
             first = self._next or (tree.run.first if self._cursor is None else self._cursor.first)
-            return tree.run, first, list(map(run_notes.decode, tree.events(first)))
+            notes = list(map(run_notes.decode, tree.events(first)))
+            if self._next is None and first == tree.run.first and not (self._cursor and self._cursor.notes):
+                own = [note.number for note in notes if isinstance(note, ReplyBegan)]
+                self._joining = joining(tree, own, not tree.run.is_live, self._cursor is None)
+            return tree.run, first, notes
 
         run, first, notes = self.engine.read(read)
         # A run may end, and its holder go, just after a read. So a death counts only if nothing follows it.
@@ -136,6 +142,8 @@ class Follower:
     def _event(self, tree: Tree, note: Note | None, at: Cursor) -> Event | None:
         failure = tree.header.failure
         error = failure.error if failure and failure.event == at.first + at.notes - 1 else None
+        if isinstance(note, Began):
+            return events.RunStarted(str(at), self._joining)
         if isinstance(note, Ended):
             return events.RunFinished(str(at), outcome_of(tree, note, error, usage_of(self._spent)))
         if isinstance(note, Failed):

@@ -1,27 +1,28 @@
 """From a run's note to its event. The record has moved on since, so a call is put back as it then stood."""
 
 import contextlib
+import itertools
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
 import turnkeep.events as events
 from turnkeep._engine.tree import Tree
+from turnkeep._model.answer import Joining, opens_answer
 from turnkeep._model.calls import call_at, result_of
-from turnkeep._model.messages import Message
+from turnkeep._model.messages import Message, is_reply
 from turnkeep._model.outcome import Outcome
 from turnkeep._model.parts import CallNotes, ToolCall, ToolPart, ToolState, ToolStatus
 from turnkeep._model.usage import Usage
 from turnkeep._model.values import loads
 from turnkeep._model.words_of_reply import answer_in
-from turnkeep._operations.run_notes import Began, CallMoved, Ended, ReplyBegan, ReplyEnded, Summarised
+from turnkeep._operations.run_notes import CallMoved, Ended, ReplyBegan, ReplyEnded, Summarised
 
 
 def event_of(
-    tree: Tree, note: Began | ReplyBegan | ReplyEnded | CallMoved | Summarised, cursor: str
+    tree: Tree, note: ReplyBegan | ReplyEnded | CallMoved | Summarised, cursor: str
 ) -> events.Event | None:
     """None if a repair has taken what it points at."""
-    if isinstance(note, Began):
-        return events.RunStarted(cursor)
     if not tree.holds(note.number):
         return None
     message = tree.message(note.number)
@@ -38,6 +39,16 @@ def event_of(
     if note.to == "started":
         return events.ToolStarted(cursor, message.id, _call_as(part, "running"))
     return events.ToolFinished(cursor, message.id, part.call, result_of(part.state).text)
+
+
+def joining(tree: Tree, own: Collection[int], is_over: bool, is_newcomer: bool) -> Joining:
+    """`own` are the numbers of the run's replies so far."""
+    numbers = itertools.takewhile(lambda one: not opens_answer(tree.peek(one)), tree.history.numbers_back())
+    answer = {number for number in numbers if is_reply(tree.peek(number))}
+    # The events of a run that is over would show calls as held that have been decided since.
+    told = set() if is_over and is_newcomer else answer.intersection(own)
+    passed = frozenset(tree.peek(number).id for number in own if number not in told and tree.holds(number))
+    return Joining(tuple(map(tree.message, sorted(answer - told))), passed, is_newcomer)
 
 
 def _untouched(part: ToolPart) -> ToolPart:

@@ -97,17 +97,18 @@ def end_if_dead(change: Change) -> None:
         end(change, DIED)
 
 
+def ask_to_stop(change: Change) -> int | None:
+    """Returns what `see_stopped` needs, if a run is live."""
+    end_if_dead(change)
+    if change.run.holder is None:
+        return None
+    change.run = replace(change.run, stopping=True)
+    return change.run.first
+
+
 def stop(engine: Engine) -> bool:
     """Returns whether a run was live. It has ended by then."""
-
-    def ask(change: Change) -> int | None:
-        end_if_dead(change)
-        if change.run.holder is None:
-            return None
-        change.run = replace(change.run, stopping=True)
-        return change.run.first
-
-    if (first := engine.write(ask)) is not None:
+    if (first := engine.write(ask_to_stop)) is not None:
         logger().info("session %r: its run is asked to stop", engine.id)
         see_stopped(engine, first)
     return first is not None

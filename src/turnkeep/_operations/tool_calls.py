@@ -33,14 +33,23 @@ def ask_approval(change: Change, call_id: str) -> Message:
 def approve(change: Change, call_id: str, arguments: object, by: str | None) -> Message:
     if (edited := freeze(arguments)) is not None and type(edited) is not FrozenDict:
         raise InvalidInput(f"input takes all of the call's arguments by name, not {describe(edited)}")
-    number, index, part = _locate(change, call_id)
-    return _put(change, number, index, calls.approve(part, edited, _name(by)))
+    return approve_at(change, *_locate(change, call_id)[:2], edited, _name(by))
+
+
+def approve_at(
+    change: Change, number: int, index: int, arguments: FrozenDict | None, by: str | None
+) -> Message:
+    part = calls.call_at(change.get(number), index)
+    return _put(change, number, index, calls.approve(part, arguments, by))
 
 
 def deny(change: Change, call_id: str, reason: str | None, by: str | None) -> Message:
-    number, index, part = _locate(change, call_id)
-    denial = calls.denial(part, reason)
-    _put(change, number, index, calls.denied_by(part, _name(by)))
+    return deny_at(change, *_locate(change, call_id)[:2], reason, _name(by))
+
+
+def deny_at(change: Change, number: int, index: int, reason: str | None, by: str | None) -> Message:
+    denial = calls.denial(part := calls.call_at(change.get(number), index), reason)
+    _put(change, number, index, calls.denied_by(part, by))
     return change.answer_at(number, index, denial)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, assert_never
 
-from turnkeep._model.messages import Message
+from turnkeep._model.messages import Message, is_cited
+from turnkeep._model.origin import Source
 from turnkeep._model.parts import (
     CompactionPart,
     FilePart,
@@ -20,6 +21,7 @@ from turnkeep._viewer.blocks import Attachment, Block, Code, Fold, Notice, Prose
 from turnkeep._viewer.calls import call_block, json_block, provider_block, result_block
 from turnkeep._viewer.display import duration, is_web_address, one_line
 from turnkeep._viewer.files import file_block
+from turnkeep._wire.sources import sources_of
 
 # Marks that programs leave for themselves, and that say nothing to a reader.
 _BOOKKEEPING = frozenset({"step-start", "snapshot", "cachePoint"})
@@ -31,21 +33,19 @@ _STOPS = {
 
 def message_blocks(message: Message, latest: bool = False) -> list[Block]:
     blocks: list[Block] = []
-    sources: dict[str, Block] = {}
     was_cited = False
     for part in message.parts:
-        block, citations = _block(part, latest), _citations(part)
+        block = _block(part, latest)
         # Claude breaks a sentence into parts wherever a citation starts or ends.
-        splits = isinstance(part, TextPart) and part.wire is not None and "citations" in part.wire.keys
-        cited = splits and bool(citations)
+        cited = isinstance(part, TextPart) and is_cited(part)
         if isinstance(block, Prose) and (cited or was_cited) and blocks and isinstance(blocks[-1], Prose):
             blocks[-1] = Prose(blocks[-1].text + block.text)
         elif block is not None:
             blocks.append(block)
         was_cited = cited
-        sources.update(_sources(citations))
     blocks = [block for block in blocks if not isinstance(block, Prose) or block.text.strip()]
-    return [*blocks, *sources.values(), *_ending(message)] or [Notice("This message is empty.")]
+    sources = map(_source_block, sources_of(message))
+    return [*blocks, *sources, *_ending(message)] or [Notice("This message is empty.")]
 
 
 def _block(part: Part, latest: bool) -> Block | None:
@@ -87,21 +87,13 @@ def _unknown(part: UnknownPart) -> Fold:
     return Fold("other", one_line(part.kind), one_line(str(gist or "")), [json_block(keys)])
 
 
-def _citations(part: Part) -> list[dict[str, Any]]:
-    if not isinstance(part, TextPart) or part.wire is None:
-        return []
-    found = part.wire.keys.get("citations") or part.wire.keys.get("annotations")
-    return [one for one in found if isinstance(one, dict)] if isinstance(found, list) else []
-
-
-def _sources(citations: list[dict[str, Any]]) -> Iterator[tuple[str, Block]]:
-    for citation in citations:
-        url = str(citation.get("url") or "")
-        name = str(citation.get("title") or citation.get("document_title") or citation.get("filename") or url)
-        if is_web_address(url):
-            yield url, Attachment(name, "cited", "link", url)
-        elif name:
-            yield name, Attachment(name, "cited")
+def _source_block(source: Source) -> Block:
+    name = source.title or source.url
+    return (
+        Attachment(name, "cited", "link", source.url)
+        if is_web_address(source.url)
+        else Attachment(name, "cited")
+    )
 
 
 def _ending(message: Message) -> Iterator[Notice]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
+from turnkeep._model.origin import Source
 from turnkeep._model.parts import CacheTokens, Tokens
 from turnkeep._model.values import freeze, to_text
 
@@ -35,6 +36,8 @@ class Ending(NamedTuple):
     hour_writes: int = 0
     # A second word for how it ended, such as that of the provider behind a gateway. The worse one counts.
     other_stop: str = ""
+    # What it cites beside its content, which no request takes back.
+    sources: tuple[Source, ...] = ()
 
 
 class StopReasons(NamedTuple):

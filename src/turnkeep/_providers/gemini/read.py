@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from turnkeep._model import inline
 from turnkeep._model.calls import new_call
+from turnkeep._model.origin import Source
 from turnkeep._model.parts import (
     Content,
     FilePart,
@@ -48,10 +49,11 @@ QUALIFIERS = frozenset(
 PART = QUALIFIERS | {"text", "inlineData", "fileData", "functionCall", "functionResponse"}
 PART |= {"executableCode", "codeExecutionResult", "toolCall", "toolResponse"}
 RESPONSE = frozenset({"candidates", "usageMetadata", "modelVersion", "promptFeedback"})
-CANDIDATE = frozenset({"content", "finishReason", "finishMessage", "index"})
+CANDIDATE = frozenset({"content", "finishReason", "finishMessage", "index", "groundingMetadata"})
 
 _CONTENT = frozenset({"role", "parts"})
 BLOB = frozenset({"mimeType", "data", "fileUri", "displayName"})
+_GROUNDING = frozenset({"groundingChunks"})
 _FEEDBACK = frozenset({"blockReason", "blockReasonMessage"})
 _COUNTS = ("promptTokenCount", "toolUsePromptTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
 _USAGE = frozenset({*_COUNTS, "cachedContentTokenCount", "totalTokenCount"})
@@ -219,4 +221,18 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
         cut=not (candidates or blocked),
         refused=bool(blocked),
         detail=text_at(candidate, "finishMessage") or text_at(feedback, "blockReasonMessage"),
+        sources=tuple(_sources(grounding_of(candidate))),
     )
+
+
+def grounding_of(candidate: Json) -> list[object]:
+    grounding = respell(object_at(candidate, "groundingMetadata"), _GROUNDING)
+    return list(as_list(grounding.get("groundingChunks"), '"groundingChunks"'))
+
+
+def _sources(grounding: list[object]) -> Iterator[Source]:
+    """Each chunk has its source under the name of its kind, such as "web" or "maps"."""
+    for chunk in grounding:
+        for source in as_object(chunk, "a grounding chunk").values():
+            if isinstance(source, dict) and (source.get("uri") or source.get("title")):
+                yield Source(text_at(source, "uri"), text_at(source, "title"))

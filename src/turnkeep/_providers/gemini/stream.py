@@ -1,6 +1,6 @@
 """Gemini's stream chunks, into the response that they add up to."""
 
-from turnkeep._providers.gemini.read import CANDIDATE, RESPONSE, SIGNATURE, parts_of
+from turnkeep._providers.gemini.read import CANDIDATE, RESPONSE, SIGNATURE, grounding_of, parts_of
 from turnkeep._providers.gemini.stream_arguments import CALL, Arguments
 from turnkeep._wire.accumulator import Accumulator, Pieces
 from turnkeep._wire.fields import Json, as_list, as_object, object_at, respell, text_at, without_nulls
@@ -11,6 +11,7 @@ class GeminiStream(Accumulator):
         super().__init__()
         self._parts: list[Pieces] = []
         self._envelope: Json = {}
+        self._grounding: list[object] = []
         self._stop = self._detail = ""
         self._signed_at_start = False
         # The part of a call whose arguments are still arriving.
@@ -31,6 +32,7 @@ class GeminiStream(Accumulator):
             if not candidate.get("index"):
                 for part in parts_of(object_at(candidate, "content")):
                     self._add(part)
+                self._grounding += grounding_of(candidate)
                 self._stop = text_at(candidate, "finishReason") or self._stop
                 self._detail = text_at(candidate, "finishMessage") or self._detail
         blocked = any(map(object_at(chunk, "promptFeedback").get, ("blockReason", "block_reason")))
@@ -85,4 +87,5 @@ class GeminiStream(Accumulator):
     def response(self) -> Json:
         content = {"parts": [part.whole() for part in self._parts]}
         candidate = {"content": content, "finishReason": self._stop, "finishMessage": self._detail}
-        return self._envelope | {"candidates": [candidate]}
+        grounding = {"groundingMetadata": {"groundingChunks": self._grounding}} if self._grounding else {}
+        return self._envelope | {"candidates": [candidate | grounding]}
