@@ -1,6 +1,8 @@
 """Runs Turnkeep from a clone, with nothing but Python. It installs what it needs into .venv.
 
 python3 dev.py demo [FILE]    store a history, reopen it in another process, and print a valid request
+python3 dev.py web [ARGS]     build the example chat, and serve it; it needs npm
+python3 dev.py page           build the example chat's page alone, as its tests need it
 python3 dev.py test [ARGS]    run the tests but for the slow ones, or run pytest with ARGS
 python3 dev.py slow           run the slow tests
 python3 dev.py lint           run ruff, mypy and the layer check
@@ -10,8 +12,10 @@ python3 dev.py docs           write docs/rules.md from the providers' rules
 python3 dev.py lock           choose new versions for requirements.lock
 """
 
+import contextlib
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +25,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PROJECT, LOCK = ROOT / "pyproject.toml", ROOT / "requirements.lock"
+PAGE = ROOT / "examples" / "web" / "page"
 IN_PARALLEL = ("--numprocesses=auto", "--dist=loadfile")
 
 
@@ -57,6 +62,21 @@ def demo(file=ROOT / "examples" / "broken-history.json"):
         run(*turnkeep, "export", session, "--to", "anthropic")
 
 
+def page():
+    """Builds the example chat's page."""
+    if (npm := shutil.which("npm")) is None:
+        sys.exit("the example's page is built with npm; install Node.js, and try again")
+    if not (PAGE / "node_modules" / ".package-lock.json").exists():
+        run(npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", cwd=PAGE)
+    run(npm, "run", "--silent", "build", cwd=PAGE)
+
+
+def web(*arguments):
+    page()
+    with contextlib.suppress(KeyboardInterrupt):
+        run(everything() / "python", "-m", "examples.web", *arguments, cwd=ROOT)
+
+
 def test(*arguments):
     run(everything() / "python", "-m", "pytest", *(arguments or (*IN_PARALLEL, "-m", "not slow")), cwd=ROOT)
 
@@ -75,7 +95,8 @@ def replay(folder):
 
 
 def bench(*arguments):
-    peers = tomllib.loads(PROJECT.read_text())["dependency-groups"]["bench"]
+    groups = tomllib.loads(PROJECT.read_text())["dependency-groups"]
+    peers = [*groups["bench"], *groups["web"]]
     programs = environment(".venv-bench", *peers, "--editable", f"{ROOT}[postgres]")
     run(programs / "python", "-m", "benchmarks", *arguments, cwd=ROOT)
 
@@ -85,7 +106,7 @@ def docs():
 
 
 def lock():
-    groups = ("--all-extras", "--group", "test", "--group", "lint")
+    groups = ("--all-extras", "--group", "test", "--group", "lint", "--group", "web")
     plain = ("--universal", "--python-version", "3.11", "--no-header", "--no-annotate", "--quiet")
     uv = environment(".venv", "uv") / "uv"
     run(
@@ -94,7 +115,7 @@ def lock():
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, slow, lint, replay, bench, docs, lock)}
+    tasks = {task.__name__: task for task in (demo, web, page, test, slow, lint, replay, bench, docs, lock)}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

@@ -32,12 +32,8 @@ class Bench:
         if name != POSTGRES:
             (self.folder / unique).mkdir()
             return str(self.folder / unique)
-        import psycopg
-
         assert self.cluster is not None
-        with psycopg.connect(self.cluster.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {unique}")
-        return str(self.cluster.url(unique))
+        return str(self.cluster.new_database(unique))
 
 
 def target_at(name: str, place: str) -> str:

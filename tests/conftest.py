@@ -111,3 +111,17 @@ def target(request, tmp_path):
 def store(request, tmp_path):
     with turnkeep.open(target_of(request.param, request, tmp_path), sync=False) as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    from tests.viewer.test_showcase import QUIET, find_chromium
+
+    if (chromium := find_chromium()) is None:
+        pytest.skip("NOTHING IS TESTED IN A BROWSER: put chromium on the PATH")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield launched
+        launched.close()

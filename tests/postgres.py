@@ -54,6 +54,11 @@ class Cluster:
     def url(self, database="postgres", port=5432, user="turnkeep"):
         return f"postgresql://{user}@/{database}?host={quote(str(self.folder))}&port={port}"
 
+    def new_database(self, name):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
     def start(self):
         settings = ["listen_addresses=''", "port=5432", f"unix_socket_directories={self.folder}"]
         options = " ".join(f"-c {setting}" for setting in [*settings, *self.settings])

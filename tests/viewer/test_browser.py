@@ -5,27 +5,17 @@ import itertools
 import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import turnkeep
 from tests.viewer.test_page import PIXEL, SAMPLES, everywhere, opencode, saying, tool
-from tests.viewer.test_showcase import QUIET, Agent, find_chromium, showcase
+from tests.viewer.test_showcase import Agent, showcase
 from turnkeep._viewer import render_html
 
 pytestmark = pytest.mark.slow
 
 PHONE = {"width": 320, "height": 640}
 FITS = "document.documentElement.scrollWidth <= innerWidth"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := find_chromium()) is None:
-        pytest.skip("THE VIEWER IS NOT TESTED IN A BROWSER: put chromium on the PATH")
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield launched
-        launched.close()
 
 
 @pytest.fixture(scope="module")
