@@ -15,6 +15,7 @@ if sys.platform != "linux":
 from benchmarks import machine, report
 from benchmarks.bench import Bench
 from benchmarks.measures import (
+    chat_load,
     conversion,
     followers,
     importing,
@@ -41,10 +42,11 @@ MEASURES = {
     "writers": writers.writers,
     "loop": loop.loop,
     "followers": followers.followers,
+    "chat": chat_load.chat_load,
     "long-run": long_run.long_run,
 }
 _WITHOUT_POSTGRES = {"scaling", "convert", "import", "long-run"}
-_WITHOUT_PEERS = {"scaling", "list", "writers", "loop", "followers", "long-run"}
+_WITHOUT_PEERS = {"scaling", "list", "writers", "loop", "followers", "chat", "long-run"}
 _PEER_MODULES = ("agents", "langgraph", "pydantic_ai_harness", "litellm")
 
 
@@ -79,6 +81,14 @@ def _options() -> argparse.Namespace:
     add("--sessions", nargs=2, type=_count(100), default=[1000, 100_000], metavar="N", help="for list")
     add("--long-run", type=_count(100, 100), default=10_000, metavar="N", help="rounds in long-run")
     add(
+        "--chats",
+        nargs="+",
+        type=_count(2),
+        default=[20, 100, 200, 300],
+        metavar="N",
+        help="at once, in chat",
+    )
+    add(
         "--samples", type=_count(1), metavar="N", help="for each median, in place of the measure's own number"
     )
     add("--no-postgres", action="store_true", help="leave PostgreSQL out")
@@ -89,8 +99,10 @@ def _options() -> argparse.Namespace:
         parser.error(f"there is no measure {unknown[0]!r}; there are: {', '.join(MEASURES)}")
     if chosen - _WITHOUT_PEERS and (missing := [name for name in _PEER_MODULES if not find_spec(name)]):
         parser.error(f"cannot import {', '.join(missing)}; install the dependency group `bench`")
-    if chosen == {"writers"} and options.no_postgres:
-        parser.error("writers measures PostgreSQL alone, so it cannot go with --no-postgres")
+    if chosen <= {"writers", "chat"} and options.no_postgres:
+        parser.error("writers and chat measure PostgreSQL alone, so they cannot go with --no-postgres")
+    if "chat" in chosen and not options.no_postgres and not all(map(find_spec, ("fastapi", "uvloop"))):
+        parser.error("chat serves the example; install the dependency group `web`")
     options.postgres = bool(chosen - _WITHOUT_POSTGRES) and not options.no_postgres
     if options.postgres and not (find_binaries() and find_spec("psycopg")):
         parser.error("install PostgreSQL's initdb and turnkeep[postgres], or pass --no-postgres")
@@ -109,6 +121,7 @@ def main() -> None:
             sorted(set(options.web_sizes)),
             sessions,
             options.long_run,
+            sorted(set(options.chats)),
             options.samples,
             folder,
             cluster,

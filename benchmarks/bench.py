@@ -19,6 +19,7 @@ class Bench:
     web_sizes: list[int]
     sessions: list[int]
     long_run: int
+    chats: list[int]
     samples: int | None
     folder: Path
     cluster: Cluster | None
