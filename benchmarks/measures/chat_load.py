@@ -31,7 +31,9 @@ async def _model(**request: object) -> AsyncIterator[dict[str, Any]]:
 
     first = time.monotonic() + _THINK_SECONDS
     for number in range(_PIECES):
-        await asyncio.sleep((due := first + number / _PIECES_A_SECOND) - time.monotonic())
+        # As from a socket, the pieces that are overdue come at once.
+        if (wait := (due := first + number / _PIECES_A_SECOND) - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
         yield chunk({"content": f"<{number}@{due:.4f}>"})
     yield chunk({}, "stop")
 
@@ -197,12 +199,12 @@ def chat_load(bench: Bench) -> Iterator[Section]:
                 targets.append(Target(what, statistics.median(found) * 1000, at_most=most))
     method = (
         "The example chat has two workers on PostgreSQL, which share the machine with the database and the "
-        f"clients. A scripted model thinks for {_THINK_SECONDS:g} seconds, and then gives {_PIECES} pieces at "
-        f"{_PIECES_A_SECOND} a second. Each chat takes {_TURNS} turns with no pause, and the chats' starts are "
-        "spread over one reply. Each reply has a follower on the other worker. The delays are medians and "
-        "99th percentiles, over the time in which all the chats are under way. That of the first token runs "
-        "from before the post, less the model's thinking, so it holds the opening of the session, `accept` "
-        "and the start of the run. The others run from when a piece was due until a client has it. A reply is "
-        "whole if the sender, the follower and the store have each piece once and in order."
+        f"clients. A scripted model thinks for {_THINK_SECONDS:g} seconds, and then gives {_PIECES} pieces "
+        f"at {_PIECES_A_SECOND} a second. Each chat takes {_TURNS} turns with no pause, and the chats' "
+        "starts are spread over one reply. Each reply has a follower on the other worker. The delays are "
+        "medians and 99th percentiles, over the time in which all the chats are under way. That of the first "
+        "token runs from before the post, less the model's thinking, so it holds HTTP, the opening of the "
+        "session, `accept` and the start of the run. The others run from when a piece was due until a client "
+        "has it. A reply is whole if the sender, the follower and the store have each piece once, in order."
     )
     yield Section("A chat under load", method, rows, targets)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 from collections.abc import AsyncIterator
@@ -36,6 +37,9 @@ def create_app(target: str, model: Model, shop: Shop) -> FastAPI:
         async with turnkeep.open_async(target) as store:
             agent = Agent(model, shop)
             sweeper = asyncio.create_task(take_up_orphans(store, agent))
+            # Or each full collection would go through FastAPI and the SDKs, while every stream waits.
+            gc.freeze()
+            gc.set_threshold(20_000)
             yield {"store": store, "agent": agent}
             sweeper.cancel()
             if runs := [task for task in asyncio.all_tasks() if task.get_name() == "turnkeep-run"]:

@@ -270,7 +270,7 @@ class Lease:
     def _keep(self) -> None:
         pause = self._seconds / _BEATS_PER_LEASE
         beat = time.monotonic() + pause
-        with self.engine.lifetime.watcher.watching(self.engine.id, Watch(self._woken.set, eager=False)):
+        with self.engine.lifetime.watcher.watching(self.engine.id, Watch(self._woken.set, follows=False)):
             while self._is_needed:
                 self._woken.wait(beat - time.monotonic())
                 self._woken.clear()
@@ -285,8 +285,9 @@ class Lease:
                 self.fail(SystemExit())
             if beats:
                 self.engine.write(self._beat)
-            if not self.over.done():
-                self.check()
+            with self.engine.as_last_read() if beats else contextlib.nullcontext():
+                if not self.over.done():
+                    self.check()
         except RunOver:
             self.stop()
         except StoreUnavailable as error:

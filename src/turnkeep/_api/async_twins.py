@@ -27,7 +27,7 @@ from turnkeep._model.messages import Message
 from turnkeep._model.parts import ToolCall
 from turnkeep._model.size import TokenCounter
 from turnkeep._model.usage import Usage
-from turnkeep._operations import compact, follow
+from turnkeep._operations import compact, follow, follow_live
 from turnkeep._operations.list_sessions import SessionInfo
 from turnkeep._providers.registry import Format
 from turnkeep._render.request import Request
@@ -109,7 +109,7 @@ class AsyncSession:
 
     def follow(self, after: str | None = None) -> AsyncGenerator[Event, None]:
         """Yields a run's events for `async for`, as `Session.follow` does. Waiting takes no thread."""
-        return follow.follow_async(follow.follower(engine_of(self._sync), after), self._run)
+        return follow_live.follow_async(follow.follower(engine_of(self._sync), after), self._run)
 
     stop = _threaded(Session.stop)
     recent_messages = _threaded(Session.recent_messages)

@@ -29,6 +29,7 @@ from turnkeep._operations import (
     compact,
     configure,
     follow,
+    follow_live,
     fork,
     prune,
     read_recent,
@@ -386,7 +387,7 @@ class Session:
 
         The run may be in any process. It ends when that run has, and closing it stops nothing.
         """
-        return follow.follow(follow.follower(self._engine, after))
+        return follow_live.follow(follow.follower(self._engine, after))
 
     # Moving through history
 

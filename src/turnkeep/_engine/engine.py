@@ -1,11 +1,13 @@
 """The one way that a session is read or changed: lock, catch up, apply, commit."""
 
+import contextlib
+import functools
 import os
 import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from turnkeep._engine.change import Change
@@ -44,7 +46,7 @@ class Engine:
         self.tolerance = tolerance
         self.lock = self._new_lock()
         self._tree: Tree | None = None
-        self._created = 0
+        self._created, self._is_trusted = 0, False
         _engines.add(self)
 
     def _new_lock(self) -> Turns:
@@ -53,7 +55,7 @@ class Engine:
     def forked(self) -> None:
         """In a forked child, a thread that was in the middle of a call is gone, and never lets go."""
         if not self.lock.is_free():
-            self.lock, self._tree = self._new_lock(), None
+            self.lock, self._tree, self._is_trusted = self._new_lock(), None, False
             self.log.forked()
 
     def not_found(self) -> NotFound:
@@ -63,6 +65,9 @@ class Engine:
 
     def read(self, look: Callable[[Tree], T]) -> T:
         with self.lock:
+            if self._is_trusted and self._tree is not None:
+                with contextlib.suppress(Doubt, Moved, Damaged):
+                    return look(self._tree)
             try:
                 return self._with_tree(look)
             except (Moved, Damaged):
@@ -76,31 +81,46 @@ class Engine:
         except NotFound:
             return False
 
-    def write(self, draw_up: Callable[[Change], T]) -> T:
-        def prepare(tree: Tree) -> tuple[T, Commit | None]:
-            result = draw_up(change := Change(tree))
-            return result, Commit(change) if change else None
-
+    @contextlib.contextmanager
+    def as_last_read(self) -> Iterator[None]:
+        """Reads in here do not ask the store for news, so it is for those that follow one at once."""
         with self.lock:
-            self.lifetime.expect_open()
-            # Usually no one else has written, and the commit's own check of the version proves it.
-            if (tree := self._tree) is not None and not tree.streaming:
-                try:
-                    result, commit = prepare(tree)
-                except TurnkeepError as error:
-                    if isinstance(error, StoreUnavailable) and not isinstance(error, Moved):
-                        raise
-                else:
-                    if commit and self._apply(commit, self.log.commit(tree.cursor, commit.batch)):
-                        return result
+            self._is_trusted = True
+            try:
+                yield
+            finally:
+                self._is_trusted = False
+
+    def draft(self, draw_up: Callable[[Change], T]) -> tuple[T, Commit] | None:
+        """A commit on what the handle last saw, for a caller who holds the lock. None if it must look first.
+
+        Usually no one else has written, and the commit's own check of the version proves it.
+        """
+        self.lifetime.expect_open()
+        if (tree := self._tree) is None or not all(_is_arriving(tree, one) for one in tree.streaming):
+            return None
+        try:
+            result, commit = _prepare(draw_up, tree)
+        except TurnkeepError as error:
+            if isinstance(error, StoreUnavailable) and not isinstance(error, Moved):
+                raise
+            return None
+        return None if commit is None else (result, commit)
+
+    def write(self, draw_up: Callable[[Change], T]) -> T:
+        with self.lock:
+            if draft := self.draft(draw_up):
+                result, first = draft
+                if self.adopt(first, self.log.commit(first.tree.cursor, first.batch)):
+                    return result
             for _ in range(3):
                 # SQL commits only when the lock is let go, so the tree must wait until then.
                 with self.log.exclusive():
-                    result, commit = self._with_tree(prepare)
+                    result, commit = self._with_tree(functools.partial(_prepare, draw_up))
                     if commit is None:
                         return result
                     cursor = self.log.commit(commit.tree.cursor, commit.batch)
-                if self._apply(commit, cursor):
+                if self.adopt(commit, cursor):
                     return result
             raise Moved(self.log)
 
@@ -112,7 +132,7 @@ class Engine:
             change.configure(created=time.time_ns() // 1000, owner=self.scope)
             draw_up(change)
             commit = Commit(change)
-            return self._apply(commit, self.log.commit(None, commit.batch))
+            return self.adopt(commit, self.log.commit(None, commit.batch))
 
     def would_change(self, draw_up: Callable[[Change], object]) -> bool:
         """Asking takes no right to write."""
@@ -133,7 +153,8 @@ class Engine:
         with self.lock, self.log.exclusive():
             self.log.scrub(clean, self._with_tree(digests))
 
-    def _apply(self, commit: Commit, cursor: Cursor | None) -> bool:
+    def adopt(self, commit: Commit, cursor: Cursor | None) -> bool:
+        """Has the handle's copy follow a commit, if the store has made it."""
         if cursor is None:
             return False
         # If an interrupt lands in here, the half-changed tree is gone and the next call reads afresh.
@@ -141,7 +162,9 @@ class Engine:
         commit.apply(cursor)
         self._created = tree.header.created
         self._tree = tree if self.scope in (None, tree.header.owner) else None
-        self.lifetime.watcher.committed(self.id, tree.at, tree.run)
+        # A follower in this process has a reply's text before it is stored.
+        if not commit.batch.only_appends:
+            self.lifetime.watcher.committed(self.id, tree.at, tree.run)
         return True
 
     def _with_tree(self, look: Callable[[Tree], T]) -> T:
@@ -155,9 +178,8 @@ class Engine:
         if (tree := self._catch_up(None if doubting else self._tree, doubting)) is None:
             raise self.not_found()
         for number in tree.streaming:
-            info, in_run = tree.peek(number).info, tree.run.streaming and tree.run.reply == number
-            recorder = None if info.error else info.origin.recorder
-            if recorder and not (tree.run.is_live if in_run else is_alive(recorder)):
+            info = tree.peek(number).info
+            if info.origin.recorder and not (info.error or _is_arriving(tree, number)):
                 tree.show(number, lambda message: with_info(message, error=ABORTED))
         return tree
 
@@ -211,6 +233,19 @@ class Engine:
         # The id may have passed to a new session, which this handle never opened.
         ours = self.scope in (None, stored.header.owner) and self._created in (0, stored.header.created)
         return stored if ours else None
+
+
+def _prepare(draw_up: Callable[[Change], T], tree: Tree) -> tuple[T, Commit | None]:
+    result = draw_up(change := Change(tree))
+    return result, Commit(change) if change else None
+
+
+def _is_arriving(tree: Tree, number: int) -> bool:
+    """Whether whoever is streaming a reply is still there."""
+    info, run = tree.peek(number).info, tree.run
+    if info.error is not None or info.origin.recorder is None:
+        return False
+    return run.is_live if run.streaming and run.reply == number else is_alive(info.origin.recorder)
 
 
 def _take_outline(tree: Tree, stored: StoredHeader, changes: Changes, doubting: bool) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import weakref
 from typing import Protocol
 
+from turnkeep._engine.flusher import Flusher
 from turnkeep._engine.watcher import Watcher
 from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._stores.contract import Backend
@@ -19,7 +20,8 @@ class Borrower(Protocol):
 
 class Lifetime:
     def __init__(self, timeout: float, backend: Backend | None = None) -> None:
-        self.timeout, self.closed, self.watcher = timeout, False, Watcher(backend)
+        self.timeout, self.closed = timeout, False
+        self.watcher, self.flusher = Watcher(backend), Flusher(backend)
         # Unlike a WeakSet, it can be gone through while another thread adds to it.
         self._borrowers: weakref.WeakValueDictionary[int, Borrower] = weakref.WeakValueDictionary()
 

@@ -52,7 +52,10 @@ class RunState(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_live(self) -> bool:
-        return self.holder is not None and self.holder.is_alive()
+        return self.is_live_if(may_exist)
+
+    def is_live_if(self, exists: Callable[[str, int], bool]) -> bool:
+        return self.holder is not None and self.holder.is_alive(exists)
 
     @property
     def has_died(self) -> bool:

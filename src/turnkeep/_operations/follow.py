@@ -1,20 +1,18 @@
 """A run's events, made from its notes and the record. The run's own listener gets them the same way."""
 
-import contextlib
 import re
-import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
 import turnkeep.events as events
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.run_state import RunState
+from turnkeep._engine.tail import Tail
 from turnkeep._engine.tree import Tree
-from turnkeep._engine.watcher import Watch
 from turnkeep._errors import InvalidInput, NotFound
 from turnkeep._model.answer import Joining
-from turnkeep._model.messages import spending
+from turnkeep._model.messages import Message, spending
 from turnkeep._model.usage import Spent, usage_of
 from turnkeep._model.values import expect_text
 from turnkeep._model.words_of_reply import said_in
@@ -58,6 +56,16 @@ class Cursor(NamedTuple):
         return Cursor(found[1], *map(int, found.groups()[1:]))
 
 
+class OpenReply(NamedTuple):
+    """The reply that is streaming, as the session was last read."""
+
+    id: str
+    redactions: int
+    # Of its text and of its reasoning.
+    lengths: dict[str, int]
+    tail: Tail
+
+
 class Follower:
     """It reads the store in `news` alone, and never waits. With no cursor it takes the latest run."""
 
@@ -71,6 +79,7 @@ class Follower:
         self._open: tuple[int, str] | None = None
         self._spent: list[Spent] = []
         self._joining = Joining()
+        self.reply: OpenReply | None = None
 
     @property
     def is_in_reply(self) -> bool:
@@ -80,6 +89,17 @@ class Follower:
         """All that has happened since it was last asked."""
         if not self.ended:
             self._read_notes()
+        yield from self._events()
+
+    def all_news(self) -> list[Event]:
+        """The same at once, for which the store need be asked only once."""
+        if not self.ended:
+            self._read_notes()
+        with self.engine.as_last_read():
+            return list(self._events())
+
+    def _events(self) -> Generator[Event, None, None]:
+        self.reply = None
         while self._unpassed and not self.ended:
             yield from self._pass(self._unpassed.popleft())
         if not self.ended:
@@ -151,14 +171,22 @@ class Follower:
         return None if note is None else event_of(tree, note, str(at))
 
     def _growth(self) -> Generator[Event, None, None]:
-        if self._open is not None:
-            number = self._open[0]
-            reply = self.engine.read(lambda tree: tree.peek(number))
-            parts, given = reply.info.origin.response.streamed or reply.parts, dict.fromkeys(_DELTAS, 0)
-            for part in parts:
-                if part.type in _DELTAS:
-                    yield from self.delta(part.type, given[part.type], text := said_in([part], part.type))
-                    given[part.type] += len(text)
+        if self._open is None:
+            return
+        number, given = self._open[0], dict.fromkeys(_DELTAS, 0)
+
+        def read(tree: Tree) -> tuple[Message, OpenReply | None]:
+            reply, run = tree.peek(number), tree.run
+            is_open = run.streaming and run.reply == number and run.events == self._next
+            return reply, OpenReply(
+                reply.id, tree.header.redactions, given, Tail(tree, number)
+            ) if is_open else None
+
+        reply, self.reply = self.engine.read(read)
+        for part in reply.info.origin.response.streamed or reply.parts:
+            if part.type in _DELTAS:
+                yield from self.delta(part.type, given[part.type], text := said_in([part], part.type))
+                given[part.type] += len(text)
 
     def delta(self, kind: str, start: int, text: str) -> list[Event]:
         """Of a piece of the open reply, which begins `start` characters into its text or its reasoning."""
@@ -173,37 +201,3 @@ class Follower:
 
 def follower(engine: Engine, after: str | None) -> Follower:
     return Follower(engine, None if after is None else Cursor.parse(after))
-
-
-def follow(follower: Follower) -> Generator[Event, None, None]:
-    engine, woken = follower.engine, threading.Event()
-    with engine.lifetime.watcher.watching(engine.id, Watch(woken.set, eager=True)):
-        while True:
-            yield from follower.news()
-            if follower.ended:
-                return
-            woken.wait()
-            woken.clear()
-
-
-async def follow_async(
-    follower: Follower, in_thread: Callable[[Callable[[], list[Event]]], Awaitable[list[Event]]]
-) -> AsyncGenerator[Event, None]:
-    """While it waits it takes no thread."""
-    import asyncio
-
-    engine, woken, loop = follower.engine, asyncio.Event(), asyncio.get_running_loop()
-
-    def wake() -> None:
-        if not woken.is_set():
-            with contextlib.suppress(RuntimeError):
-                loop.call_soon_threadsafe(woken.set)
-
-    with engine.lifetime.watcher.watching(engine.id, Watch(wake, eager=True)):
-        while True:
-            for event in await in_thread(lambda: list(follower.news())):
-                yield event
-            if follower.ended:
-                return
-            await woken.wait()
-            woken.clear()

@@ -4,16 +4,17 @@ import contextlib
 import itertools
 import threading
 import time
-from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
+from turnkeep._engine.flusher import Flush
 from turnkeep._engine.liveness import BEAT_SECONDS, this_recorder
 from turnkeep._engine.progress import FLUSH_SECONDS, Progress
-from turnkeep._errors import InvalidInput, Redacted, TurnkeepError
+from turnkeep._errors import InvalidInput, Redacted
 from turnkeep._ingest.reply import name_calls
 from turnkeep._ingest.stream import StreamedReply, begun_by
 from turnkeep._model.history import History
@@ -36,7 +37,7 @@ from turnkeep._wire.fields import as_object
 
 
 class Recording:
-    """The first event stores an empty reply. A thread then appends what is new, even in a stall.
+    """The first event stores an empty reply. The store's flusher then appends what is new, even in a stall.
 
     Any thread may `end` it. `token` is that of the run that it belongs to, if any, which must hold its lease.
     """
@@ -53,7 +54,7 @@ class Recording:
         self._engine, self._renderer, self._sent, self._metadata = engine, renderer, sent, metadata
         self._expected = None if format is None else provider_named(format)
         self._stream: StreamedReply | None = None
-        self._number = self._flushed = self._ignored = 0
+        self._number = self._flushed = self._stored_length = self._ignored = 0
         self._before = History(), Setup()
         self._shown: Shown | None = None
         self._token = token
@@ -62,7 +63,13 @@ class Recording:
         # For each kind, its latest slot and the index of that one's part.
         self._slots: dict[str, tuple[str, int]] = {}
         self._ended, self._feeding, self._storing = threading.Event(), threading.Lock(), threading.Lock()
-        self._thread = threading.Thread(target=self._keep_flushing, name="turnkeep-record", daemon=True)
+        # Held while a flush is under way. One that failed may yet have been stored, so it is kept as it was.
+        self._flushing, self._failed = threading.Lock(), list[Growth]()
+        # Someone may be waiting for a run's first words.
+        self._pause = FLUSH_SECONDS / 8 if token else FLUSH_SECONDS
+        self.due = self._beat = 0.0
+        # Each is called when there is more text, and must not block.
+        self.listeners: list[Callable[[], object]] = []
 
     @property
     def growth(self) -> list[Growth]:
@@ -72,7 +79,14 @@ class Recording:
         """Returns whether `begin` is due. It does no I/O itself."""
         found = as_object(event, "a stream event")
         with self._feeding:
-            return not self._ended.is_set() and self._feed(found)
+            is_first = not self._ended.is_set() and self._feed(found)
+        for listener in self.listeners.copy():
+            listener()
+        return is_first
+
+    def is_clean_at(self, redactions: int) -> bool:
+        """Whether no secret has been redacted since the model was asked."""
+        return self._shown is not None and self._shown.redactions == redactions
 
     def _feed(self, found: dict[str, Any]) -> bool:
         first = self._stream is None
@@ -100,19 +114,21 @@ class Recording:
         origin = Origin(self._stream.provider.name, recorder=this_recorder())
         reply = Message(Info("", "assistant", origin, model_id=self._stream.accumulator.model or None), ())
 
-        def store(change: Change) -> int:
+        def store(change: Change) -> tuple[int, str]:
             runs.expect_held(change.run, self._token)
             self._shown = shown_in(self._sent, change.tree) or self._look_back(change)
             marked = self._sent.mark(reply) if self._sent else reply
-            add_reply(change, with_metadata(marked, self._metadata), self._sent, None)
+            stored = add_reply(change, with_metadata(marked, self._metadata), self._sent, None)
             if self._token:
                 runs.begin_reply(change, change.last_number)
-            return change.last_number
+            return change.last_number, stored.id
 
-        with self._storing:
+        # Under the handle's lock, so that a follower on it who hears of the commit finds this recording.
+        with self._storing, self._engine.lock:
             if not self._ended.is_set():
-                self._number = self._engine.write(store)
-                self._thread.start()
+                self._number, reply_id = self._engine.write(store)
+                self._beat, self.due = time.monotonic(), time.monotonic() + self._pause
+                self._engine.lifetime.flusher.add(self._engine.id, reply_id, self)
 
     def _look_back(self, change: Change) -> Shown:
         """With no request to go by, the model is taken to have seen the session as it stands."""
@@ -123,36 +139,46 @@ class Recording:
     def _was_redacted(self, change: Change) -> bool:
         return self._shown is not None and self._shown.redactions != change.header.redactions
 
-    def _keep_flushing(self) -> None:
-        # Someone may be waiting for a run's first words.
-        beat, pause = time.monotonic(), FLUSH_SECONDS / 8 if self._token else FLUSH_SECONDS
-        while not self._ended.wait(pause):
-            fresh, pause = self.growth[self._flushed :], min(pause * 2, FLUSH_SECONDS)
-            # A run's lease is its sign of life.
-            if fresh or (not self._token and time.monotonic() - beat > BEAT_SECONDS):
-                # A store that is down is tried again next time, and `end` reports it if it stays down.
-                with contextlib.suppress(TurnkeepError):
-                    self._flush(fresh)
-                    self._flushed, beat = self._flushed + len(fresh), time.monotonic()
+    def next_flush(self) -> Flush | None:
+        now, self._pause = time.monotonic(), min(self._pause * 2, FLUSH_SECONDS)
+        self.due = now + self._pause
+        if not self._flushing.acquire(blocking=False):
+            return None
+        fresh = self._failed or self.growth[self._flushed :]
+        # A run's lease is its sign of life.
+        if not self._ended.is_set() and (fresh or (not self._token and now - self._beat > BEAT_SECONDS)):
+            return self._flush_of(fresh)
+        self._flushing.release()
+        return None
 
-    def _flush(self, fresh: list[Growth]) -> None:
+    def _flush_of(self, fresh: list[Growth]) -> Flush:
         slots, growth = self._slots.copy(), []
         for (slot, kind), pieces in itertools.groupby(fresh, lambda piece: piece[:2]):
             # Only the last part of its kind grows, so what is stored always reads on from what was.
             if kind not in slots or slots[kind][0] != slot:
                 slots[kind] = slot, max((index + 1 for _, index in slots.values()), default=0)
             growth.append((slots[kind][1], kind, "".join(piece.text for piece in pieces)))
+        before = self._stored_length
 
         def append(change: Change) -> None:
             runs.expect_held(change.run, self._token)
             # After a redaction the text is held back, until all of it can be checked for the secret.
-            if not self._was_redacted(change):
+            if self._was_redacted(change):
+                if self._number in change.tree.streaming:
+                    change.grow(self._number, Progress(this_recorder(), []))
+            # The answer to an earlier try may have been lost on its way.
+            elif not (growth and _length_of(change.peek(self._number)) > before):
                 change.grow(self._number, Progress(this_recorder(), growth))
-            elif self._number in change.tree.streaming:
-                change.grow(self._number, Progress(this_recorder(), []))
 
-        self._engine.write(append)
-        self._slots = slots
+        def done(is_stored: bool) -> None:
+            # A store that is down is tried again next time, and `end` reports it if it stays down.
+            self._failed = [] if is_stored else fresh
+            if is_stored:
+                self._slots, self._flushed, self._beat = slots, self._flushed + len(fresh), time.monotonic()
+                self._stored_length += sum(len(text) for _, _, text in growth)
+            self._flushing.release()
+
+        return Flush(self._engine, append, done)
 
     def end(self) -> None:
         with self._storing:
@@ -160,10 +186,10 @@ class Recording:
                 if self._ended.is_set():
                     return
                 self._ended.set()
-            if self._thread.is_alive():
-                self._thread.join()
-            if self._stream is not None and self._number:
-                self._store(self._stream.message(self._sent.target.modes if self._sent else frozenset()))
+            self._engine.lifetime.flusher.remove(self)
+            with self._flushing:
+                if self._stream is not None and self._number:
+                    self._store(self._stream.message(self._sent.target.modes if self._sent else frozenset()))
 
     def _store(self, reply: Message) -> None:
         reply = self._sent.mark(reply) if self._sent else self._renderer.mark(reply, *self._before)
@@ -200,6 +226,10 @@ class Recording:
     def expect_events(self) -> None:
         if self._stream is None and self._ignored:
             raise InvalidInput("the stream held no event of any known provider, so nothing was recorded")
+
+
+def _length_of(reply: Message) -> int:
+    return sum(len(part.text) for part in reply.parts if isinstance(part, TextPart | ReasoningPart))
 
 
 def _with_streamed(reply: Message, growth: list[Growth]) -> Message:

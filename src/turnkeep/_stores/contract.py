@@ -78,6 +78,12 @@ class Batch(NamedTuple):
     run: bytes = b""
     run_change: RunChange | None = None
 
+    @property
+    def only_appends(self) -> bool:
+        """Whether it is one chunk and no more."""
+        more = self.head or self.puts or self.moves or self.attachments or self.keys or self.spent
+        return len(self.chunks) == 1 and not (more or self.run_change)
+
 
 class Changes(NamedTuple):
     """What happened since a cursor, rows in order of number. If `whole`, it replaces all that was known."""
@@ -96,6 +102,14 @@ class Changes(NamedTuple):
     # How many keys there are, in a store that can lose some of them alone.
     keys: int | None = None
     run: bytes = b""
+
+
+class Appended(NamedTuple):
+    """`run` is None if it has not changed."""
+
+    cursor: Cursor
+    chunks: list[Chunk]
+    run: bytes | None
 
 
 class Entry(NamedTuple):
@@ -191,6 +205,9 @@ class Log(ABC):
 
 
 class Backend(ABC):
+    # Whether `append_all` is of any use. It and `appended` are for a store that is a round trip away.
+    appends_together = False
+
     @abstractmethod
     def log(self, session_id: str) -> Log: ...
 
@@ -210,6 +227,17 @@ class Backend(ABC):
     @abstractmethod
     def glance(self, session_ids: Sequence[str]) -> dict[str, tuple[int, bytes]]:
         """For each that exists, its entry's `at` and `run`. One thread asks for these very often."""
+
+    def append_all(self, batches: Sequence[tuple[Cursor, Batch]]) -> list[Cursor | None]:
+        """Commits batches of many sessions, each as `Log.commit` would, and waits for no lock.
+
+        It may pass over any of them, and takes only those that `only_appends`.
+        """
+        return [None] * len(batches)
+
+    def appended(self, cursors: Collection[Cursor]) -> dict[Cursor, Appended]:
+        """What has come since each cursor. It leaves out a session whose records or header have changed."""
+        return {}
 
     @abstractmethod
     def find(self, words: list[str], owner: str | None, limit: int) -> Iterator[tuple[str, Row]]:

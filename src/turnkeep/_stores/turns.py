@@ -1,5 +1,7 @@
 """Threads taking turns at something that may itself have to wait for a store."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Protocol
 
 from turnkeep._errors import TimedOut
@@ -34,7 +36,16 @@ class Turns:
             self._failure = [str(error)]
         self._lock.release()
 
+    @contextlib.contextmanager
+    def if_free(self) -> Iterator[bool]:
+        """Takes a turn if that needs no wait, and yields whether it did."""
+        is_taken = self._lock.acquire(False)
+        try:
+            yield is_taken
+        finally:
+            if is_taken:
+                self._lock.release()
+
     def is_free(self) -> bool:
-        if free := self._lock.acquire(False):
-            self._lock.release()
-        return free
+        with self.if_free() as is_free:
+            return is_free

@@ -2,17 +2,17 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import psycopg
 
-from turnkeep._model.values import dumps, loads, map_strings
-from turnkeep._stores.contract import Batch, Options
-from turnkeep._stores.postgres import schema
+from turnkeep._model.values import dumps, loads, map_strings, to_text
+from turnkeep._stores.contract import Appended, Batch, Cursor, Options
+from turnkeep._stores.postgres import chunks, schema
 from turnkeep._stores.postgres.connections import Connections
 from turnkeep._stores.sql.backend import SqlBackend
-from turnkeep._stores.sql.database import Run, column_text
+from turnkeep._stores.sql.database import Run, as_bytes, column_text
 
 # A tsvector holds a little under a megabyte. A message with more is a candidate in every search.
 _MAX_WORD_BYTES = 900_000
@@ -26,12 +26,14 @@ _PUT = """INSERT INTO turnkeep_messages (session, version, number, current, id, 
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # A worker that freezes or vanishes must not keep a session's row locked for good.
 _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'"
-_COMMIT_MESSAGE = f"SELECT turnkeep_commit_message({', '.join('?' * 15)})"
+_COMMIT = f"SELECT turnkeep_commit({', '.join('?' * 19)})"
 
 
 class PostgresBackend(SqlBackend):
+    appends_together = True
     migrations = schema.MIGRATIONS
     data_column = "convert_to(coalesce(exact, data::text), 'UTF8')"
+    text_column = "convert_to({}, 'UTF8')"
     for_update = "FOR UPDATE"
     put_message = _PUT.format(", ".join("?" * 8))
 
@@ -61,17 +63,36 @@ class PostgresBackend(SqlBackend):
             yield run
 
     def commit_one(self, since: tuple[int, int], batch: Batch) -> bool | None:
-        more = batch.head or batch.moves or batch.chunks or batch.settled or batch.attachments or batch.keys
-        if more or batch.run_change or len(batch.puts) != 1:
+        more = batch.head or batch.moves or batch.chunks or batch.attachments or batch.keys
+        if more or len(batch.puts) > 1:
             return None
-        spent = batch.spent[0][1].decode() if batch.spent else None
-        values = [*since, *self.put_values(batch.puts[0]), *batch[:4], self._sync, self._lock_timeout, spent]
+        put = self.put_values(batch.puts[0]) if batch.puts else [None] * 6
+        values = [*since, *put, *batch[:4], self._sync, self._lock_timeout]
+        values += [batch.spent[0][1].decode() if batch.spent else None, bool(batch.settled)]
+        if (change := batch.run_change) is None:
+            values += [None] * 3
+        else:
+            events = {number: data.decode() for number, data in change.events}
+            values += [batch.run.decode(), change.held, to_text(events) if events else None]
         with self._connections.borrowed() as connection:
             try:
-                return bool(connection.run(_COMMIT_MESSAGE, values)[0][0])
+                return bool(connection.run(_COMMIT, values)[0][0])
             except psycopg.errors.SerializationFailure:
                 # This is how a server whose default isolation is stricter says that another came first.
                 return False
+
+    def append_all(self, batches: Sequence[tuple[Cursor, Batch]]) -> list[Cursor | None]:
+        with self._connections.borrowed() as connection:
+            return chunks.append_all(connection.run, batches, self._sync)
+
+    def appended(self, cursors: Collection[Cursor]) -> dict[Cursor, Appended]:
+        return chunks.appended(self.query, cursors)
+
+    def glance(self, session_ids: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+        sql = "SELECT id, updated, run FROM turnkeep_sessions WHERE id = ANY (string_to_array(?, '/'))"
+        # No id has a slash in it, and one string is far quicker to send than an array.
+        rows = self.query(sql, ["/".join(session_ids)]) if session_ids else ()
+        return {name: (at, as_bytes(run)) for name, at, run in rows}
 
     def data_values(self, data: bytes) -> tuple[Any, ...]:
         """X2: a NUL or lone surrogate would break JSON operators on its row, so `exact` has those."""

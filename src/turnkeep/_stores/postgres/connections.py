@@ -45,14 +45,14 @@ _NEXT_STEPS = {
 class _Pool:
     """One process's connections. Threads take turns first, so a busy pool is not taken for an outage."""
 
-    def __init__(self, url: str, settings: dict[str, Any], name: str, timeout: float) -> None:
-        self.turns = Turns(threading.Semaphore(_POOL_SIZE), timeout, f"{name}: all {_POOL_SIZE} connections")
+    def __init__(self, url: str, settings: dict[str, Any], name: str, timeout: float, size: int) -> None:
+        self.turns = Turns(threading.Semaphore(size), timeout, f"{name}: all {size} connections")
         self.connections: ConnectionPool[Link] = ConnectionPool(
             url,
             connection_class=Link,
             kwargs=settings,
             min_size=0,
-            max_size=_POOL_SIZE,
+            max_size=size,
             timeout=_POOL_WAIT_SECONDS,
             # Short, or after an outage the pool would be asleep in its back-off.
             reconnect_timeout=1,
@@ -62,6 +62,7 @@ class _Pool:
 
 class Connections:
     def __init__(self, url: str, timeout: float) -> None:
+        url, self._size = _without_pool_size(url)
         given, self._timeout = _parsed(url), timeout
         self._url, self._password = url, str(given.get("password") or "")
         server = f"{given.get('host', 'localhost')}:{given.get('port', '')}".rstrip(":")
@@ -106,7 +107,7 @@ class Connections:
         if not self._closing.alive:
             raise StoreUnavailable(f"{self.name} has been closed; open it again")
         if (pool := self._pools.get(os.getpid())) is None:
-            made = _Pool(self._url, self._settings, self.name, self._timeout)
+            made = _Pool(self._url, self._settings, self.name, self._timeout, self._size)
             if (pool := self._pools.setdefault(os.getpid(), made)) is not made:
                 made.connections.close()
         return pool
@@ -130,6 +131,15 @@ class Connections:
 
     def close(self) -> None:
         self._closing()
+
+
+def _without_pool_size(url: str) -> tuple[str, int]:
+    """It is the one parameter that is ours, and libpq would refuse it."""
+    if (found := re.search(r"(?<=[?&])pool_size=([^&]*)&?", url)) is None:
+        return url, _POOL_SIZE
+    if not re.fullmatch(r"[1-9][0-9]{0,2}", found[1]):
+        raise InvalidInput("pool_size in a PostgreSQL URL must be a whole number from 1 to 999")
+    return (url[: found.start()] + url[found.end() :]).rstrip("?&"), int(found[1])
 
 
 def _parsed(url: str) -> dict[str, Any]:

@@ -82,25 +82,6 @@ MIGRATIONS: dict[str, Sequence[str]] = {
             data text NOT NULL, PRIMARY KEY (session, number))""",
         "ALTER TABLE turnkeep_attachments ALTER data SET STATISTICS 0, ALTER digest SET STATISTICS 0",
         "ALTER TABLE turnkeep_keys ALTER hash SET STATISTICS 0",
-        # It adds a limit on the wait, and the spending. Version 0.1 still calls the function inside.
-        # `lock_timeout` begins anew for each writer ahead, so alone it lets one commit whose caller gave up.
-        """CREATE FUNCTION turnkeep_commit_message(
-            bigint, bigint, bigint, boolean, text, text, json, text, bigint, bigint, bigint, bigint, boolean,
-            text, text
-        ) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
-            PERFORM set_config('lock_timeout', $14, true);
-            IF NOT turnkeep_commit_one($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) THEN
-                RETURN false;
-            END IF;
-            IF clock_timestamp() > statement_timestamp() + $14::interval THEN
-                RAISE lock_not_available USING MESSAGE = 'the session stayed locked for too long';
-            END IF;
-            IF $15 IS NOT NULL THEN
-                INSERT INTO turnkeep_spending VALUES ($1, $3, $15)
-                    ON CONFLICT (session, number) DO UPDATE SET data = $15;
-            END IF;
-            RETURN true;
-        END $$""",
     ),
     "0004_runs": (
         "ALTER TABLE turnkeep_sessions ADD run text, ADD held boolean NOT NULL DEFAULT false",
@@ -108,6 +89,66 @@ MIGRATIONS: dict[str, Sequence[str]] = {
         """CREATE TABLE turnkeep_events (
             session bigint NOT NULL REFERENCES turnkeep_sessions ON DELETE CASCADE, number bigint NOT NULL,
             data text NOT NULL, PRIMARY KEY (session, number))""",
+        # One round trip for a commit of at most one message. Version 0.1 still calls the older function.
+        # `lock_timeout` begins anew for each writer ahead, so alone it lets one commit whose caller gave up.
+        """CREATE FUNCTION turnkeep_commit(
+            of_key bigint, since bigint, put_number bigint, put_current boolean, put_id text, put_role text,
+            put_data json, put_exact text, new_updated bigint, new_last bigint, new_records bigint,
+            new_length bigint, flushes boolean, patience text, spent text, settles boolean, new_run text,
+            new_held boolean, new_events json
+        ) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM set_config('lock_timeout', patience, true);
+            IF NOT flushes THEN PERFORM set_config('synchronous_commit', 'off', true); END IF;
+            UPDATE turnkeep_sessions SET version = since + 1, updated = new_updated, last_number = new_last,
+                records = new_records, length = new_length, run = coalesce(new_run, run),
+                held = coalesce(new_held, held) WHERE key = of_key AND version = since;
+            IF NOT FOUND THEN RETURN false; END IF;
+            IF clock_timestamp() > statement_timestamp() + patience::interval THEN
+                RAISE lock_not_available USING MESSAGE = 'the session stayed locked for too long';
+            END IF;
+            IF put_number IS NOT NULL THEN
+                INSERT INTO turnkeep_messages (session, version, number, current, id, role, data, exact)
+                    VALUES (of_key, since + 1, put_number, put_current, put_id, put_role, put_data, put_exact)
+                    ON CONFLICT (session, number) DO UPDATE SET version = since + 1, current = put_current,
+                    id = put_id, role = put_role, data = put_data, exact = put_exact;
+            END IF;
+            IF settles THEN
+                DELETE FROM turnkeep_chunks WHERE session = of_key AND number = put_number;
+            END IF;
+            IF spent IS NOT NULL THEN
+                INSERT INTO turnkeep_spending VALUES (of_key, put_number, spent)
+                    ON CONFLICT (session, number) DO UPDATE SET data = spent;
+            END IF;
+            IF new_events IS NOT NULL THEN
+                INSERT INTO turnkeep_events SELECT of_key, key::bigint, value FROM json_each_text(new_events)
+                    ON CONFLICT (session, number) DO UPDATE SET data = excluded.data;
+            END IF;
+            RETURN true;
+        END $$""",
+        # For each session and version: the chunks since, if no record and no header has changed. If each new
+        # version has a chunk, nothing else has happened. Otherwise it gives the run too. The planner would
+        # compile it at each call, and would keep a plan that it made while there were no chunks.
+        """CREATE FUNCTION turnkeep_appended(json) RETURNS TABLE (
+            of_key bigint, since bigint, latest bigint, of_number bigint, chunk text, state text
+        ) LANGUAGE plpgsql STABLE SET jit = off SET enable_seqscan = off AS $$ BEGIN RETURN QUERY
+            SELECT seen.key, seen.version, s.version, c.number, c.data,
+                CASE WHEN coalesce(c.count, 0) < s.version - seen.version THEN coalesce(s.run, '') END
+            FROM (SELECT (one->>0)::bigint, (one->>1)::bigint FROM json_array_elements($1) one OFFSET 0)
+                AS seen (key, version)
+            CROSS JOIN LATERAL (
+                SELECT version, run FROM turnkeep_sessions
+                WHERE key = seen.key AND seen.version BETWEEN rebuilt AND version LIMIT 1
+            ) s LEFT JOIN LATERAL (
+                SELECT version, number, data, count(*) OVER () FROM turnkeep_chunks
+                WHERE session = seen.key AND version > seen.version
+            ) c ON true
+            WHERE CASE WHEN coalesce(c.count, 0) = s.version - seen.version THEN true
+                ELSE seen.version >= greatest(
+                    (SELECT max(version) FROM turnkeep_messages WHERE session = seen.key),
+                    (SELECT version FROM turnkeep_headers WHERE session = seen.key)
+                ) END
+            ORDER BY c.version;
+        END $$""",
     ),
 }
 

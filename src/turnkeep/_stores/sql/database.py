@@ -23,8 +23,10 @@ class Run(Protocol):
 class Database(ABC):
     # Named migrations, in order. A released one never changes.
     migrations: ClassVar[dict[str, Sequence[str]]]
-    # How to select a message's JSON as bytes, to lock a session's row, and to write a message.
+    # How to select a message's JSON and any other text as bytes, to lock a session's row, and to write a
+    # message.
     data_column: ClassVar[str]
+    text_column: ClassVar[str] = "{}"
     for_update: ClassVar[str]
     put_message: ClassVar[str]
     name: str
@@ -55,7 +57,7 @@ class Database(ABC):
         return bool(run(f"{sql} RETURNING 1", parameters))
 
     def commit_one(self, since: tuple[int, int], batch: Batch) -> bool | None:
-        """Commits in one statement, if the database can and the batch is of one message. Otherwise None."""
+        """Commits in one statement, if the database can do so with this batch. Otherwise None."""
         return None
 
     def migrate(self, run: Run) -> None:

@@ -1,6 +1,7 @@
 """One session's rows."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -14,6 +15,27 @@ _OF_SESSION = "session = (SELECT key FROM turnkeep_sessions WHERE id = ?)"
 _WITH_HEADER = "turnkeep_sessions s LEFT JOIN turnkeep_headers h ON h.session = s.key WHERE s.id = ?"
 # A repair notes its version as `rebuilt`, and the commit that indexes the session again writes the header.
 _INDEXED = "h.version > s.rebuilt"
+
+
+@functools.cache
+def _reading(data: str, text: str, everything: bool) -> str:
+    """A session's row, header, chunks and records, told apart by the first column.
+
+    As one statement it sees one version, and takes one round trip.
+    """
+    newer = "session = (SELECT key FROM s) AND version > (SELECT seen FROM s)"
+    rest, run, chunk = "0, 0, 0, 0, 0", text.format("run"), text.format("data")
+    records = f"UNION ALL SELECT 3, number, current, {data}, 0, {rest} FROM turnkeep_messages WHERE"
+    newest = f"""{records} (SELECT seen FROM s) = 0 AND session = (SELECT key FROM s)
+        AND number BETWEEN (SELECT last_number - {NEWEST - 1} FROM s) AND (SELECT last_number FROM s)"""
+    return f"""WITH s AS (
+            SELECT s.key, {_INDEXED} AS is_indexed, run, s.version, updated, last_number, records, length,
+                CASE WHEN s.key = ? AND ? BETWEEN rebuilt AND s.version THEN ? ELSE 0 END AS seen
+            FROM {_WITH_HEADER}
+        ) SELECT 0, key, is_indexed, {run}, version, seen, updated, last_number, records, length FROM s
+        UNION ALL SELECT 1, 0, NULL, {chunk}, 0, {rest} FROM turnkeep_headers WHERE {newer}
+        UNION ALL SELECT 2, number, NULL, {chunk}, version, {rest} FROM turnkeep_chunks WHERE {newer}
+        {records} {newer} {"" if everything else f"AND (SELECT seen FROM s) > 0 {newest}"}"""
 
 
 class SqlLog(Log):
@@ -62,36 +84,32 @@ class SqlLog(Log):
             now = self._db.query("SELECT key, version FROM turnkeep_sessions WHERE id = ?", [self._id])
             if now and now[0] == since:
                 return Changes(since)
-        with self.steady() as run:
-            changes = self._read(run, since, everything)
+        changes = self._read(self._held or self._db.query, since, everything)
         if changes is not None and everything and changes.whole and (problems := self._missing(changes)):
             raise Damaged(problems[0])
         return changes
 
     def _read(self, run: Run, since: Cursor | None, everything: bool) -> Changes | None:
-        columns = f"s.key, s.version, rebuilt, {_INDEXED}, updated, last_number, records, length, run"
-        if not (found := run(f"SELECT {columns} FROM {_WITH_HEADER}", [self._id])):
+        key, seen = since if isinstance(since, tuple) else (0, 0)
+        sql = _reading(self._db.data_column, self._db.text_column, everything)
+        found = run(sql, [key, seen, seen, self._id])
+        kinds: tuple[list[Any], ...] = [], [], [], []
+        for row in found:
+            kinds[row[0]].append(row)
+        session, header, chunks, records = kinds
+        if not session:
             return None
-        key, version, rebuilt, indexed, at, last_number, records, length, state = found[0]
-        seen = (
-            since[1] if isinstance(since, tuple) and since[0] == key and rebuilt <= since[1] <= version else 0
-        )
-        newer = "WHERE session = ? AND version > ?", [key, seen]
-        last = f"WHERE {NUMBERED}", [key, last_number - NEWEST + 1, last_number]
-        where, values = newer if seen or everything else last
-        rows = run(f"SELECT number, current, {self._db.data_column} FROM turnkeep_messages {where}", values)
-        header = run(f"SELECT data FROM turnkeep_headers {newer[0]}", newer[1])
-        chunks = run(f"SELECT number, data FROM turnkeep_chunks {newer[0]} ORDER BY version", newer[1])
+        _, key, indexed, state, version, seen, at, last_number, count, length = session[0]
         return Changes(
             (key, version),
             not seen,
             at,
             last_number,
-            records,
+            count,
             length,
-            header=as_bytes(header[0][0]) if header else None if seen else b"",
-            rows=sorted(rows),
-            chunks=[(number, as_bytes(chunk)) for number, chunk in chunks],
+            header=as_bytes(header[0][3]) if header else None if seen else b"",
+            rows=sorted([row[1:4] for row in records]),
+            chunks=[(row[1], as_bytes(row[3])) for row in sorted(chunks, key=lambda row: row[4])],
             indexed=bool(indexed),
             run=as_bytes(state),
         )
@@ -154,8 +172,7 @@ class SqlLog(Log):
             return commits.write(self._db, run, self._id, since, batch)
 
     def survey(self) -> tuple[Changes | None, list[str]]:
-        with self.steady() as run:
-            changes = self._read(run, None, everything=True)
+        changes = self._read(self._held or self._db.query, None, everything=True)
         return changes, [] if changes is None else self._missing(changes)
 
     def salvage(self, damaged: Salvage) -> None:
