@@ -26,7 +26,7 @@ AGENTS = {
     "gemini_interactions_agent.py": "gemini-interactions",
     "bedrock_agent.py": "bedrock",
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/web/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def exchange():

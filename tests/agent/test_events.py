@@ -219,9 +219,9 @@ def test_passages_of_reasoning_stream_as_they_are_stored():
 def test_idle_followers_share_one_look_at_the_store_and_take_no_thread(monkeypatch):
     session, go = opened(store := turnkeep.open("memory:")), threading.Event()
     backend, looks, reads = catalogue_of(store)._backend, [], []
-    glance, news = backend.glance, Follower.news
+    glance, news = backend.glance, Follower.all_news
     monkeypatch.setattr(backend, "glance", lambda ids: looks.append(ids) or glance(ids))
-    monkeypatch.setattr(Follower, "news", lambda self: reads.append(1) or news(self))
+    monkeypatch.setattr(Follower, "all_news", lambda self: reads.append(1) or news(self))
     # A heartbeat comes between any two looks, and is no news.
     monkeypatch.setattr("turnkeep._agent.lease._BEATS_PER_LEASE", 3600 * 50)
 
