@@ -30,9 +30,6 @@ class Speaker:
             yield chunk(content=text)
         yield chunk("stop")
 
-    def has_stored(self, text):
-        until(lambda: self.session.messages[-1].text == text)
-
     def end(self):
         self.say(None)
         until(lambda: not self.session.running)
@@ -94,6 +91,42 @@ def test_a_follower_in_mid_reply_hears_no_more_of_a_redacted_secret(target, is_e
         assert "1234" not in text_in(rest.result(30)) + text_in(late.result(30))
 
 
+def test_nor_does_one_that_was_slow_to_read_on(store):
+    (speaker := Speaker(opened(store, "My key is sk-1234."))).say("It is ")
+    until(lambda: speaker.session.last_assistant_text)
+    heard(events := store.session("s").follow(), "It is ")
+    speaker.session.redact("sk-1234")
+    speaker.say("sk-1234")
+    threading.Timer(0.1, speaker.say, [None]).start()
+    assert text_in(events) == ""
+
+
+def test_a_character_that_comes_in_halves_is_heard_once(store):
+    speaker = Speaker(opened(store))
+    for piece in ("a\ud83d", "\ude00b\ud83d", "\ude00c"):
+        speaker.say(piece)
+    until(lambda: (speaker.session.last_assistant_text or "").endswith("c"))
+    first = heard(events := store.session("s").follow(), "a")
+    speaker.say("d")
+    assert (first, heard(events, "d")) == ("a\U0001f600b\U0001f600c", "d")
+    speaker.end()
+
+
+def test_text_is_stored_again_after_a_want_of_threads(monkeypatch):
+    start, refused = threading.Thread.start, []
+
+    def scarce(thread):
+        if thread.name == "turnkeep-flush" and not refused:
+            refused.append(thread)
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", scarce)
+    (speaker := Speaker(opened(turnkeep.open("memory:")))).say("One")
+    assert until(lambda: speaker.session.last_assistant_text) == "One" and refused
+    speaker.end()
+
+
 def test_a_follower_in_mid_reply_loses_a_session_that_is_handed_over(target):
     with turnkeep.open(target) as here, turnkeep.open(target) as there:
         (session := opened(here)).configure(owner="ann")
@@ -112,14 +145,18 @@ def test_replies_are_stored_together_and_a_locked_one_holds_up_no_other(postgres
             store.session(f"s{number}").add_user_message("Go on.")
         locked, *free = speakers = [Speaker(store.session(f"s{number}")) for number in range(6)]
         other.execute("SELECT FROM turnkeep_sessions WHERE id = 's0' FOR UPDATE")
-        for word in ("One", " two"):
-            for speaker in speakers:
-                speaker.say(word + speaker.session.id)
-        for speaker in free:
-            speaker.has_stored(f"One{speaker.session.id} two{speaker.session.id}")
-        assert not any(sql.startswith("INSERT INTO turnkeep_chunks") for sql in statements)
+
+        def has_stored(speaker):
+            return store.session(name := speaker.session.id).last_assistant_text == f"I am {name}."
+
+        for speaker in speakers:
+            speaker.say(f"I am {speaker.session.id}.")
+        until(lambda: all(map(has_stored, free)))
+        # One whose handle happens to be in use goes alone.
+        assert sum(sql.startswith("INSERT INTO turnkeep_chunks") for sql in statements) < len(free)
+        assert not has_stored(locked)
         other.rollback()
-        locked.has_stored("Ones0 twos0")
+        until(lambda: has_stored(locked))
         for speaker in speakers:
             speaker.end()
 

@@ -177,8 +177,9 @@ def test_a_holder_that_wakes_too_late_starts_no_tool_and_stores_no_reply(target,
         if place == frozen_in:
             note("frozen")
             # With the handle's lock, so that no other thread is caught in a commit.
+            # The signal goes to this thread, which would otherwise run on until another had taken it.
             with session._engine.lock:
-                os.kill(os.getpid(), signal.SIGSTOP)
+                signal.raise_signal(signal.SIGSTOP)
 
     def model(**request):
         freeze("model")

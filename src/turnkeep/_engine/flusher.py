@@ -39,7 +39,8 @@ class Flusher:
         self._begin()
 
     def _begin(self) -> None:
-        self._pid, self._lock, self._woken = os.getpid(), threading.Lock(), threading.Event()
+        # The garbage collector may end a dropped stream on a thread that has this lock.
+        self._pid, self._lock, self._woken = os.getpid(), threading.RLock(), threading.Event()
         self._streams: dict[tuple[str, str], Streaming] = {}
         self._is_at_work = False
 
@@ -75,8 +76,12 @@ class Flusher:
             began = time.monotonic()
             flushes = [flush for one in streams if one.due <= began and (flush := one.next_flush())]
             for flush in self._flush_together(flushes) if flushes else ():
-                # It may have to wait for a lock or a disk, which must not hold up the others.
-                threading.Thread(target=_flush, args=[flush], name="turnkeep-flush", daemon=True).start()
+                try:
+                    # It may have to wait for a lock or a disk, which must not hold up the others.
+                    threading.Thread(target=_flush, args=[flush], name="turnkeep-flush", daemon=True).start()
+                except RuntimeError:
+                    # There is no thread to be had just now.
+                    flush.done(False)
             time.sleep(min((time.monotonic() - began) * _REST_RATIO, _LONGEST_REST))
             self._woken.wait(min(one.due for one in streams) - time.monotonic())
 
@@ -85,7 +90,8 @@ class Flusher:
         if self._backend is None or not self._backend.appends_together:
             return flushes
         made = set()
-        with contextlib.ExitStack() as locks, contextlib.suppress(TurnkeepError):
+        # Whatever goes wrong here is met again by the flush that it concerns, on its own thread.
+        with contextlib.ExitStack() as locks, contextlib.suppress(Exception):
             drafts = {}
             for at, (engine, draw_up, _) in enumerate(flushes):
                 if locks.enter_context(engine.lock.if_free()) and (draft := engine.draft(draw_up)):

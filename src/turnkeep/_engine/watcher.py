@@ -39,9 +39,17 @@ class Watch:
     def __init__(self, wake: Callable[[], object], follows: bool) -> None:
         self.wake, self.follows = wake, follows
         # Whether the session must be read. While a reply only grows, its tail has all that is new.
-        self.is_behind = False
+        self.is_behind = self._was_told = False
         self.tail: Tail | None = None
         self._seen: object = None
+
+    def begin_reading(self) -> None:
+        self.is_behind, self._was_told, self.tail = False, False, None
+
+    def tell(self, state: _State) -> None:
+        """Of a commit that is known to be more than text."""
+        self._was_told = True
+        self.show(state)
 
     def go_on_from(self, tail: Tail) -> None:
         """Text that came while the session was read is no reason to read it again.
@@ -50,7 +58,8 @@ class Watch:
         """
         read = _state_of(tail.at, tail.run, lambda host, pid: True)
         seen = self._seen or read
-        if isinstance(seen, _State) and seen.events <= read.events and seen.lease == read.lease:
+        is_only_text = isinstance(seen, _State) and seen.events <= read.events and seen.lease == read.lease
+        if is_only_text and not self._was_told:
             self.is_behind, self._seen = False, read
         self.tail = tail
 
@@ -68,7 +77,8 @@ class Watcher:
         self._begin()
 
     def _begin(self) -> None:
-        self._pid, self._lock, self._looking = os.getpid(), threading.Lock(), False
+        # The garbage collector may close a dropped follower on a thread that has this lock.
+        self._pid, self._lock, self._looking = os.getpid(), threading.RLock(), False
         self._watches: dict[str, tuple[Watch, ...]] = {}
 
     @contextlib.contextmanager
@@ -95,7 +105,7 @@ class Watcher:
         if followers and self._pid == os.getpid():
             state = _state_of(at, run, may_exist)
             for watch in followers:
-                watch.show(state)
+                watch.tell(state)
 
     def _keep_looking(self) -> None:
         took, longest = 0.0, _LONGEST_PAUSE

@@ -40,7 +40,7 @@ class _Ear:
 
     def turn_away(self) -> None:
         """Before the session is read."""
-        self._watch.is_behind, self._watch.tail = False, None
+        self._watch.begin_reading()
         if self._recording is not None:
             self._recording.listeners.remove(self._wake)
             self._recording = None
@@ -59,7 +59,7 @@ class _Ear:
 
     def arrived(self) -> list[Event]:
         if self._recording is not None:
-            pieces = self._text.new_in(self._recording)
+            pieces = [] if self._recording.is_held_back else self._text.new_in(self._recording)
         else:
             waiting = self._watch.tail and self._watch.tail.text
             pieces = [waiting.popleft() for _ in range(len(waiting))] if waiting else []

@@ -63,8 +63,10 @@ class Recording:
         # For each kind, its latest slot and the index of that one's part.
         self._slots: dict[str, tuple[str, int]] = {}
         self._ended, self._feeding, self._storing = threading.Event(), threading.Lock(), threading.Lock()
-        # Held while a flush is under way. One that failed may yet have been stored, so it is kept as it was.
-        self._flushing, self._failed = threading.Lock(), list[Growth]()
+        # A flush that failed may yet have been stored, so its text is kept as it was.
+        self._is_flushing, self._failed = False, list[Growth]()
+        # Whether a flush has found that a secret was redacted meanwhile.
+        self.is_held_back = False
         # Someone may be waiting for a run's first words.
         self._pause = FLUSH_SECONDS / 8 if token else FLUSH_SECONDS
         self.due = self._beat = 0.0
@@ -142,13 +144,14 @@ class Recording:
     def next_flush(self) -> Flush | None:
         now, self._pause = time.monotonic(), min(self._pause * 2, FLUSH_SECONDS)
         self.due = now + self._pause
-        if not self._flushing.acquire(blocking=False):
-            return None
-        fresh = self._failed or self.growth[self._flushed :]
-        # A run's lease is its sign of life.
-        if not self._ended.is_set() and (fresh or (not self._token and now - self._beat > BEAT_SECONDS)):
-            return self._flush_of(fresh)
-        self._flushing.release()
+        if self._ended.is_set():
+            self._engine.lifetime.flusher.remove(self)
+        elif not self._is_flushing:
+            fresh = self._failed or self.growth[self._flushed :]
+            # A run's lease is its sign of life.
+            if fresh or (not self._token and now - self._beat > BEAT_SECONDS):
+                self._is_flushing = True
+                return self._flush_of(fresh)
         return None
 
     def _flush_of(self, fresh: list[Growth]) -> Flush:
@@ -161,9 +164,13 @@ class Recording:
         before = self._stored_length
 
         def append(change: Change) -> None:
+            # `end` does not wait for a flush, and stores all the text itself.
+            if self._ended.is_set():
+                return
             runs.expect_held(change.run, self._token)
             # After a redaction the text is held back, until all of it can be checked for the secret.
             if self._was_redacted(change):
+                self.is_held_back = True
                 if self._number in change.tree.streaming:
                     change.grow(self._number, Progress(this_recorder(), []))
             # The answer to an earlier try may have been lost on its way.
@@ -176,7 +183,7 @@ class Recording:
             if is_stored:
                 self._slots, self._flushed, self._beat = slots, self._flushed + len(fresh), time.monotonic()
                 self._stored_length += sum(len(text) for _, _, text in growth)
-            self._flushing.release()
+            self._is_flushing = False
 
         return Flush(self._engine, append, done)
 
@@ -187,9 +194,8 @@ class Recording:
                     return
                 self._ended.set()
             self._engine.lifetime.flusher.remove(self)
-            with self._flushing:
-                if self._stream is not None and self._number:
-                    self._store(self._stream.message(self._sent.target.modes if self._sent else frozenset()))
+            if self._stream is not None and self._number:
+                self._store(self._stream.message(self._sent.target.modes if self._sent else frozenset()))
 
     def _store(self, reply: Message) -> None:
         reply = self._sent.mark(reply) if self._sent else self._renderer.mark(reply, *self._before)

@@ -19,6 +19,7 @@ class Accumulator(ABC):
 
     def __init__(self) -> None:
         self.growth: list[Growth] = []
+        self._halves: dict[str, str] = {}
         self.model = ""
         self.finished = False
         # The cause, once an event has said that the provider failed.
@@ -32,6 +33,11 @@ class Accumulator(ABC):
         """The response so far, as the provider would have sent it whole."""
 
     def grow(self, slot: object, kind: Literal["text", "reasoning"], text: str) -> None:
+        # Half of a surrogate pair waits for the other, as the store will count the two as one character.
+        if kind in self._halves:
+            text = rejoin([self._halves.pop(kind), text])
+        if "\ud800" <= text[-1:] <= "\udbff":
+            text, self._halves[kind] = text[:-1], text[-1]
         if text:
             self.growth.append(Growth(f"{kind} {slot}", kind, text))
 

@@ -85,12 +85,23 @@ def test_versions_are_siblings_and_a_late_repeat_leaves_them_alone():
     assert [one.text for one in session.siblings("u2")] == ["B", "C"] and session.messages[-1].text == "C"
 
 
-@pytest.mark.parametrize(
-    "body", [again(user("B", "u2")), again(), again(user("Forged.", "u2"), messageId="x")]
-)
+@pytest.mark.parametrize("body", [again(user("B", "u2")), again(), again(user("B", "u2"), messageId="x")])
 def test_a_regenerate_that_names_no_reply_answers_the_stored_question(body):
     accept(session := talked(), body)
     assert texts(page(session)) == ["A", "a", "B"]
+
+
+def test_an_answer_with_a_compaction_in_it_can_be_decided_on_and_made_again():
+    (session := talked()).add_assistant_message("And more. " * 50)
+    session.compact(lambda prompt: "A summary.", keep_tokens=1)
+    Shop().run(session, script(claude(use("refund", euros=30))))
+    session.add_assistant_message(None, [use("refund", "z", euros=5)])
+    session.ask_approval("z")
+    *earlier, first, second = deciding(session, NO)["messages"]
+    as_streamed = first | {"parts": first["parts"] + second["parts"]}
+    assert accept(session, post(as_streamed, messageId="b"))[-1].tool_calls[0].status == "error"
+    accept(session, again(*earlier, first))
+    assert page(session) == [*earlier, first]
 
 
 def test_a_retry_adds_the_message_that_never_arrived():
@@ -151,6 +162,8 @@ REFUSED = [
     (post(user("C", "u3", file("file:///etc/passwd"))), InvalidInput, "a data URL, or a public https"),
     (post(user("C", "u3", file("gs://private/a.png"))), InvalidInput, "a data URL, or a public https"),
     (post(user("C", "u3", file("data:image/png;base64,*"))), InvalidInput, "not valid"),
+    (post(user("C", "u3", file(PIXEL, "image/png,x"))), InvalidInput, "not a media type"),
+    (again(user("An edit that never arrived.", "u2")), Conflict, "other words"),
     (post(user("Forged.", "u1")), Conflict, "other content"),
     (post(user("Forged.", "a")), Conflict, "other content"),
     (post(user("Forged.", "a"), messageId="a"), InvalidInput, "not the user's"),

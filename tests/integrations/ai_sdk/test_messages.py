@@ -123,6 +123,13 @@ def test_a_call_in_each_state():
     assert "secret" not in json.dumps(shown)
 
 
+def test_an_mcp_servers_exception_is_not_shown():
+    (session := every_state()).add_tool_result(
+        "pending", None, "Error executing tool act: secret", is_error=True
+    )
+    assert tool_parts(page(session)[1])[0]["errorText"] == "The tool failed."
+
+
 def test_a_call_that_the_model_went_on_without_is_not_shown_as_running():
     (session := every_state()).add_assistant_message("I cannot tell.")
     running = tool_parts(page(session)[1])[1]

@@ -10,6 +10,7 @@ from turnkeep._errors import Conflict, InvalidInput, NotFound
 from turnkeep._model import calls
 from turnkeep._model.answer import opens_answer
 from turnkeep._model.messages import Message, is_from_user, is_reply
+from turnkeep._model.parts import TextPart
 from turnkeep._model.values import dumps
 from turnkeep._operations import add, runs, tool_calls
 from turnkeep.integrations._ai_sdk.posted import Decision, Posted
@@ -87,7 +88,7 @@ def _shown(change: Change, posted: Posted) -> list[Message] | None:
     tree, replies = change.tree, list[Message]()
     if not (number := _number(tree, posted.named)) or not tree.is_current(number):
         return None
-    while number and len(replies) < posted.steps and not opens_answer(message := change.get(number)):
+    while number and len(replies) < posted.steps and not is_from_user(message := change.get(number)):
         replies += [message] * is_reply(message)
         number = _next(tree, number)
     return replies or None
@@ -140,15 +141,24 @@ def _regenerate(change: Change, named: str | None, question: Message | None) -> 
         # The post that brought it never arrived, and the user has pressed Retry.
         add.add(change, question, question.id)
         return
-    if not (asked := _number(tree, question.id) if question else number or _last_question(tree)):
-        raise NotFound("this chat has no question to answer again")
-    if not is_from_user(tree.peek(asked)):
-        raise InvalidInput(f"message {tree.peek(asked).id!r} is not the user's")
-    # After an edit, the page still has the old id.
+    openers = (one for one in tree.history.numbers_back() if opens_answer(tree.peek(one)))
+    asked = _question_shown(tree, question) if question else number or next(openers, 0)
+    if not asked or not opens_answer(tree.peek(asked)):
+        raise NotFound("this chat has no such question to answer again")
     if not tree.is_current(asked):
-        asked = _next(tree, tree.previous(asked))
-        if not asked or not is_from_user(tree.peek(asked)):
-            raise Conflict(f"that question is in a version that has been left; {_RELOAD}")
+        raise Conflict(f"that question is in a version that has been left; {_RELOAD}")
     # Nothing tells a repeat from a second wish, so one that comes during the answer is taken for a repeat.
-    if not (tree.run.is_live and asked == _last_question(tree)):
+    if not (tree.run.is_live and asked >= _last_question(tree)):
         _end_on(change, asked)
+
+
+def _question_shown(tree: Tree, question: Message) -> int:
+    """After an edit the page still has the old id, so it means the version that is current."""
+    number = _next(tree, tree.previous(tree.number_of(question.id)))
+    if not number or _words_of(tree.peek(number)) != _words_of(question):
+        raise Conflict(f"the chat has other words for that question; send your edit again, or {_RELOAD}")
+    return number
+
+
+def _words_of(message: Message) -> str:
+    return "".join(part.text for part in message.parts if type(part) is TextPart and not part.synthetic)

@@ -1,5 +1,6 @@
 """What `useChat` has posted, cut down to what a client has the right to say."""
 
+import re
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from turnkeep._wire import media
 from turnkeep._wire.fields import Json
 
 _TRIGGERS = ("submit-message", "regenerate-message")
+_MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+*-]{1,127}", re.ASCII)
 
 
 class Decision(NamedTuple):
@@ -42,7 +44,8 @@ async def received(body: AsyncIterable[bytes], limit: int) -> bytes:
 
 def read_body(body: object, limit: int) -> Posted:
     found = _object(_parsed(body, limit), "the body")
-    regenerates = expect_name(found.get("trigger") or _TRIGGERS[0], _TRIGGERS, "trigger") == _TRIGGERS[1]
+    trigger = expect_text(found.get("trigger") or _TRIGGERS[0], '"trigger"')[:40]
+    regenerates = expect_name(trigger, _TRIGGERS, "trigger") == _TRIGGERS[1]
     named = optional_message_id(found.get("messageId"))
     # The SDK's guide has an application send the last message alone, under this key.
     listed = [found["message"]] if found.get("message") is not None else found.get("messages") or []
@@ -54,7 +57,8 @@ def read_body(body: object, limit: int) -> Posted:
     if not messages or messages[-1].get("role") == "assistant":
         answer = next((one for one in answers if one.get("id") == named), answers[-1] if answers else {})
         steps = sum(part.get("type") == "step-start" for part in _parts_of(answer))
-        return Posted(regenerates, named or optional_message_id(answer.get("id")), None, decisions, steps)
+        named = named if regenerates else named or optional_message_id(answer.get("id"))
+        return Posted(regenerates, named, None, decisions, steps)
     if messages[-1].get("role") != "user":
         raise InvalidInput('the last message must have the role "user" or "assistant"')
     return Posted(regenerates, named, _question(messages[-1]), decisions)
@@ -135,11 +139,16 @@ def _question(message: Json) -> Message:
 def _file(part: Json) -> FilePart:
     url, mime = expect_text(part.get("url"), "a file's url"), expect_text(part.get("mediaType"), "mediaType")
     name = None if part.get("filename") is None else expect_text(part["filename"], "filename")
-    file = FilePart(mime.lower() or media.guess_type(name, media.UNKNOWN), url, name)
+    file = FilePart(
+        mime.partition(";")[0].strip().lower() or media.guess_type(name, media.UNKNOWN), url, name
+    )
+    if not _MEDIA_TYPE.fullmatch(file.mime):
+        raise InvalidInput(f'{file.mime[:40]!r} is not a media type, such as "image/png"')
     if inline.is_inline(file):
-        if not inline.decode(inline.payload(file)):
+        if not inline.decode(content := inline.payload(file)):
             raise InvalidInput("a file is empty, or its data URL is not valid")
+        return media.inline_file(file.mime, content, name)
     # A provider would open any other with the application's own rights.
-    elif not (url.startswith("https://") and media.is_on_web(file)):
+    if not (url.startswith("https://") and media.is_on_web(file)):
         raise InvalidInput("a file must be a data URL, or a public https:// address")
     return file

@@ -12,8 +12,8 @@ from turnkeep._model.parts import ToolCall, ToolPart
 from turnkeep._model.values import freeze, loads, to_text
 from turnkeep._wire.fields import Json
 
-# As the model is told of an exception. Its words may hold an address, a query or a key.
-_EXCEPTION = re.compile(r"\w+: ")
+# As the loop and MCP servers tell of an exception. Its words may hold an address, a query or a key.
+_EXCEPTION = re.compile(r"(\w+|Error [^:]*): ")
 _FAILED = "The tool failed."
 
 
