@@ -84,7 +84,7 @@ def _options() -> argparse.Namespace:
         "--chats",
         nargs="+",
         type=_count(2),
-        default=[20, 100, 200, 300],
+        default=[20, 50, 100, 200],
         metavar="N",
         help="at once, in chat",
     )
