@@ -98,7 +98,7 @@ def accept(
     is async. It returns the replies that the page already has, for `ui_stream`.
 
     Args:
-        body: The request's body, as bytes, as a dict, or in pieces, of which it reads none past the limit.
+        body: The request's body, as bytes, a dict, a file or pieces. It reads no further than the limit.
         by: Who decides on calls, for the record. The default is the session's owner.
         approvals: Whether this user may decide on held calls. Pass False if someone else must.
         max_bytes: The largest body to take. The default is 16 MiB.

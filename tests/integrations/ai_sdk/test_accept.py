@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import copy
+import io
 import itertools
 import json
 import threading
@@ -205,10 +206,11 @@ def test_no_value_in_any_place_gives_another_error_or_a_reply(data, value):
 
 def test_a_large_body_is_refused_before_the_rest_is_read():
     session, pieces = turnkeep.Session(), itertools.repeat(b" " * (1 << 20), 100)
-    for body in (pieces, b"x" * (17 << 20), post(user("x" * (17 << 20)))):
+    one_line = io.BytesIO(b"x" * (20 << 20))
+    for body in (pieces, one_line, b"x" * (17 << 20), post(user("x" * (17 << 20)))):
         with pytest.raises(InvalidInput, match="over the limit of 16,777,216 bytes"):
             accept(session, body)
-    assert len(list(pieces)) == 83 and len(session) == 0
+    assert len(list(pieces)) == 83 and one_line.tell() < 17 << 20 and len(session) == 0
 
 
 def test_an_async_session_takes_an_async_body():

@@ -68,6 +68,10 @@ def _parsed(body: Any, limit: int) -> object:
     if isinstance(body, Mapping):
         _expect_size(len(dumps(frozen := freeze(body))), limit)
         return frozen
+    if hasattr(body, "read"):
+        # To iterate over a file is to read it by lines, and JSON may be all one line.
+        read = body.read
+        body = iter(lambda: read(1 << 16) or None, None)
     if not isinstance(body, str | bytes | bytearray | Iterable):
         raise InvalidInput(f"the body must be bytes, text or a dict, not {describe(body)}")
     data = bytearray()
