@@ -16,7 +16,7 @@ from typing import Any
 import turnkeep
 from benchmarks.bench import POSTGRES, Bench
 from benchmarks.report import Section, Target, ms
-from tests.web.deployment import connection_to, free_port
+from tests.web.ports import connection_to, free_port
 
 _THINK_SECONDS, _PIECES, _PIECES_A_SECOND = 0.3, 400, 20
 _REPLY_SECONDS = _THINK_SECONDS + _PIECES / _PIECES_A_SECOND

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import select
-import socket
 import socketserver
 import subprocess
 import sys
@@ -11,18 +10,9 @@ import threading
 from pathlib import Path
 
 from tests.agent.support import until
+from tests.web.ports import connection_to, free_port
 
 ROOT = Path(__file__).parents[2]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listening:
-        return listening.getsockname()[1]
-
-
-def connection_to(port):
-    with contextlib.suppress(ConnectionError):
-        return socket.create_connection(("127.0.0.1", port))
 
 
 class Worker:
