@@ -16,6 +16,7 @@ from tests.compatibility.frozen import RELEASE
 from tests.conftest import target_of
 from tests.stores.support import fill, fingerprint, in_another_process, in_processes, reopened, sql, texts
 from turnkeep import Damaged, InvalidInput, StoreUnavailable
+from turnkeep._api.store import catalogue_of
 from turnkeep._stores.postgres.backend import PostgresBackend
 from turnkeep._stores.postgres.link import Link
 from turnkeep._stores.sqlite.backend import SqliteBackend
@@ -253,3 +254,17 @@ def test_a_session_that_the_servers_statistics_have_not_seen_is_read_by_number(p
     reads = [(text, values) for text, values in statements if "FROM turnkeep_messages" in text]
     plans = str([sql(postgres_url, f"EXPLAIN ANALYZE {text}", *values) for text, values in reads])
     assert len(reads) > 1 and "Rows Removed" not in plans
+
+
+def test_sqlite_takes_no_more_steps_to_open_or_catch_up_on_a_long_session(tmp_path):
+    def steps_for(length):
+        with turnkeep.open(f"sqlite:///{tmp_path / f'{length}.db'}", sync=False) as store:
+            (writer := store.session("s")).replace([{"role": "user", "content": "Hi."}] * length)
+            steps = []
+            catalogue_of(store)._backend._connection._open.set_progress_handler(lambda: steps.append(1), 1)
+            reader = store.session("s")
+            writer.add_user_message("More.")
+            assert len(reader) == length + 1
+            return len(steps)
+
+    assert 0 < steps_for(1000) < 1.5 * steps_for(100)

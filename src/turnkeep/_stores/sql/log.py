@@ -23,11 +23,15 @@ def _reading(data: str, text: str, everything: bool) -> str:
 
     As one statement it sees one version, and takes one round trip.
     """
-    newer = "session = (SELECT key FROM s) AND version > (SELECT seen FROM s)"
+    ours = "session = (SELECT key FROM s)"
+    newer = f"{ours} AND version > (SELECT seen FROM s)"
     rest, run, chunk = "0, 0, 0, 0, 0", text.format("run"), text.format("data")
     records = f"UNION ALL SELECT 3, number, current, {data}, 0, {rest} FROM turnkeep_messages WHERE"
-    newest = f"""{records} (SELECT seen FROM s) = 0 AND session = (SELECT key FROM s)
-        AND number BETWEEN (SELECT last_number - {NEWEST - 1} FROM s) AND (SELECT last_number FROM s)"""
+    # One of these two ranges is always empty. SQLite would try a plain condition on every row.
+    changed = "(SELECT CASE WHEN seen > 0 THEN seen ELSE version END FROM s)"
+    first = f"(SELECT CASE WHEN seen > 0 THEN last_number + 1 ELSE last_number - {NEWEST - 1} END FROM s)"
+    some = f"""{records} {ours} AND version > {changed}
+        {records} {ours} AND number BETWEEN {first} AND (SELECT last_number FROM s)"""
     return f"""WITH s AS (
             SELECT s.key, {_INDEXED} AS is_indexed, run, s.version, updated, last_number, records, length,
                 CASE WHEN s.key = ? AND ? BETWEEN rebuilt AND s.version THEN ? ELSE 0 END AS seen
@@ -35,7 +39,7 @@ def _reading(data: str, text: str, everything: bool) -> str:
         ) SELECT 0, key, is_indexed, {run}, version, seen, updated, last_number, records, length FROM s
         UNION ALL SELECT 1, 0, NULL, {chunk}, 0, {rest} FROM turnkeep_headers WHERE {newer}
         UNION ALL SELECT 2, number, NULL, {chunk}, version, {rest} FROM turnkeep_chunks WHERE {newer}
-        {records} {newer} {"" if everything else f"AND (SELECT seen FROM s) > 0 {newest}"}"""
+        {f"{records} {newer}" if everything else some}"""
 
 
 class SqlLog(Log):
