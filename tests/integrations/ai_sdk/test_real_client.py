@@ -19,6 +19,8 @@ from tests.integrations.ai_sdk.test_messages import CITING, PIXEL, every_state
 from tests.providers.made_up import CLAUDE, claude
 from turnkeep.integrations.ai_sdk import HEADERS, accept, ui_messages, ui_stream
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 SHARED = HERE.parents[1] / "data"
 ASKS_FOR_REFUND = Reply("It is lost.", [("c2", "refund", {"euros": 30})])
