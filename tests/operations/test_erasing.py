@@ -92,7 +92,7 @@ def test_no_trace_is_left_even_while_another_handle_is_open(target, tmp_path, ho
 
 
 def test_postgresql_has_no_trace_in_its_tables_files_after_vacuum_full(cluster):
-    sql(cluster.url(), "CREATE DATABASE erased")
+    cluster.new_database("erased")
     ((number,),) = sql(url := cluster.url("erased"), "SELECT oid FROM pg_database WHERE datname = 'erased'")
 
     def found():

@@ -183,7 +183,7 @@ def test_a_read_only_server_can_be_read_and_searched(postgres_url):
 def test_everything_works_behind_a_transaction_pooler(cluster):
     if postgres.find_pgbouncer() is None:
         pytest.skip("A TRANSACTION POOLER IS NOT TESTED: install pgbouncer")
-    sql(cluster.url(), "CREATE DATABASE pooled")
+    cluster.new_database("pooled")
     with cluster.pooled("pooled") as url:
 
         def write(index, barrier):

@@ -177,10 +177,9 @@ class Follower:
 
         def read(tree: Tree) -> tuple[Message, OpenReply | None]:
             reply, run = tree.peek(number), tree.run
-            is_open = run.streaming and run.reply == number and run.events == self._next
-            return reply, OpenReply(
-                reply.id, tree.header.redactions, given, Tail(tree, number)
-            ) if is_open else None
+            if not (run.streaming and run.reply == number and run.events == self._next):
+                return reply, None
+            return reply, OpenReply(reply.id, tree.header.redactions, given, Tail(tree, number))
 
         reply, self.reply = self.engine.read(read)
         for part in reply.info.origin.response.streamed or reply.parts:

@@ -35,9 +35,9 @@ class Chunker:
     """`shown` are the replies that the client has in the message, if that is known."""
 
     def __init__(self, shown: Sequence[Message] | None) -> None:
-        self._shown, self._joining = shown, Joining()
+        self._shown, self._is_newcomer = shown, False
         self._passed = {reply.id for reply in shown or ()}
-        self._has_started = self._is_in_step = self.has_ended = False
+        self._has_started = self._is_in_step = self._has_ended = False
         # The text or reasoning that is growing, and how many there have been.
         self._growing: tuple[str, str] | None = None
         self._texts = 0
@@ -65,7 +65,7 @@ class Chunker:
             yield from self._reply(event.message, with_text=False)
 
     def _join(self, joining: Joining) -> Chunks:
-        self._joining, earlier = joining, joining.earlier
+        self._is_newcomer, earlier = joining.is_newcomer, joining.earlier
         if self._shown is None:
             self._shown = () if joining.is_newcomer else earlier
         has = {reply.id for reply in self._shown}
@@ -157,7 +157,7 @@ class Chunker:
         call, reply_id = event.call, event.message_id
         if (key := self._key_of(reply_id, call)) is None:
             # It belongs to another message, which the client adds to only if it has just approved the call.
-            if self._joining.is_newcomer or reply_id in self._passed or self._is_in_step:
+            if self._is_newcomer or reply_id in self._passed or self._is_in_step:
                 return
             key = reply_id, call.id
         self._open[key] = call
@@ -193,17 +193,17 @@ class Chunker:
         yield {"type": "finish", "finishReason": _FINISH_REASONS.get(outcome.reason, "other")}
 
     def fail(self) -> Chunks:
-        if not self.has_ended:
+        if not self._has_ended:
             yield from self._wind_up()
             yield {"type": "error", "errorText": _FAILED}
             yield {"type": "finish", "finishReason": "error"}
 
     def _wind_up(self) -> Chunks:
-        self.has_ended = True
+        self._has_ended = True
         yield from self._start()
-        for (reply_id, call_id), call in self._open.items() if not self._is_in_step else ():
+        for (reply_id, call_id), call in self._open.items():
             # Left as "approval-responded", it would have the client post again, and so undo a stop.
-            if call.approved:
+            if call.approved and not self._is_in_step:
                 yield _input_of(tool_part(reply_id, call_id, call))
         yield from self._end_step()
 

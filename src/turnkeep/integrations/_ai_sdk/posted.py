@@ -12,7 +12,7 @@ from turnkeep._model.messages import Info, Message
 from turnkeep._model.parts import FilePart, TextPart
 from turnkeep._model.values import describe, dumps, expect_name, expect_text, freeze
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json
+from turnkeep._wire.fields import Json, as_object
 
 _TRIGGERS = ("submit-message", "regenerate-message")
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+*-]{1,127}", re.ASCII)
@@ -43,13 +43,13 @@ async def received(body: AsyncIterable[bytes], limit: int) -> bytes:
 
 
 def read_body(body: object, limit: int) -> Posted:
-    found = _object(_parsed(body, limit), "the body")
+    found = as_object(_parsed(body, limit), "the body")
     trigger = expect_text(found.get("trigger") or _TRIGGERS[0], '"trigger"')[:40]
     regenerates = expect_name(trigger, _TRIGGERS, "trigger") == _TRIGGERS[1]
     named = optional_message_id(found.get("messageId"))
     # The SDK's guide has an application send the last message alone, under this key.
     listed = [found["message"]] if found.get("message") is not None else found.get("messages") or []
-    messages = [_object(one, "a message") for one in _list(listed, '"messages"')]
+    messages = [as_object(one, "a message") for one in _list(listed, '"messages"')]
     if not messages and not regenerates:
         raise InvalidInput('the body has no message; useChat posts "messages", "trigger" and "messageId"')
     answers = [one for one in messages if one.get("role") == "assistant"]
@@ -98,12 +98,6 @@ def _expect_size(size: int, limit: int) -> None:
         )
 
 
-def _object(value: object, name: str) -> Json:
-    if not isinstance(value, dict):
-        raise InvalidInput(f"{name} must be an object, not {describe(value)}")
-    return value
-
-
 def _list(value: object, name: str) -> list[object]:
     if not isinstance(value, list):
         raise InvalidInput(f"{name} must be a list, not {describe(value)}")
@@ -111,13 +105,13 @@ def _list(value: object, name: str) -> list[object]:
 
 
 def _parts_of(message: Json) -> list[Json]:
-    return [_object(part, "a part") for part in _list(message.get("parts", []), '"parts"')]
+    return [as_object(part, "a part") for part in _list(message.get("parts", []), '"parts"')]
 
 
 def _decisions_in(answer: Json) -> Iterator[Decision]:
     for part in _parts_of(answer):
         if part.get("state") == "approval-responded":
-            approval = _object(part.get("approval"), '"approval"')
+            approval = as_object(part.get("approval"), '"approval"')
             if not isinstance(approved := approval.get("approved"), bool):
                 raise InvalidInput(f'"approved" must be true or false, not {describe(approved)}')
             reason = None if approval.get("reason") is None else expect_text(approval["reason"], '"reason"')
