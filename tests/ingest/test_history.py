@@ -160,7 +160,7 @@ def test_a_hosted_mcp_call_goes_back_whole_and_to_others_as_text(ending):
     assert "41" in str(history.request("anthropic"))
 
 
-@pytest.mark.parametrize("items", [[{"type": "fruit"}], [{"Type": "human", "content": "Hi"}, {"type": "ai"}]])
+@pytest.mark.parametrize("items", [[{"type": "fruit"}], [{"Type": "pear", "content": "Hi"}, {"type": "fig"}]])
 def test_a_list_of_things_with_a_type_is_not_a_history(items):
     with pytest.raises(turnkeep.InvalidInput, match="not a history"):
         turnkeep.read(items)

@@ -9,6 +9,8 @@ from turnkeep._errors import InvalidInput
 from turnkeep._ingest import detect
 from turnkeep._ingest.detect import AnyFormat
 from turnkeep._ingest.reply import name_calls, read_reply
+from turnkeep._ingest.request_keys import expect_one_history, prompt_in
+from turnkeep._ingest.saved_items import ended_messages, read_saved
 from turnkeep._model import codec
 from turnkeep._model.messages import Info, Message, with_binding
 from turnkeep._model.parts import TextPart
@@ -17,10 +19,12 @@ from turnkeep._model.values import EMPTY, describe, expect_name, freeze
 from turnkeep._providers.profiles import issuer_of
 from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS
 from turnkeep._providers.tool_definitions import setup_digest, take_tools
+from turnkeep._transcripts.common.not_read import refuse_by_name
+from turnkeep._transcripts.common.saved_tree import SavedTree
 from turnkeep._transcripts.registry import TRANSCRIPTS
-from turnkeep._transcripts.transcript import Document, SavedSession, Transcript
+from turnkeep._transcripts.transcript import Contents, Document, SavedSession, Transcript
 from turnkeep._wire.families import claude_thinking
-from turnkeep._wire.fields import Json, as_object, at, respell, some_keys
+from turnkeep._wire.fields import Json, at, respell, some_keys
 from turnkeep._wire.provider import Provider
 from turnkeep._wire.reader import Reader
 
@@ -36,6 +40,8 @@ class Source(NamedTuple):
     model: str | None = None
     body: Json = EMPTY
     session: SavedSession | None = None
+    tree: SavedTree | None = None
+    problems: Sequence[str] = ()
 
 
 def readable_formats() -> dict[str, AnyFormat]:
@@ -49,22 +55,25 @@ def format_named(name: object) -> AnyFormat:
 
 def read_history(source: object, given: AnyFormat | None = None) -> Source:
     document = _document(source)
-    found = given if isinstance(given, Transcript) else detect.of_document(document)
-    if isinstance(found, Transcript):
+    refuse_by_name(document if isinstance(document, dict) or not document else document[0])
+    is_whole = isinstance(given, Transcript) and not given.is_listed
+    found = given if is_whole else detect.of_document(document)
+    if isinstance(found, Transcript) and not found.is_listed:
         _expect_same(given, found)
         return _read_transcript(found, document)
     body = document if isinstance(document, dict) else {"messages": document}
-    if found is not None:
+    if isinstance(found, Transcript):
+        body = found.as_request(body)
+    elif found is not None:
         found = given if isinstance(given, Provider) and given.signs.could_be_body(body) else found
         body = found.signs.as_request(body)
     key, items = _history_in(body)
     found = found or _format_of_items(items, key, is_guess=given is None)
     _expect_same(given, found)
-    if isinstance(format := given or found or detect.guess(body), Transcript):
+    format = given or found or detect.guess(body)
+    if isinstance(format, Transcript) and not format.is_listed:
         return _read_transcript(format, items)
-    return _read_body(
-        format, respell(body, _keys_of(format)), key, items, is_request=isinstance(source, Mapping)
-    )
+    return _read_body(format, body, key, items, is_request=isinstance(source, Mapping))
 
 
 def _document(source: object) -> Document:
@@ -76,6 +85,12 @@ def _document(source: object) -> Document:
         )
     # A file of JSON Lines with one line holds a single message.
     if "role" in respell(document := dict(source), _ROLE_KEYS) or "parts" in document:
+        return [source]
+    if (
+        not detect.holds_history(document)
+        and (program := detect.transcript_of(document))
+        and program.is_listed
+    ):
         return [source]
     known = frozenset(key for provider in PROVIDERS.values() for key in _keys_of(provider))
     # Two formats spell one key differently, so what is right in any of them stays as it is.
@@ -102,17 +117,24 @@ def _history_in(body: Json) -> tuple[str, Sequence[Any]]:
 def _format_of_items(items: Sequence[Any], key: str, is_guess: bool) -> AnyFormat | None:
     """That of the first one that shows any."""
     for index, item in enumerate(items):
-        if isinstance(item, str | Message):
+        if isinstance(item, str | Message) or _is_plain(item):
             continue
         with at(f"{key}[{index}]"):
-            entry = as_object(item, "a message")
+            entry = detect.as_entry(item)
             whole = "role" not in entry or "stop_reason" in entry
-            found = (detect.of_response(entry) if whole else None) or detect.of_item(entry)
+            found: AnyFormat | None = detect.transcript_of(entry)
+            found = found or (detect.of_response(entry) if whole else None) or detect.provider_of(entry)
         if is_guess and isinstance(found, Provider):
             _expect_known_item(found, items)
         if found is not None:
             return found
     return None
+
+
+def _is_plain(item: object) -> bool:
+    if type(item) is not dict or len(item) != 2 or type(item.get("content")) is not str:
+        return False
+    return item.get("role") in ("user", "assistant", "system")
 
 
 def _expect_known_item(provider: Provider, items: Sequence[Any]) -> None:
@@ -124,6 +146,9 @@ def _expect_known_item(provider: Provider, items: Sequence[Any]) -> None:
 def _expect_same(given: AnyFormat | None, found: AnyFormat | None) -> None:
     if given is None or found is None or given is found:
         return
+    # A library's list may have a provider's messages in it.
+    if isinstance(given, Transcript) and given.is_listed and isinstance(found, Provider):
+        return
     if not all(isinstance(one, Provider) and not one.signs.typed_blocks for one in (given, found)):
         raise InvalidInput(
             f"this history is in the {found.name} format, not in {given.name}; leave the format out"
@@ -131,18 +156,26 @@ def _expect_same(given: AnyFormat | None, found: AnyFormat | None) -> None:
 
 
 def _read_transcript(transcript: Transcript, document: Document) -> Source:
-    messages, setup, session = transcript.read(document)
-    return Source(messages, setup, transcript, session=session)
+    return source_of(transcript, transcript.read(document))
 
 
-def _read_body(provider: Provider, body: Json, key: str, items: Sequence[Any], is_request: bool) -> Source:
+def source_of(transcript: Transcript, contents: Contents) -> Source:
+    messages, setup, session, tree, problems = contents
+    return Source(messages, setup, transcript, session=session, tree=tree, problems=problems)
+
+
+def _read_body(format: AnyFormat, body: Json, key: str, items: Sequence[Any], is_request: bool) -> Source:
+    provider = format if isinstance(format, Provider) else FOR_PLAIN_MESSAGES
+    body = respell(body, _keys_of(provider))
+    if isinstance(format, Provider) or not format.is_in_state:
+        expect_one_history(body, key, items)
     # The other formats' keys count too, as a history that has been handed on may still have them.
     layouts = [one.body for one in (provider, *PROVIDERS.values())]
     model = next((name for one in layouts if isinstance(name := body.get(one.model_key), str) and name), None)
-    prompt = provider.read_prompt(provider.body.prompt_in(body))
+    prompt, body = prompt_in(provider, body)
     reader = Reader(provider.body.modes(body))
     _read_items(reader, items, key, provider)
-    messages = reader.messages(issuer_of(provider.name, model))
+    messages = ended_messages(reader, "running", issuer_of(provider.name, model))
     if reader.has_unnamed_calls:
         messages = [name_calls(one, index) for index, one in enumerate(messages)]
     leading = next((index for index, one in enumerate(messages) if one.role != "system"), len(messages))
@@ -152,39 +185,46 @@ def _read_body(provider: Provider, body: Json, key: str, items: Sequence[Any], i
     if provider.writer.signs_reasoning:
         head = setup_digest(setup) if is_request and (model or prompt) else ""
         messages = _bound(messages, items, key, head)
-    return Source(messages, setup, provider, model, body)
+    return Source(messages, setup, format, model, body)
 
 
 def _read_items(reader: Reader, items: Sequence[Any], key: str, provider: Provider) -> None:
-    keeps_item, read_item = provider.signs.keeps_item, provider.read.item
-    try:
-        for index, item in enumerate(items):
-            reader.place = f"{key}[{index}]"
-            if type(item) is dict and keeps_item(item):
+    keeps_item, read_item, is_usual = (
+        provider.signs.keeps_item,
+        provider.read.item,
+        detect.FOREIGN_KEYS.isdisjoint,
+    )
+    end = 0
+    for index, item in enumerate(items):
+        if index < end:
+            continue
+        reader.place = f"{key}[{index}]"
+        try:
+            if type(item) is dict and keeps_item(item) and is_usual(item):
                 read_item(reader, item)
+            elif isinstance(item, Message):
+                reader.adopt(codec.checked(item))
+            elif isinstance(item, str):
+                reader.adopt(Message(Info(reader.place, "user"), (TextPart(freeze(item)),)))
+            elif transcript := detect.transcript_of(entry := detect.as_entry(item)):
+                end = read_saved(reader, transcript, entry, items, index + 1)
             else:
-                _read_doubtful(reader, item, provider)
-    except InvalidInput as error:
-        raise InvalidInput(f"{reader.place}: {error}") from None
+                _read_doubtful(reader, entry, entry is not item, provider)
+        except InvalidInput as error:
+            with at(reader.place):
+                refuse_by_name(item)
+                raise error from None
 
 
-def _read_doubtful(reader: Reader, item: object, usual: Provider) -> None:
+def _read_doubtful(reader: Reader, entry: Json, from_sdk: bool, usual: Provider) -> None:
     """Histories that went through several providers are often in several formats."""
-    if isinstance(item, Message):
-        return reader.adopt(codec.checked(item))
-    if isinstance(item, str):
-        return reader.adopt(Message(Info(reader.place, "user"), (TextPart(freeze(item)),)))
-    entry = as_object(item, "a message")
-    if (len(entry) > 2 or "role" not in entry) and (provider := detect.of_response(entry)):
-        return reader.adopt(
-            read_reply(provider, entry, entry is not item, name=reader.place, status="running")
-        )
+    is_kept = usual.signs.keeps_item(entry)
+    may_be_response = (len(entry) > 2 or "role" not in entry) and (from_sdk or not is_kept)
+    if may_be_response and (provider := detect.of_response(entry)):
+        return reader.adopt(read_reply(provider, entry, from_sdk, name=reader.place, status="running"))
     foreign = "content" in entry and usual.body.content_key != "content"
-    found = usual if usual.signs.keeps_item(entry) else detect.of_item(entry)
-    found = found or (FOR_PLAIN_MESSAGES if foreign else usual)
-    if isinstance(found, Transcript):
-        return reader.adopt(found.read_item(entry))
-    return found.read.item(reader, entry if entry is item else freeze(entry))
+    found = usual if is_kept else detect.provider_of(entry) or (FOR_PLAIN_MESSAGES if foreign else usual)
+    return found.read.item(reader, freeze(entry) if from_sdk else entry)
 
 
 def _bound(messages: list[Message], items: Sequence[Any], key: str, head: str) -> list[Message]:
@@ -198,7 +238,11 @@ def _bound(messages: list[Message], items: Sequence[Any], key: str, head: str) -
             and claude_thinking.is_sealed(message)
         ):
             index = int(message.id[len(key) + 1 : -1])
-            turns = [freeze(item) for item in items[digested:index] if not isinstance(item, Message | str)]
+            turns = [
+                freeze(detect.as_entry(item))
+                for item in items[digested:index]
+                if not isinstance(item, Message | str)
+            ]
             spoken = [respell(turn, _ROLE_KEYS) for turn in turns]
             if not digest:
                 spoken = list(itertools.dropwhile(lambda turn: turn.get("role") == "system", spoken))

@@ -1,6 +1,6 @@
 """What callers hand in for one message: a string, wire blocks, a wire dict or an SDK object."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -9,13 +9,14 @@ from turnkeep._errors import InvalidInput
 from turnkeep._ingest import detect
 from turnkeep._ingest.reply import read_reply, settle
 from turnkeep._ingest.result import content_of_value
+from turnkeep._ingest.saved_items import ended_messages, read_saved
 from turnkeep._model.calls import is_copy, new_call, with_open_calls
 from turnkeep._model.codec import checked, checked_part
 from turnkeep._model.messages import EPHEMERAL, Info, Message, Role
 from turnkeep._model.parts import Part, TextPart, ToolCall, ToolPart
 from turnkeep._model.values import expect_text, freeze
 from turnkeep._providers.registry import FOR_PLAIN_BLOCKS, FOR_PLAIN_MESSAGES, PROVIDERS
-from turnkeep._transcripts.transcript import Transcript
+from turnkeep._transcripts.common.not_read import refuse_by_name
 from turnkeep._wire.ending import failure_in
 from turnkeep._wire.fields import Json, as_list, as_object, id_at, respell, some_keys, text_at
 from turnkeep._wire.reader import Reader
@@ -66,17 +67,22 @@ def assistant_message(
 def _response(content: object, modes: frozenset[str]) -> Message | None:
     """None if it is a message or blocks, and not a provider's whole response."""
     first = content[0] if isinstance(content, list | tuple) and content else None
-    if not isinstance(first, (str, bytes, type(None), *_PARTS)) and detect.of_event(
-        as_object(first, "content")
-    ):
-        raise InvalidInput("these are a stream's events; record() takes them, and run() an iterator of them")
+    if not isinstance(first, (str, bytes, type(None), *_PARTS)):
+        entry = detect.as_entry(first, "content")
+        if not detect.transcript_of(entry) and detect.of_event(entry):
+            raise InvalidInput(
+                "these are a stream's events; record() takes them, and run() an iterator of them"
+            )
     if isinstance(content, (Message, list, tuple, *_PARTS)):
         return None
-    found = as_object(content, "a message")
+    found = detect.as_entry(content)
+    if detect.transcript_of(found):
+        return None
     if provider := detect.of_response(found):
         return read_reply(provider, found, found is not content, modes=modes)
     if cause := failure_in(found):
         raise InvalidInput(f"this is a provider's error, not a reply; pass it to recover(). It says: {cause}")
+    refuse_by_name(found)
     if "error" in found:
         raise InvalidInput(f"not a response of any known provider; its keys are: {some_keys(found)}")
     return None
@@ -89,9 +95,10 @@ def _message(content: object, role: Role) -> Message:
         messages = [with_open_calls(message, "running") if message.info.session_id else message]
     else:
         reader = Reader()
-        for item in content if isinstance(content, list | tuple) else [content]:
-            _read(reader, item, role)
-        messages = reader.messages() or [Message(Info("", role), ())]
+        items, index = content if isinstance(content, list | tuple) else [content], 0
+        while index < len(items):
+            index = _read(reader, items, index, role)
+        messages = ended_messages(reader, "pending") or [Message(Info("", role), ())]
     if wrong := next((message.role for message in messages if message.role != role), None):
         raise InvalidInput(f"expected a message from the {role}, but its role is {wrong!r}")
     if len(messages) == 1:
@@ -102,11 +109,23 @@ def _message(content: object, role: Role) -> Message:
     return replace(telling, parts=tuple(part for message in messages for part in message.parts))
 
 
-def _read(reader: Reader, item: Any, role: Role) -> None:
-    if isinstance(item, (str, bytes, *_PARTS)):
+def _read(reader: Reader, items: Sequence[Any], index: int, role: Role) -> int:
+    """Returns the index of the next item to read."""
+    if isinstance(item := items[index], (str, bytes, *_PARTS)):
         reader.adopt(Message(Info("", role), (content_of_value(item),)))
-        return
-    found = respell(as_object(item, "content"), _MESSAGE)
+        return index + 1
+    # A list here is never a message, though a library may take it for one in a history.
+    entry = (as_object if isinstance(item, list | tuple) else detect.as_entry)(item, "content")
+    is_block = "type" in entry and entry.keys().isdisjoint(("role", "content"))
+    for whole in (entry, {"role": role} | ({"content": [entry]} if is_block else entry)):
+        if transcript := detect.transcript_of(whole):
+            return read_saved(reader, transcript, whole, items, index + 1)
+    _read_providers(reader, item, entry, role)
+    return index + 1
+
+
+def _read_providers(reader: Reader, item: object, entry: Json, role: Role) -> None:
+    found = respell(entry, _MESSAGE)
     if found is not item and not isinstance(item, Mapping):
         found = {
             key: value for key, value in freeze(found).items() if key not in ("parsed_output", "annotations")
@@ -124,10 +143,7 @@ def _read_whole(reader: Reader, item: Json, role: Role) -> bool:
     """False if it is only a block."""
     if "role" in item or (not item.get("type") and not item.keys().isdisjoint(_MESSAGE)):
         whole = {"role": role} | item
-        if isinstance(format := detect.of_item(whole) or FOR_PLAIN_MESSAGES, Transcript):
-            reader.adopt(format.read_item(item))
-        else:
-            format.read.item(reader, whole)
+        (detect.provider_of(whole) or FOR_PLAIN_MESSAGES).read.item(reader, whole)
         return True
     for provider in PROVIDERS.values():
         if provider.signs.stands_alone(item, role):

@@ -13,7 +13,7 @@ from turnkeep._model.values import dumps
 from turnkeep._providers.profiles import issuer_of
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._wire import fixes
-from turnkeep._wire.ending import failure_in
+from turnkeep._wire.ending import Ending, failure_in
 from turnkeep._wire.fields import Json
 from turnkeep._wire.provider import Provider
 from turnkeep._wire.reader import Reader
@@ -35,17 +35,26 @@ def read_reply(
     """`modes` are those of its request. `finished` and `error` say how a stream ended."""
     reader = Reader(modes)
     ending = provider.read.response(reader, response, from_sdk)
-    message, issuer = reader.messages()[0], issuer_of(provider.name, ending.model or None)
-    error = error or ending.error or failure_in(response)
+    ending = ending._replace(
+        error=error or ending.error or failure_in(response), cut=ending.cut or not finished
+    )
+    return with_ending(provider, reader.messages()[0], ending, status, name)
+
+
+def with_ending(
+    provider: Provider, message: Message, ending: Ending, status: ToolStatus, name: str, host: str = ""
+) -> Message:
+    """Gives a reply its model, its usage and the reason why it stopped."""
+    issuer, error = issuer_of(provider.name, ending.model or None), ending.error
     stop, finish = ending.stop, _finish(provider.name, ending.stop)
     if finish in _FINE and (other := _finish(provider.name, ending.other_stop)) not in _FINE:
         stop, finish = ending.other_stop, other
-    if ending.refused and not (ending.cut or error or not finished):
+    if ending.refused and not (ending.cut or error):
         finish = "content-filter"
     refused = finish == "content-filter"
     if finish == "failed" and not error:
         error = f"The provider gave up on the reply ({stop}). {ending.detail}".rstrip()
-    elif not refused and (error or ending.cut or not finished):
+    elif not refused and (error or ending.cut):
         finish = "failed"
     detail = (ending.detail or error) if refused else ""
     notes = ResponseNotes(stop or None, ending.context, detail, ending.hour_writes, sources=ending.sources)
@@ -54,7 +63,7 @@ def read_reply(
         # A response need not be spelled as a request must.
         flaws = tuple(flaw for flaw in flaws if flaw.kind == fixes.CALL_COPY.name)
         origin = replace(origin, spelling=replace(origin.spelling, flaws=flaws))
-    served_by = provider.models.served_by(issuer, ending.model)
+    served_by = provider.models.served_by(issuer, ending.model, host)
     info = Info(name, "assistant", origin, model_id=ending.model or None, provider_id=served_by)
     info = replace(info, tokens=ending.tokens, cost=ending.cost)
     reply = settle(Message(info, message.parts), status, finish)
@@ -81,7 +90,7 @@ def settle(message: Message, status: ToolStatus, finish: str = "stop") -> Messag
                 part = with_result(part, Result(CUT_OFF, True))
             elif part.notes.malformed:
                 part = with_result(part, Result(MALFORMED, True))
-            elif part.state.status != status:
+            elif part.state.status not in (status, "awaiting_approval"):
                 part = replace(part, state=replace(part.state, status=status))
             finish = "tool-calls" if finish == "stop" else finish
         parts.append(part)

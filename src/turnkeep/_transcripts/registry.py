@@ -3,12 +3,27 @@
 from typing import Literal, TypeAlias
 
 from turnkeep._model.origin import Origin
-from turnkeep._transcripts import opencode
+from turnkeep._transcripts import (
+    ai_sdk,
+    claude_code,
+    codex,
+    langchain,
+    ollama,
+    opencode,
+    pi,
+    pydantic_ai,
+    sharegpt,
+)
 from turnkeep._transcripts.transcript import Transcript
 
-TRANSCRIPTS: dict[str, Transcript] = {package.TRANSCRIPT.name: package.TRANSCRIPT for package in (opencode,)}
+TRANSCRIPTS: dict[str, Transcript] = {
+    package.TRANSCRIPT.name: package.TRANSCRIPT
+    for package in (opencode, claude_code, codex, pi, ai_sdk, langchain, pydantic_ai, sharegpt, ollama)
+}
 
-TranscriptFormat: TypeAlias = Literal["opencode"]
+TranscriptFormat: TypeAlias = Literal[
+    "opencode", "claude-code", "codex", "pi", "ai-sdk", "langchain", "pydantic-ai", "sharegpt", "ollama"
+]
 """The name of the format in which another program saves its sessions."""
 
 

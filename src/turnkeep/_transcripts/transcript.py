@@ -8,7 +8,10 @@ from turnkeep._model.header import Header
 from turnkeep._model.history import LeftBranch, Timeline
 from turnkeep._model.messages import Message
 from turnkeep._model.setup import Setup
+from turnkeep._transcripts.common.home import Home
+from turnkeep._transcripts.common.saved_tree import SavedTree
 from turnkeep._wire.fields import Json
+from turnkeep._wire.reader import Reader
 
 # A file as it was parsed. JSON Lines are a list.
 Document: TypeAlias = Json | Sequence[Any]
@@ -76,6 +79,28 @@ class Contents(NamedTuple):
     messages: list[Message]
     setup: Setup = Setup()
     session: SavedSession | None = None
+    # Of a file that has branches, and only ever grows.
+    tree: SavedTree | None = None
+    # A sentence for each damaged place that reading went on past.
+    problems: Sequence[str] = ()
+
+
+class Occasion(NamedTuple):
+    """What a writer cannot find out for itself."""
+
+    # In milliseconds.
+    now: int
+    # A new UUID, and the folder that the session is to go on in.
+    id: str
+    directory: str
+
+
+class Written(NamedTuple):
+    document: Document
+    # The program's id for the session, if it has such ids.
+    id: str = ""
+    # A sentence for each kind of thing that the file has no place for.
+    left_out: Sequence[str] = ()
 
 
 class Transcript(ABC):
@@ -92,23 +117,51 @@ class Transcript(ABC):
     has_titles: ClassVar[bool] = False
     # The program sends reasoning that a model cannot take as plain text, and so do we with its messages.
     reasoning_as_text: ClassVar[bool] = False
+    # Where the program keeps its sessions, if it is one that can resume them.
+    home: ClassVar[Home | None] = None
+    # Its history is a mere list of messages, among which those of other formats may stand. `read_item` reads
+    # each, and it needs no `read`.
+    is_listed: ClassVar[bool] = False
+    # That list is saved amid the rest of an application's state, which is no part of the conversation.
+    is_in_state: ClassVar[bool] = False
+    # `is_item` is asked only if an entry has one of these keys, or a block of one of these types.
+    marks: ClassVar[frozenset[str]] = frozenset()
+    block_types: ClassVar[frozenset[str]] = frozenset()
 
-    @abstractmethod
-    def is_document(self, document: Document) -> bool: ...
+    def is_document(self, document: Document) -> bool:
+        first = document[0] if self.is_listed and isinstance(document, list) and document else None
+        return isinstance(first, dict) and self.is_item(first)
 
-    @abstractmethod
-    def read(self, document: Document) -> Contents: ...
+    def read(self, document: Document) -> Contents:
+        """Needed unless it `is_listed`."""
+        raise NotImplementedError
 
-    def write(self, session: StoredSession, now: int) -> Document:
-        """Needed if it `writes`. `now` is in milliseconds."""
+    def as_request(self, document: Json) -> Json:
+        """If it `is_listed`: a record that holds its list, as "messages" with any "system" and "tools"."""
+        return document
+
+    def write(self, session: StoredSession, occasion: Occasion) -> Written:
+        """Needed if it `writes`."""
         raise NotImplementedError
 
     def is_item(self, item: Json) -> bool:
         """Whether this is one of its messages, where those can stand among others in a list."""
         return False
 
-    def read_item(self, item: Json) -> Message:
+    def read_item(self, reader: Reader, item: Json) -> None:
         """Needed if `is_item` is ever true."""
+        raise NotImplementedError
+
+    def as_item(self, value: object) -> Json | None:
+        """One of its library's own objects, as that would be saved. None for any other value."""
+        return None
+
+    def is_piece(self, item: Json) -> bool:
+        """Whether it is from a stream, and more of the same message may follow."""
+        return False
+
+    def joined(self, piece: Json, following: Json) -> Json | None:
+        """The two as one, or None if they are of different messages. Needed if `is_piece` is ever true."""
         raise NotImplementedError
 
     def as_sent(self, message: Message) -> Message | None:

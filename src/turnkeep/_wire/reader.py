@@ -10,6 +10,7 @@ from turnkeep._model.origin import NO_SPELLING, Flaw, Origin, Spelling
 from turnkeep._model.parts import ANSWERED, Part, Result, ResultPart, ToolPart
 from turnkeep._model.values import EMPTY, FrozenDict
 from turnkeep._wire import fixes
+from turnkeep._wire.ending import Ending
 from turnkeep._wire.fields import Json, text_at
 from turnkeep._wire.rules import Fix
 
@@ -40,6 +41,19 @@ class Draft(Struct, eq=False, gc=False):
     answers: int = 0
     # The message itself, if it was one of ours already.
     whole: Message | None = None
+    # What the source has on it that no request takes, which is kept under the name of its format.
+    aside: FrozenDict = EMPTY
+    # Of a saved reply that says how it ended and who served it, and the application's own notes.
+    ending: Ending | None = None
+    host: str = ""
+    metadata: FrozenDict | None = None
+
+    def set_aside(self, keys: Json) -> None:
+        """Neighbours of one role share a draft, so a key that both have keeps both values."""
+        for key, value in keys.items():
+            if value not in (None, "", [], {}):
+                name = key if self.aside.get(key, value) == value else f"{key} {len(self.aside)}"
+                self.aside = FrozenDict({**self.aside, name: value})
 
     def note(self, fix: Fix, detail: str = "") -> None:
         if (flaw := Flaw(fix.name, detail)) not in self.flaws:
@@ -161,6 +175,9 @@ class Reader:
                 )
             if draft.keys or draft.flaws:
                 origin = replace(origin, spelling=Spelling(draft.form, draft.keys, draft.flaws))
+            if draft.aside or draft.metadata:
+                aside = FrozenDict({draft.format: draft.aside}) if draft.aside else None
+                origin = replace(origin, integrations=aside, metadata=draft.metadata)
             messages.append(Message(Info(draft.place, draft.role, origin), tuple(draft.parts)))
         return messages
 

@@ -9,6 +9,9 @@ from turnkeep._wire.fields import Json
 
 Shape: TypeAlias = Mapping[str, type | UnionType]
 
+# A program that saves messages may give each its speaker as its type. No provider's entry has such a type.
+SPEAKERS = frozenset({"human", "ai", "user", "assistant", "system", "developer", "tool", "function", "chat"})
+
 
 class Signs:
     # Some histories have nothing but roles and plain text. If this format takes such a history as it is,

@@ -38,6 +38,45 @@ const steps = {
     await ai.convertToModelMessages(await ai.validateUIMessages({ messages }));
     return null;
   },
+  async convert({ messages }) {
+    return ai.convertToModelMessages(await ai.validateUIMessages({ messages }));
+  },
+  // One question, which a mock model answers in two steps. It gives the chat as an application would save it.
+  async chat({ image }) {
+    const mocks = await import(`${process.argv[2]}/test`);
+    const said = (type, delta, providerMetadata) => [
+      { type: `${type}-start`, id: type },
+      { type: `${type}-delta`, id: type, delta },
+      { type: `${type}-end`, id: type, providerMetadata },
+    ];
+    const call = (toolName) => ({ type: "tool-call", toolCallId: toolName, toolName, input: '{"city":"Oslo"}' });
+    const finish = (unified) => ({
+      type: "finish",
+      finishReason: { unified },
+      usage: { inputTokens: { total: 1 }, outputTokens: { total: 1 } },
+    });
+    const thought = said("reasoning", "Hm.", { anthropic: { signature: "U0lHTkVE" } });
+    const replies = [
+      [...thought, call("weather"), call("tide"), finish("tool-calls")],
+      [...said("text", "Sunny."), finish("stop")],
+    ];
+    const doStream = async () => ({ stream: ai.simulateReadableStream({ chunks: replies.shift() }) });
+    const tool = (execute) => ai.tool({ inputSchema: ai.jsonSchema({ type: "object" }), execute });
+    const parts = [
+      { type: "text", text: "Where?" },
+      { type: "file", mediaType: "image/png", url: image },
+    ];
+    const ui = [{ id: "question", role: "user", parts }];
+    const result = ai.streamText({
+      model: new mocks.MockLanguageModelV3({ doStream }),
+      messages: await ai.convertToModelMessages(ui),
+      tools: { weather: tool(() => ({ degrees: 21 })), tide: tool(() => Promise.reject(new Error("No port."))) },
+      stopWhen: ai.stepCountIs(2),
+    });
+    const stream = result.toUIMessageStream({ onError: (error) => error.message });
+    for await (const answer of ai.readUIMessageStream({ stream })) ui[1] = answer;
+    return { ui, model: await ai.convertToModelMessages(ui) };
+  },
 };
 
 for await (const line of createInterface({ input: process.stdin })) {

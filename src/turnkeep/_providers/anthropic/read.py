@@ -20,7 +20,11 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
+    as_returned,
+    beside,
     count_at,
+    expect_all_read,
+    expect_nothing_said,
     id_at,
     object_at,
     provider_part,
@@ -68,7 +72,8 @@ def read_item(reader: Reader, item: Json) -> None:
         reader.begin("system", FORMAT, form, own).parts += map(read_content, _blocks(content))
         item = {key: value for key, value in item.items() if key not in own}
     if item.keys() - _MESSAGE and reader.drafts:
-        reader.drafts[-1].note(fixes.KEYS, ", ".join(map(str, rest(item, _MESSAGE))))
+        reader.drafts[-1].set_aside(keys := beside(item, _MESSAGE, "content"))
+        reader.drafts[-1].note(fixes.KEYS, ", ".join(keys))
 
 
 def _blocks(content: object) -> list[Json]:
@@ -108,7 +113,7 @@ def _read_user(reader: Reader, content: object, form: str) -> None:
 def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
     kind = block.get("type")
     if kind == "tool_use":
-        keys = wire(FORMAT, rest(block, _CALL))
+        keys = wire(FORMAT, beside(block, _CALL, "input"))
         reader.add_call(
             draft, new_call(id_at(block, "id"), text_at(block, "name"), block.get("input"), wire=keys)
         )
@@ -117,7 +122,7 @@ def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
     elif kind in ("thinking", "redacted_thinking"):
         key, field = ("signature", "signature") if kind == "thinking" else ("redactedData", "data")
         seal = freeze({FORMAT: {key: text_at(block, field)}}) if block.get(field) else None
-        keys = wire(FORMAT, rest(block, _THINKING))
+        keys = wire(FORMAT, beside(block, _THINKING, "thinking", "data"))
         draft.parts.append(ReasoningPart(text_at(block, "thinking"), keys, metadata=seal))
     elif kind == "tool_result":
         reader.stray(FORMAT, read_result(reader, block))
@@ -129,11 +134,11 @@ def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
 def read_result(reader: Reader, block: Json) -> ResultPart | None:
     content, status = block.get("content"), block.get("status")
     if isinstance(content, list | tuple) and all(_is_block(one) for one in content):
-        body: str | tuple[Content, ...] = tuple(map(read_content, _blocks(content)))
+        body: str | tuple[Content, ...] = tuple(as_returned(read_content(one)) for one in _blocks(content))
     else:
         body = content if isinstance(content, str) else "" if content is None else to_text(freeze(content))
     failed = block.get("is_error") is True or status == "failed"
-    keys = rest(block, _RESULT | {"is_error"} if failed else _RESULT)
+    keys = beside(block, _RESULT | {"is_error"} if failed else _RESULT, "content")
     result = Result(body, failed, wire(FORMAT, keys, "absent" if content is None else ""))
     return reader.result(id_at(block, "tool_use_id"), "", result, interim=status == "running")
 
@@ -149,7 +154,7 @@ def _is_block(value: object) -> bool:
 def read_content(block: Json) -> Content:
     kind = text_at(block, "type")
     if kind == "text":
-        return TextPart(text_at(block, "text"), wire(FORMAT, rest(block, _TEXT)))
+        return TextPart(text_at(block, "text"), wire(FORMAT, beside(block, _TEXT, "text")))
     if not kind:
         raise InvalidInput('a content block has no "type"')
     if kind in ("image", "document") and (file := _read_file(block, kind)) is not None:
@@ -165,6 +170,9 @@ def _read_file(block: Json, kind: str) -> FilePart | None:
     source, keys = object_at(block, "source"), rest(block, _FILE)
     fallback, name = "image/*" if kind == "image" else media.PDF, text_at(block, "title") or None
     mime = text_at(source, "media_type") or fallback
+    if source.get("type") in ("base64", "text", "url"):
+        beside(block, _FILE | {"title", "context"}, "source")
+        expect_all_read(source, {"type"}, "url" if source["type"] == "url" else "data")
     match source.get("type"):
         case "base64":
             return media.inline_file(mime, text_at(source, "data"), name, wire(FORMAT, keys))
@@ -187,6 +195,8 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
             draft.parts.append(unspoken_part(FORMAT, DECLINED, block))
         else:
             _read_reply_block(reader, draft, block)
+    if not blocks:
+        expect_nothing_said(response, {"content"}, "content")
     usage = object_at(response, "usage")
     passes = [as_object(one, "an iteration") for one in as_list(usage.get("iterations"), '"iterations"')]
     # Compaction is billed, but appears only among the iterations.

@@ -18,13 +18,18 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
+    beside,
     count_at,
+    expect_all_read,
+    expect_nothing_said,
     id_at,
     object_at,
-    provider_part,
+    one_kind_each,
     respell,
     rest,
+    sole_text,
     text_at,
+    untyped_part,
     wire,
     without_nulls,
 )
@@ -35,14 +40,26 @@ FORMAT = "bedrock"
 
 BLOCKS = frozenset({"text", "json", "toolUse", "toolResult", "reasoningContent", "cachePoint", *FILE_TYPES})
 
+_KINDS = BLOCKS | {"citationsContent", "guardContent", "searchResult"}
 _MESSAGE = frozenset({"role", "content"})
 
 
 def _blocks(content: object) -> list[Json]:
-    return [
+    blocks = [
         {"text": block} if isinstance(block, str) else respell(as_object(block, "a content block"), BLOCKS)
         for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
     ]
+    return [block if len(block) == 1 else _sole(block) for block in one_kind_each(blocks, _KINDS)]
+
+
+def _sole(block: Json) -> Json:
+    """A block has one key. One of an unknown kind is kept whole."""
+    known = [key for key in without_nulls(block) if key in _KINDS]
+    if not known or next(iter(block)) == "type":
+        return block
+    kind = next((key for key in known if block[key]), known[0])
+    expect_all_read(block, _KINDS, kind)
+    return {kind: block[kind]}
 
 
 def read_item(reader: Reader, item: Json) -> None:
@@ -52,7 +69,13 @@ def read_item(reader: Reader, item: Json) -> None:
         draft = reader.open_reply(FORMAT) or reader.begin("assistant", FORMAT)
         for block in blocks:
             _read_reply_block(reader, draft, block)
-        return
+    else:
+        _read_input(reader, role, blocks)
+    if (keys := beside(item, _MESSAGE, "content")) and reader.drafts:
+        reader.drafts[-1].set_aside(keys)
+
+
+def _read_input(reader: Reader, role: str, blocks: list[Json]) -> None:
     strays = [
         stray
         for block in blocks
@@ -69,21 +92,20 @@ def read_item(reader: Reader, item: Json) -> None:
 def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
     call = object_at(block, "toolUse")
     if call and call.get("type") != "server_tool_use":
-        keys = wire(FORMAT, rest(call, {"toolUseId", "name", "input"}))
+        keys = wire(FORMAT, beside(call, {"toolUseId", "name", "input"}, "input"))
         reader.add_call(
             draft, new_call(id_at(call, "toolUseId"), text_at(call, "name"), call.get("input"), wire=keys)
         )
     elif "reasoningContent" in block:
         reasoning = object_at(block, "reasoningContent")
         plain = object_at(reasoning, "reasoningText")
+        expect_all_read(reasoning, set(), "reasoningText", "redactedContent")
         seal = {
             "signature": text_at(plain, "signature"),
             "redactedData": text_at(reasoning, "redactedContent"),
         }
         seal = {key: value for key, value in seal.items() if value}
-        draft.parts.append(
-            ReasoningPart(text_at(plain, "text"), metadata=freeze({FORMAT: seal}) if seal else None)
-        )
+        draft.parts.append(ReasoningPart(sole_text(plain), metadata=freeze({FORMAT: seal}) if seal else None))
     else:
         draft.parts.append(read_content(block))
 
@@ -91,7 +113,7 @@ def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
 def read_result(reader: Reader, block: Json) -> ResultPart | None:
     parts = tuple(map(read_content, _blocks(block.get("content"))))
     plain = parts[0].text if len(parts) == 1 and type(parts[0]) is TextPart and not parts[0].wire else parts
-    keys = wire(FORMAT, rest(block, {"toolUseId", "content"}))
+    keys = wire(FORMAT, beside(block, {"toolUseId", "content"}, "content"))
     return reader.result(
         id_at(block, "toolUseId"), "", Result(plain or "", block.get("status") == "error", keys)
     )
@@ -107,13 +129,11 @@ def read_content(block: Json) -> Content:
         return TextPart(to_text(freeze(block[kind])), Wire(FORMAT, "json"))
     if kind == "citationsContent":
         cited = object_at(block, kind)
-        texts = [
-            text_at(as_object(one, "cited text"), "text") for one in as_list(cited.get("content"), "content")
-        ]
-        return TextPart("".join(texts), Wire(FORMAT, kind, rest(cited, {"content"})))
+        texts = [sole_text(as_object(one, "cited text")) for one in as_list(cited.get("content"), "content")]
+        return TextPart("".join(texts), Wire(FORMAT, kind, beside(cited, {"content"}, "content")))
     if kind in FILE_TYPES and (file := _read_file(kind, object_at(block, kind))) is not None:
         return file
-    return provider_part(
+    return untyped_part(
         FORMAT, kind, block, readable=kind in ("guardContent", "searchResult", "document", "toolResult")
     )
 
@@ -130,8 +150,10 @@ def _read_file(kind: str, file: Json) -> FilePart | None:
 
 
 def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
-    message = object_at(object_at(response, "output"), "message")
-    read_item(reader, {"role": "assistant", "content": message.get("content")})
+    expect_all_read(holder := object_at(response, "output"), set(), "message")
+    read_item(reader, respell(object_at(holder, "message"), _MESSAGE) | {"role": "assistant"})
+    if not reader.drafts[-1].parts:
+        expect_nothing_said(response, {"output"}, "output")
     usage = object_at(response, "usage")
     fresh, output = count_at(usage, "inputTokens"), count_at(usage, "outputTokens")
     read, write = count_at(usage, "cacheReadInputTokens"), count_at(usage, "cacheWriteInputTokens")

@@ -17,6 +17,12 @@ class GeminiSigns(Signs):
         # A stored message has parts too.
         return "parts" in item and "info" not in item
 
+    def keeps_item(self, item: Json) -> bool:
+        """Other programs' messages have parts too, each of which names its type."""
+        parts = item.get("parts")
+        is_typed = type(parts) is list and parts and type(parts[0]) is dict and "type" in parts[0]
+        return self.is_item(item) and not is_typed
+
     def is_block(self, block: Json) -> bool:
         return not isinstance(block.get("type"), str) and not respell(block, PART).keys().isdisjoint(
             _OWN_KEYS

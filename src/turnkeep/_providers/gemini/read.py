@@ -26,13 +26,17 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
+    beside,
     count_at,
+    expect_all_read,
+    expect_nothing_said,
     id_at,
     object_at,
-    provider_part,
+    one_kind_each,
     respell,
     rest,
     text_at,
+    untyped_part,
     wire,
     without_nulls,
 )
@@ -52,6 +56,8 @@ RESPONSE = frozenset({"candidates", "usageMetadata", "modelVersion", "promptFeed
 CANDIDATE = frozenset({"content", "finishReason", "finishMessage", "index", "groundingMetadata"})
 
 _CONTENT = frozenset({"role", "parts"})
+_DATA = PART - QUALIFIERS
+_CALL = frozenset({"id", "name", "args"})
 BLOB = frozenset({"mimeType", "data", "fileUri", "displayName"})
 _GROUNDING = frozenset({"groundingChunks"})
 _FEEDBACK = frozenset({"blockReason", "blockReasonMessage"})
@@ -72,7 +78,7 @@ def read_item(reader: Reader, item: Json) -> None:
     if "parts" not in item and "role" not in item:
         item = {"parts": [item]}
     role = role_of(item, ("user", "assistant", "system", "tool")) if item.get("role") else "user"
-    parts = parts_of(item)
+    parts, keys = one_kind_each(parts_of(item), _DATA), beside(item, _CONTENT, "parts")
     if role == "assistant":
         draft = reader.open_reply(FORMAT) or reader.begin("assistant", FORMAT)
         for part in parts:
@@ -81,18 +87,20 @@ def read_item(reader: Reader, item: Json) -> None:
         reader.begin("system", FORMAT).parts += map(read_content, parts)
     else:
         _read_user(reader, parts)
+    if keys and reader.drafts:
+        reader.drafts[-1].set_aside(keys)
     if reader.drafts and not all(parts):
         reader.drafts[-1].note(rules.NO_DATA)
 
 
 def read_prompt(reader: Reader, prompt: object) -> None:
     content = prompt if isinstance(prompt, str | list) else as_object(prompt, "it")
-    parts = content.get("parts", content) if isinstance(content, dict) else content
-    read_item(reader, {"role": "system", "parts": parts})
+    whole = content if isinstance(content, dict) and "parts" in content else {"parts": content}
+    read_item(reader, whole | {"role": "system"})
 
 
 def _read_user(reader: Reader, parts: list[Json]) -> None:
-    responses = [object_at(part, "functionResponse") for part in parts if "functionResponse" in part]
+    responses = [_response_in(part) for part in parts if "functionResponse" in part]
     if responses and reader.drafts and reader.drafts[-1].answers:
         reader.drafts[-1].note(rules.SPLIT_RESULTS)
     names = _answered_names(reader, responses)
@@ -105,6 +113,11 @@ def _read_user(reader: Reader, parts: list[Json]) -> None:
             draft.note(rules.TEXT_BESIDE)
         if others:
             _close_turn(reader)
+
+
+def _response_in(part: Json) -> Json:
+    expect_all_read(part, QUALIFIERS, "functionResponse")
+    return object_at(part, "functionResponse")
 
 
 def _answered_names(reader: Reader, responses: list[Json]) -> list[str]:
@@ -127,13 +140,14 @@ def _close_turn(reader: Reader) -> None:
 def _read_reply_part(reader: Reader, draft: Draft, part: Json) -> None:
     if "functionCall" in part:
         call = object_at(part, "functionCall")
+        expect_all_read(call, _CALL, "args")
         call_id = id_at(call, "id")
-        keys = Wire(FORMAT, "id" if call_id else "", rest(part, {"functionCall"}))
+        keys = Wire(FORMAT, "id" if call_id else "", beside(part, {"functionCall"}, "functionCall"))
         reader.add_call(draft, new_call(call_id, text_at(call, "name"), call.get("args"), wire=keys))
     elif "functionResponse" in part:
-        reader.stray(FORMAT, read_result(reader, object_at(part, "functionResponse")))
+        reader.stray(FORMAT, read_result(reader, _response_in(part)))
     elif part.get("thought") and "text" in part:
-        keys = Wire(FORMAT, "", rest(part, {"text", "thought"}))
+        keys = Wire(FORMAT, "", beside(part, {"text", "thought"}, "text"))
         draft.parts.append(ReasoningPart(text_at(part, "text"), keys))
     else:
         draft.parts.append(read_content(part))
@@ -151,7 +165,7 @@ def read_result(reader: Reader, response: Json, tool: str = "") -> ResultPart | 
     text = body if isinstance(body, str) else "" if body is None else to_text(body)
     failed = failed or (isinstance(body, dict) and body.keys() == {"error"})
     files = [read_content(part) for part in parts_of(response)]
-    keys = rest(without_nulls(response), {"id", "name", "response", "parts"})
+    keys = beside(without_nulls(response), {"id", "name", "response", "parts"}, "response", "parts")
     content = (*[TextPart(text)] * bool(text), *files) if files else text
     result = Result(content, failed, Wire(FORMAT, form, keys))
     name = tool or text_at(response, "name")
@@ -161,15 +175,19 @@ def read_result(reader: Reader, response: Json, tool: str = "") -> ResultPart | 
 def read_content(part: Json) -> Content:
     part = without_nulls(respell(part, PART))
     data = [key for key in part if key not in QUALIFIERS]
-    if "text" in part or not data:
-        return TextPart(text_at(part, "text"), wire(FORMAT, rest(part, {"text"})))
-    kind = next((key for key in data if key in PART), data[0])
+    if not data or ("text" in part and (part["text"] or _DATA.isdisjoint(part.keys() - {"text"}))):
+        return TextPart(
+            text_at(part, "text"),
+            wire(FORMAT, beside(part, {"text"}, "text") if data else rest(part, {"text"})),
+        )
+    kind = next((key for key in data if key in PART and key != "text"), data[0])
     if kind in ("toolCall", "toolResponse"):
         said = freeze(object_at(part, kind).get("args" if kind == "toolCall" else "response"))
         return ProviderPart(kind, Wire(FORMAT, "", freeze(part)), "\n".join(_strings(said)))
     if kind not in ("inlineData", "fileData"):
-        return provider_part(FORMAT, kind, part, readable=kind in ("executableCode", "codeExecutionResult"))
-    blob, keys = respell(object_at(part, kind), BLOB), Wire(FORMAT, "", rest(part, {kind}))
+        return untyped_part(FORMAT, kind, part, readable=kind in ("executableCode", "codeExecutionResult"))
+    blob, keys = respell(object_at(part, kind), BLOB), Wire(FORMAT, "", beside(part, {kind}, kind))
+    expect_all_read(blob, BLOB, "data" if kind == "inlineData" else "fileUri")
     name, mime = text_at(blob, "displayName") or None, text_at(blob, "mimeType")
     if kind == "inlineData":
         file = media.inline_file(mime or media.UNKNOWN, text_at(blob, "data"))
@@ -203,7 +221,11 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
     response = respell(response, RESPONSE)
     candidates = as_list(response.get("candidates"), '"candidates"')
     candidate = respell(as_object(candidates[0], "a candidate"), CANDIDATE) if candidates else {}
-    read_item(reader, {"role": "model", "parts": _as_streamed(parts_of(object_at(candidate, "content")))})
+    content = respell(object_at(candidate, "content"), _CONTENT)
+    read_item(reader, content | {"role": "model", "parts": (parts := _as_streamed(parts_of(content)))})
+    if not parts:
+        expect_nothing_said(candidate, CANDIDATE, "content", is_small=True)
+        expect_nothing_said(response, RESPONSE, "candidates")
     usage = respell(object_at(response, "usageMetadata"), _USAGE)
     prompt, tool_prompt, output, thoughts = (count_at(usage, key) for key in _COUNTS)
     total, cached = count_at(usage, "totalTokenCount"), count_at(usage, "cachedContentTokenCount")

@@ -11,7 +11,7 @@ from turnkeep._providers.gemini_interactions.read_response import steps_of
 from turnkeep._providers.gemini_interactions.tools import InteractionsTools, is_shared
 from turnkeep._wire.fields import Json, as_object, respell, without_nulls
 from turnkeep._wire.media import PDF
-from turnkeep._wire.signs import Signs
+from turnkeep._wire.signs import SPEAKERS, Signs
 
 _SERVER_TOOLS = {"code_execution", "google_maps", "google_search", "mcp_server_tool", "processing"}
 _SERVER_TOOLS |= {"retrieval", "url_context"}
@@ -72,7 +72,7 @@ class InteractionsSigns(Signs):
         if not isinstance(kind := item.get("type"), str) or "role" in item or "parts" in item:
             return False
         is_call = kind.endswith("_call") and item.keys().isdisjoint(("call_id", "status", "server_label"))
-        return is_call or _is_step(item) or not _OTHERS_ITEMS.fullmatch(kind)
+        return is_call or _is_step(item) or not (_OTHERS_ITEMS.fullmatch(kind) or kind in SPEAKERS)
 
     def is_block(self, block: Json) -> bool:
         if block.get("type") not in MEDIA or not _FILE.issuperset(block := without_nulls(block)):

@@ -12,7 +12,17 @@ from turnkeep._providers.gemini_interactions.body import FORMAT, continued
 from turnkeep._providers.gemini_interactions.read_content import MEDIA, blocks_of, kind_of_block, read_content
 from turnkeep._providers.gemini_interactions.whole_steps import CONTINUING, STEP, whole_step, words_of
 from turnkeep._wire import fixes
-from turnkeep._wire.fields import Json, id_at, respell, rest, text_at, wire, without_nulls
+from turnkeep._wire.fields import (
+    Json,
+    as_returned,
+    beside,
+    id_at,
+    respell,
+    sole_text,
+    text_at,
+    wire,
+    without_nulls,
+)
 from turnkeep._wire.reader import Draft, Reader, role_of
 
 # The steps that are not the model's. Each ends its turn.
@@ -46,7 +56,7 @@ def read_item(reader: Reader, item: Json) -> None:
         (reader.drafts[-1] if joins else _begin_user(reader, _LOOSE)).parts.append(read_content(step))
     elif kind == "user_input":
         draft = _begin_user(reader)
-        draft.keys = rest(step, _HOLDER)
+        draft.keys = beside(step, _HOLDER, "content")
         draft.parts += map(read_content, blocks_of(step.get("content")))
     elif kind == "system_input":
         _read_system(reader, step)
@@ -77,6 +87,8 @@ def _read_turn(reader: Reader, turn: Json) -> None:
     holder = {"user": "user_input", "assistant": "model_output", "system": "system_input"}[role]
     for step in steps_among(blocks_of(turn.get("content")), holder):
         read_item(reader, step)
+    if (keys := beside(turn, _SPELLED, "content")) and reader.drafts:
+        reader.drafts[-1].set_aside(keys)
 
 
 def steps_among(blocks: list[Json], holder: str) -> list[Json]:
@@ -91,7 +103,9 @@ def steps_among(blocks: list[Json], holder: str) -> list[Json]:
 
 
 def _read_system(reader: Reader, step: Json) -> None:
-    draft = reader.begin("system", FORMAT, STEP, rest(step, _HOLDER.union(_TOOL_KEYS)))
+    draft = reader.begin(
+        "system", FORMAT, STEP, beside(step, _HOLDER.union(_TOOL_KEYS), "content", *_TOOL_KEYS)
+    )
     draft.parts += map(read_content, blocks_of(step.get("content")))
     if changes := freeze({key: step[key] for key in _TOOL_KEYS if step.get(key)}):
         text = "\n".join(f"{key}:\n{words_of(tools)}" for key, tools in changes.items())
@@ -107,7 +121,7 @@ def read_model_step(reader: Reader, draft: Draft, step: Json) -> None:
         case "thought":
             _read_thought(draft, step)
         case "function_call":
-            keys = wire(FORMAT, rest(step, {"type", "id", "name", "arguments"}))
+            keys = wire(FORMAT, beside(step, {"type", "id", "name", "arguments"}, "arguments"))
             call = new_call(id_at(step, "id"), text_at(step, "name"), step.get("arguments"), wire=keys)
             reader.add_call(draft, call)
         case _:
@@ -126,17 +140,17 @@ def _read_output(draft: Draft, step: Json) -> None:
     if parts and draft.parts and is_block(draft.parts[-1]):
         parts[0] = replace(parts[0], wire=replace(parts[0].wire or Wire(FORMAT), form=OPENS))
     draft.parts += parts
-    if keys := rest(step, _HOLDER):
+    if keys := beside(step, _HOLDER, "content"):
         draft.keys = FrozenDict({**draft.keys, OUTPUT: keys})
 
 
 def _read_thought(draft: Draft, step: Json) -> None:
     blocks = [without_nulls(one) | {"type": kind_of_block(one)} for one in blocks_of(step.get("summary"))]
-    summary = [block for block in blocks if block["type"] != "text" or text_at(block, "text")]
+    summary = [block for block in blocks if block["type"] != "text" or sole_text(block)]
     if len(summary) < len(blocks):
         draft.note(rules.EMPTY_SUMMARY)
     text = "\n\n".join(text_at(block, "text") for block in summary if block["type"] == "text")
-    keys = {key: value for key, value in step.items() if key not in ("type", "summary")}
+    keys = dict(beside(step, {"type", "summary"}, "summary"))
     # The usual summary is one text, which need not be stored twice.
     if "summary" in step and summary != [{"type": "text", "text": text}]:
         keys["summary"] = summary
@@ -171,11 +185,11 @@ def _read_result(step: Json) -> Result:
     if isinstance(value, list) and all(
         isinstance(one, dict) and isinstance(one.get("type"), str) for one in value
     ):
-        content, form = tuple(map(read_content, value)) or "", "blocks"
+        content, form = tuple(as_returned(read_content(one)) for one in value) or "", "blocks"
     else:
         content = value if isinstance(value, str) else "" if value is None else to_text(value)
         form = "object" if isinstance(value, dict) else ""
-    keys = rest(step, {"type", "call_id", "name", "result", *["is_error"] * failed})
+    keys = beside(step, {"type", "call_id", "name", "result", *["is_error"] * failed}, "result")
     return Result(content, failed, Wire(FORMAT, form, keys))
 
 

@@ -9,7 +9,17 @@ from turnkeep._model.values import freeze
 from turnkeep._providers.gemini_interactions.body import FORMAT
 from turnkeep._providers.gemini_interactions.whole_steps import words_of
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json, as_list, as_object, respell, rest, text_at, wire, without_nulls
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    beside,
+    respell,
+    rest,
+    text_at,
+    wire,
+    without_nulls,
+)
 
 MEDIA = ("image", "audio", "video", "document")
 # What may stand beside a file's type and content.
@@ -36,7 +46,7 @@ def kind_of_block(block: Json) -> str:
 def read_content(block: Json) -> Content:
     block = without_nulls(block)
     if (kind := kind_of_block(block)) == "text":
-        return TextPart(text_at(block, "text"), wire(FORMAT, rest(block, {"type", "text"})))
+        return TextPart(text_at(block, "text"), wire(FORMAT, beside(block, {"type", "text"}, "text")))
     if kind in MEDIA and ("data" in block or block.get("uri")):
         return _read_file(kind, respell(block, _SPELLED))
     if not kind:
@@ -52,7 +62,7 @@ def _read_file(kind: str, block: Json) -> FilePart:
         file = media.inline_file(mime or vague, text_at(block, "data"))
         if not mime and (seen := media.inspect(file)):
             file = replace(file, mime=seen[0])
-        keys = rest(block, {"type", "mime_type", "data"})
+        keys = beside(block, {"type", "mime_type", "data"}, "data")
         return media.inline_file(file.mime, inline.payload(file), name, Wire(FORMAT, "", keys))
     uri = text_at(block, "uri")
     # Other providers need a type, but our guess at one does not go back to Gemini.

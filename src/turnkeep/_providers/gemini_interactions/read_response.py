@@ -16,7 +16,18 @@ from turnkeep._providers.gemini_interactions.read import (
 from turnkeep._providers.gemini_interactions.read_content import blocks_of
 from turnkeep._providers.gemini_interactions.whole_steps import HALF, STEP, whole_step
 from turnkeep._wire.ending import Ending, cause_of, disjoint
-from turnkeep._wire.fields import Json, as_list, as_object, count_at, id_at, object_at, text_at, without_nulls
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    count_at,
+    expect_all_read,
+    expect_nothing_said,
+    id_at,
+    object_at,
+    text_at,
+    without_nulls,
+)
 from turnkeep._wire.reader import Reader
 
 COUNTS = ("total_input_tokens", "total_tool_use_tokens", "total_output_tokens", "total_thought_tokens")
@@ -43,6 +54,8 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
     meaning = STOPS.meaning(status) if status else "stop"
     error = _failure(response, steps, status, meaning is None)
     _read_steps(reader, steps, ended_well=meaning == "stop" and not error)
+    if not steps:
+        expect_nothing_said(response, {"input"}, "steps")
     if interaction := text_at(response, "id"):
         draft = open_reply(reader)
         draft.keys = FrozenDict({**draft.keys, INTERACTION: interaction})
@@ -63,6 +76,7 @@ def _read_steps(reader: Reader, steps: list[Json], ended_well: bool) -> None:
         if kind.endswith(("_call", "_result")) and (kind != "function_call" or is_paired):
             draft.parts.append(whole_step(step, STEP if is_paired or ended_well else HALF))
         elif kind == "model_output":
+            expect_all_read(step, {"type"}, "content")
             read_model_step(reader, draft, {"type": kind, "content": step.get("content")})
         else:
             read_model_step(reader, draft, step)

@@ -16,7 +16,9 @@ class ChatSigns(Signs):
         return own and "parts" not in item
 
     def keeps_item(self, item: Json) -> bool:
-        return (type(item.get("content")) is str and "role" in item) or self.is_item(item)
+        if type(item.get("content")) is str and "role" in item:
+            return "parts" not in item
+        return self.is_item(item) and (item.get("role") != "tool" or "tool_call_id" in item)
 
     def is_block(self, block: Json) -> bool:
         return block.get("type") in ("image_url", "input_audio", "file")

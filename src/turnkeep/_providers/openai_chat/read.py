@@ -13,6 +13,9 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
+    as_returned,
+    beside,
+    expect_all_read,
     id_at,
     object_at,
     provider_part,
@@ -37,6 +40,7 @@ _KNOWN = _REPLY | _TOOL | {"name", "refusal", "reasoning_content", "reasoning"}
 _CALL = frozenset({"id", "type", "function", "custom"})
 _FUNCTION = frozenset({"name", "arguments"})
 _TEXT = frozenset({"type", "text"})
+_SAID = ("content", "tool_calls", "function_call", "images", "audio", "refusal", *reasoning.PLACES)
 _ROLES = ("user", "assistant", "tool", "system", "developer")
 
 
@@ -49,7 +53,9 @@ def read_item(reader: Reader, item: Json) -> None:
     else:
         content = item.get("content")
         form = ("string" if isinstance(content, str) else "blocks") + " developer" * (role == "developer")
-        draft = reader.begin("user" if role == "user" else "system", FORMAT, form, rest(item, _MESSAGE))
+        draft = reader.begin(
+            "user" if role == "user" else "system", FORMAT, form, beside(item, _MESSAGE, "content")
+        )
         draft.parts += [TextPart(content)] if type(content) is str else _read_blocks(content)
 
 
@@ -72,15 +78,19 @@ def read_reply(reader: Reader, item: Json) -> None:
     taken, thoughts = _REPLY | {"refusal"} if refusal else _REPLY, []
     if not reasoning.PLACES.isdisjoint(item):
         taken, thoughts = taken | reasoning.text_keys(item), reasoning.parts_in(item, FORMAT)
-    draft = reader.begin("assistant", FORMAT, form, rest(item, taken))
+    draft = reader.begin("assistant", FORMAT, form, beside(item, taken, *_SAID))
     draft.parts += thoughts
+    if "audio" in item and not content:
+        content = object_at(item, "audio").get("transcript")
     if content not in (None, ""):
         draft.parts += (
             [TextPart(content)] if type(content) is str else map(_read_reply_block, _blocks(content))
         )
     if "images" in item:
         images = (read_content(as_object(one, "an image")) for one in as_list(item["images"], '"images"'))
-        draft.parts += [replace(one, wire=Wire(FORMAT, GENERATED)) for one in images if type(one) is FilePart]
+        draft.parts += [
+            replace(one, wire=Wire(FORMAT, GENERATED)) if type(one) is FilePart else one for one in images
+        ]
     if refusal:
         draft.parts.append(TextPart(text_at(item, "refusal"), Wire(FORMAT, "refusal")))
     if calls is not None:
@@ -106,11 +116,16 @@ def read_call(call: Json) -> ToolPart:
         keys = rest(call := respell(call, _CALL), _CALL)
     call_id = id_at(call, "id")
     if "custom" in call and any((custom := object_at(call, "custom")).values()):
+        expect_all_read(custom, {"name", "input"}, "input")
         free_text = {"input": text_at(custom, "input")}
         return new_call(call_id, text_at(custom, "name"), free_text, wire=Wire(FORMAT, "custom", keys))
     if call.get("function") is None:
         raise InvalidInput('a tool call has no "function"')
     function = respell(object_at(call, "function"), _FUNCTION)
+    if not _FUNCTION.issuperset(function):
+        expect_all_read(function, _FUNCTION | ECHOED, "arguments")
+    if keys and not function.get("arguments"):
+        beside(keys | {"arguments": None}, _FUNCTION, "arguments")
     return new_call(
         call_id, text_at(function, "name"), function.get("arguments"), "running", wire(FORMAT, keys)
     )
@@ -119,7 +134,7 @@ def read_call(call: Json) -> ToolPart:
 def _read_result(reader: Reader, item: Json) -> None:
     content, call_id = item.get("content"), id_at(item, "tool_call_id")
     body = content if type(content) is str else _result_content(content)
-    spelling = wire(FORMAT, rest(item, _TOOL), "" if isinstance(body, str) else "blocks")
+    spelling = wire(FORMAT, beside(item, _TOOL, "content"), "" if isinstance(body, str) else "blocks")
     if stray := reader.result(call_id, text_at(item, "name"), Result(body, False, spelling)):
         reader.stray(FORMAT, stray)
     if not isinstance(content, str) and isinstance(body, str):
@@ -128,7 +143,7 @@ def _read_result(reader: Reader, item: Json) -> None:
 
 def _result_content(content: object) -> str | tuple[Content, ...]:
     if isinstance(content, list) and all(isinstance(one, dict) and "type" in one for one in content):
-        return tuple(_read_blocks(content))
+        return tuple(map(as_returned, _read_blocks(content)))
     return "" if content is None else text if isinstance(text := freeze(content), str) else to_text(text)
 
 
@@ -138,26 +153,33 @@ def read_content(block: Json) -> Content:
     keys = rest(block, {"type", kind})
     match kind:
         case "text":
-            return TextPart(text_at(block, "text"), wire(FORMAT, keys))
+            return TextPart(text_at(block, "text"), wire(FORMAT, keys and beside(block, _TEXT, "text")))
         case "refusal":
+            expect_all_read(block, {"type"}, kind)
             return TextPart(text_at(block, "refusal"), Wire(FORMAT, "refusal part"))
         case "image_url":
             image = {"url": block[kind]} if isinstance(block.get(kind), str) else object_at(block, kind)
-            keys = freeze(keys | rest(image, {"url"}))
+            keys = freeze(beside(block, {"type", kind}, kind) | beside(image, {"url"}, "url"))
             return media.file_at(text_at(image, "url"), "image/*", wire=wire(FORMAT, keys))
         case "document_url" | "video_url":
             link = {"url": block[kind]} if isinstance(block.get(kind), str) else object_at(block, kind)
-            spelling = Wire(FORMAT, kind, freeze(keys | rest(link, {"url"})))
+            spelling = Wire(
+                FORMAT, kind, freeze(beside(block, {"type", kind}, kind) | beside(link, {"url"}, "url"))
+            )
             fallback = media.PDF if kind == "document_url" else "video/mp4"
             file = media.file_at(text_at(link, "url"), fallback, wire=spelling)
             return file if kind.startswith(media.kind_of(file)) else provider_part(FORMAT, kind, block)
         case "input_audio" if not isinstance(block.get(kind), str):
-            audio = object_at(block, kind)
+            audio, keys = object_at(block, kind), beside(block, {"type", kind}, kind)
+            expect_all_read(audio, {"format"}, "data")
             mime = "audio/mpeg" if audio.get("format") == "mp3" else f"audio/{text_at(audio, 'format')}"
             return media.inline_file(mime, text_at(audio, "data"), wire=wire(FORMAT, keys))
         case "file" if kind in block:
             given = object_at(block, kind)
-            return read_file(given, Wire(FORMAT, "", freeze(keys | rest(given, {"file_data", "filename"}))))
+            own = beside(given, {"file_data", "filename"}, "file_data", "file_id", "file_url")
+            return read_file(given, Wire(FORMAT, "", freeze(beside(block, {"type", kind}, kind) | own)))
+        case "document" if kind in block:
+            raise InvalidInput('a content part of the type "document" is not read; send it as text or a file')
         case "":
             raise InvalidInput('a content part has no "type"')
     return provider_part(FORMAT, kind, block)

@@ -5,7 +5,16 @@ from turnkeep._model.parts import Tokens
 from turnkeep._providers.openai_chat.read import ECHOED, read_reply
 from turnkeep._wire.ending import Ending, cause_of, disjoint
 from turnkeep._wire.families.openai import cost_in
-from turnkeep._wire.fields import Json, as_list, as_object, count_at, object_at, text_at, without_nulls
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    count_at,
+    expect_nothing_said,
+    object_at,
+    text_at,
+    without_nulls,
+)
 from turnkeep._wire.reader import Reader
 
 # What a host that searched lists beside the choices. It is kept with the message.
@@ -19,10 +28,13 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
     choice = next((one for one in choices if not one.get("index")), choices[0] if choices else {})
     if "delta" in choice and not choice.get("message"):
         raise InvalidInput("this is one chunk of a stream; pass the whole stream to record()")
-    if isinstance(choice.get("text"), str) and "message" not in choice:
+    if isinstance(choice.get("text"), str) and not choice.get("message"):
         choice = choice | {"message": {"content": choice["text"]}}
     sources = {key: response[key] for key in SOURCES if response.get(key)}
     read_reply(reader, sources | (message := _message(object_at(choice, "message"))))
+    if not reader.drafts[-1].parts:
+        expect_nothing_said(choice, {"message"}, "message", is_small=True)
+        expect_nothing_said(response, set(), "choices")
     usage, stop = usage_in(response, choice), text_at(choice, "finish_reason")
     # A stream's helper makes a response of a stream that was cut, but that has no usage.
     unended = not stop and (from_sdk or "finish_reason" in choice) and not counts_output(usage)

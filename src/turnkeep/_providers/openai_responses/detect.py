@@ -4,7 +4,7 @@ import re
 
 from turnkeep._model.messages import Role
 from turnkeep._wire.fields import Json, respell
-from turnkeep._wire.signs import Shape, Signs, has_shape, is_bare_output
+from turnkeep._wire.signs import SPEAKERS, Shape, Signs, has_shape, is_bare_output
 
 _BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 _ITEMS = ("message", "reasoning", "function_call", "custom_tool_call", "function_call_output")
@@ -45,6 +45,7 @@ class ResponsesSigns(Signs):
     def keeps_item(self, item: Json) -> bool:
         kind = str(item.get("type"))
         doubtful = kind in _INTERACTIONS_STEPS or kind.endswith("_result") or "signature" in item
+        doubtful = doubtful or kind in SPEAKERS
         return self.is_item(item) and not (doubtful or (kind == "function_call" and "call_id" not in item))
 
     def is_block(self, block: Json) -> bool:

@@ -16,12 +16,17 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
+    as_returned,
+    beside,
     count_at,
+    expect_all_read,
+    expect_nothing_said,
     id_at,
     object_at,
     provider_part,
     respell,
     rest,
+    sole_text,
     text_at,
     wire,
 )
@@ -33,9 +38,10 @@ FORMAT = "openai-responses"
 CLIENT_CALLS = ("computer_call", "local_shell_call", "shell_call", "apply_patch_call")
 
 _MESSAGE = frozenset({"role", "content"})
-_CALL = frozenset({"type", "call_id", "name", "arguments", "input"})
+_CALL = frozenset({"type", "call_id", "name", "arguments"})
+_CUSTOM_CALL = frozenset({"type", "call_id", "name", "input"})
 _OUTPUT = frozenset({"type", "call_id", "output"})
-_KNOWN = _MESSAGE | _CALL | _OUTPUT | {"id", "status", "summary", "encrypted_content", "phase"}
+_KNOWN = _MESSAGE | _CALL | _CUSTOM_CALL | _OUTPUT | {"id", "status", "summary", "encrypted_content", "phase"}
 _TEXT = frozenset({"type", "text", "refusal"})
 # How `model_dump()` spells a key that is a keyword in Python.
 _ALIASES = {"async_": "async"}
@@ -70,11 +76,11 @@ def _reply(reader: Reader) -> Draft:
 def _read_reply_item(reader: Reader, draft: Draft, kind: str, item: Json) -> None:
     call_id, name = id_at(item, "call_id"), text_at(item, "name")
     if kind == "function_call":
-        own = rest(item, _CALL)
+        own = beside(item, _CALL, "arguments")
         keys = Wire(FORMAT, item=Item.of(own)) if own else None
         reader.add_call(draft, new_call(call_id, name, item.get("arguments"), wire=keys))
     elif kind == "custom_tool_call":
-        keys = Wire(FORMAT, kind, item=Item.of(rest(item, _CALL)))
+        keys = Wire(FORMAT, kind, item=Item.of(beside(item, _CUSTOM_CALL, "input")))
         reader.add_call(draft, new_call(call_id, name, {"input": text_at(item, "input")}, wire=keys))
     elif kind in CLIENT_CALLS:
         action = {key: item[key] for key in ("action", "actions", "operation") if item.get(key) is not None}
@@ -82,7 +88,9 @@ def _read_reply_item(reader: Reader, draft: Draft, kind: str, item: Json) -> Non
         reader.add_call(draft, new_call(call_id, kind.removesuffix("_call"), action, wire=keys))
     elif kind == "reasoning":
         blocks = [*as_list(item.get("summary"), '"summary"'), *as_list(item.get("content"), '"content"')]
-        text = "\n\n".join(text_at(as_object(block, "reasoning text"), "text") for block in blocks)
+        text = "\n\n".join(sole_text(as_object(block, "reasoning text")) for block in blocks)
+        # Some servers and libraries have the text beside the summary.
+        text = text or next((item[key] for key in ("text", "reasoning") if type(item.get(key)) is str), "")
         spelling = Wire(FORMAT, UNSTORED if UNSTORED in reader.modes else "", rest(item, {"type"}))
         draft.parts.append(ReasoningPart(text, spelling))
     elif kind == "program_output":
@@ -93,7 +101,7 @@ def _read_reply_item(reader: Reader, draft: Draft, kind: str, item: Json) -> Non
 
 def _read_message(reader: Reader, item: Json) -> None:
     role, content = role_of(item, ("user", "assistant", "system", "developer")), item.get("content")
-    keys, simple = rest(item, _MESSAGE), isinstance(content, str)
+    keys, simple = beside(item, _MESSAGE, "content"), isinstance(content, str)
     blocks = _blocks(content)
     if role != "assistant":
         form = ("string" if simple else "blocks") + " developer" * (role == "developer")
@@ -110,6 +118,8 @@ def _read_message(reader: Reader, item: Json) -> None:
                 own = rest(block, _TEXT if block.get("annotations") else _TEXT | {"annotations"})
                 part = TextPart(part.text, Wire(FORMAT, form, own, None if index else Item.of(keys)))
             draft.parts.append(part)
+        if not blocks or type(draft.parts[-len(blocks)]) is not TextPart:
+            draft.set_aside({key: value for key, value in keys.items() if key not in _KNOWN})
     if not simple and any(block.get("type") in _wrong_types(role) for block in blocks):
         draft.note(rules.PART_TYPE)
 
@@ -131,10 +141,10 @@ def _read_output(reader: Reader, item: Json) -> None:
     output, call_id = item.get("output"), id_at(item, "call_id")
     body: str | tuple[Content, ...]
     if isinstance(output, list) and all(isinstance(one, dict) and "type" in one for one in output):
-        body = tuple(map(read_content, output))
+        body = tuple(as_returned(read_content(one)) for one in output)
     else:
         body = "" if output is None else text if isinstance(text := freeze(output), str) else to_text(text)
-    result = Result(body, False, wire(FORMAT, rest(item, _OUTPUT)))
+    result = Result(body, False, wire(FORMAT, beside(item, _OUTPUT, "output")))
     reader.stray(FORMAT, reader.result(call_id, "", result))
     if not isinstance(output, str) and isinstance(body, str):
         reader.drafts[-1].note(fixes.NULL_RESULT, call_id)
@@ -164,18 +174,20 @@ def _read_client_output(item: Json) -> Result:
 def read_content(block: Json) -> Content:
     kind = text_at(block, "type")
     if kind in _TEXTS:
-        keys = rest(block, {"type", "text", "annotations", "logprobs"})
+        keys = beside(block, {"type", "text", "annotations", "logprobs"}, "text")
         return TextPart(text_at(block, "text"), wire(FORMAT, keys))
     if kind == "refusal":
+        expect_all_read(block, {"type"}, kind)
         return TextPart(text_at(block, "refusal"))
     if kind == "input_image":
-        spelling = Wire(FORMAT, "", rest(block, {"type", "image_url"}))
+        spelling = Wire(FORMAT, "", beside(block, {"type", "image_url"}, "image_url", "file_id"))
         url = text_at(block, "image_url")
         return (
             media.file_at(url, "image/*", wire=spelling) if url else FilePart("image/*", "", None, spelling)
         )
     if kind == "input_file":
-        return read_file(block, Wire(FORMAT, "", rest(block, {"type", "file_data", "file_url", "filename"})))
+        taken = {"type", "file_data", "file_url", "filename"}
+        return read_file(block, Wire(FORMAT, "", beside(block, taken, "file_data", "file_url", "file_id")))
     if not kind:
         raise InvalidInput('a content part has no "type"')
     return provider_part(FORMAT, kind, block)
@@ -210,6 +222,9 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
             if kind == "function_call" and unfinished:
                 item["arguments"] = f"{text_at(item, 'arguments')}\u2026"
             _read_reply_item(reader, draft, kind, item)
+    if not items:
+        # Its `text` and `input` are those of its request.
+        expect_nothing_said(response, {"output", "text", "input"}, "output")
     usage, status = object_at(response, "usage"), text_at(response, "status")
     cache = object_at(usage, "input_tokens_details")
     tokens = disjoint(

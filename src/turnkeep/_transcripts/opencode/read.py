@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model import codec
-from turnkeep._model.calls import with_open_calls
+from turnkeep._model.calls import result_of, with_open_calls
 from turnkeep._model.messages import Message, with_info
 from turnkeep._model.origin import NO_ORIGIN, Origin, Spelling
-from turnkeep._model.parts import ReasoningPart, UnknownPart
+from turnkeep._model.parts import ReasoningPart, TextPart, ToolPart, UnknownPart
 from turnkeep._model.setup import Setup, system_messages
 from turnkeep._model.values import EMPTY, freeze
 from turnkeep._providers import anthropic, openai_chat
@@ -17,11 +17,22 @@ from turnkeep._providers.profiles import issuer_of
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._providers.tool_definitions import take_tools
 from turnkeep._wire.families.claude_thinking import seal_of
-from turnkeep._wire.fields import Json, as_list, as_object, at, object_at, respell, text_at
+from turnkeep._wire.fields import (
+    Json,
+    as_list,
+    as_object,
+    at,
+    beside,
+    expect_nothing_said,
+    object_at,
+    respell,
+    text_at,
+)
 
 FORMAT = "opencode"
 # The key in a session's `metadata` that holds what OpenCode has no place for.
 OURS = "turnkeep"
+_UNSPOKEN = ("step-start", "snapshot", "patch", "agent", "retry", "subtask")
 
 
 class Export(NamedTuple):
@@ -48,11 +59,28 @@ def read_message(data: Json, session: str | None = None) -> Message:
         # The codec takes any part of a type that it does not know.
         if type(part) is UnknownPart and "id" in (part.extra or EMPTY):
             raise InvalidInput(f'parts[{index}]: "id" must be a string')
+    _expect_understood(data, message)
     if message.info.origin is NO_ORIGIN:
         issuer = issuer_of(openai_chat.PROVIDER.name, message.model or None)
         spelling = Spelling(_spoken_format(message), freeze({"sessionID": session}) if session else EMPTY)
         message = with_info(message, origin=Origin(FORMAT, issuer, spelling))
     return with_open_calls(message, "running")
+
+
+def _expect_understood(data: Json, message: Message) -> None:
+    """Unknown keys and parts are carried through, but they must not stand in for what a message says."""
+    if message.extra:
+        beside(data, {"info", "parts"}, "parts")
+    if message.info.extra and not message.parts:
+        expect_nothing_said(message.info.extra, set(), "parts")
+    for index, part in enumerate(message.parts):
+        with at(f"parts[{index}]"):
+            if type(part) is TextPart and part.extra:
+                beside({**part.extra, "text": part.text}, set(), "text")
+            elif type(part) is ToolPart and part.answered and (extra := part.state.extra):
+                beside({**extra, "output": result_of(part.state).text}, {"raw"}, "output")
+            elif type(part) is UnknownPart and part.kind not in _UNSPOKEN and not message.text:
+                expect_nothing_said(part.extra or EMPTY, set(), "text")
 
 
 def _spoken_format(message: Message) -> str:
@@ -84,6 +112,7 @@ def read_export(export: Json) -> Export:
     info = _read_info(export)
     if export.get("messages") is None:
         raise InvalidInput('an export from OpenCode has "info" and "messages", but this has no "messages"')
+    expect_nothing_said(export, {"messages"}, "messages")
     messages = []
     for index, item in enumerate(as_list(export["messages"], '"messages"')):
         with at(f"messages[{index}]"):

@@ -13,8 +13,8 @@ from turnkeep._model.messages import Message, is_from_user, is_reply
 from turnkeep._model.parts import TextPart
 from turnkeep._model.values import dumps
 from turnkeep._operations import add, runs, tool_calls
+from turnkeep._transcripts.ai_sdk.ui_parts import calls_by_id, named_by
 from turnkeep.integrations._ai_sdk.posted import Decision, Posted
-from turnkeep.integrations._ai_sdk.tool_parts import calls_by_id, named_by
 
 _RELOAD = "reload the chat"
 

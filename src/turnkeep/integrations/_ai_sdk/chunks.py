@@ -12,10 +12,11 @@ from turnkeep._model.answer import Joining
 from turnkeep._model.messages import Message
 from turnkeep._model.outcome import Outcome
 from turnkeep._model.parts import ToolCall
+from turnkeep._transcripts.ai_sdk.ui_parts import calls_by_id
 from turnkeep._wire.fields import Json
 from turnkeep.events import ApprovalRequested, Event, ToolFinished, ToolStarted, joining_of
 from turnkeep.integrations._ai_sdk.messages import step_parts
-from turnkeep.integrations._ai_sdk.tool_parts import calls_by_id, tool_part
+from turnkeep.integrations._ai_sdk.tool_parts import tool_part
 
 Chunks = Iterator[Json]
 

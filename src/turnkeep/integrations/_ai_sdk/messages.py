@@ -7,10 +7,9 @@ from turnkeep._model.answer import opens_answer
 from turnkeep._model.messages import Message, is_from_user, is_reply, passages
 from turnkeep._model.parts import FilePart, ReasoningPart, TextPart, ToolPart
 from turnkeep._model.values import describe
-from turnkeep._wire import media
+from turnkeep._transcripts.ai_sdk.ui_parts import calls_by_id, file_parts, source_parts
 from turnkeep._wire.fields import Json
-from turnkeep._wire.sources import sources_of
-from turnkeep.integrations._ai_sdk.tool_parts import calls_by_id, stored_tool_part
+from turnkeep.integrations._ai_sdk.tool_parts import stored_tool_part
 
 
 def ui_messages(messages: Iterable[Message]) -> list[Json]:
@@ -37,7 +36,7 @@ def ui_messages(messages: Iterable[Message]) -> list[Json]:
 
 
 def step_parts(reply: Message, is_last: bool) -> list[Json]:
-    return [*_parts(reply, is_last), *_sources(reply)]
+    return [*_parts(reply, is_last), *source_parts(reply)]
 
 
 def _parts(message: Message, is_last: bool) -> Iterator[Json]:
@@ -46,28 +45,8 @@ def _parts(message: Message, is_last: bool) -> Iterator[Json]:
     for part in passages(message):
         if type(part) is ToolPart:
             yield stored_tool_part(message.id, next(call_ids), part, is_last)
-            yield from _files(part.state.attachments or ())
+            yield from file_parts(part.state.attachments or ())
         elif type(part) is FilePart:
-            yield from _files([part])
+            yield from file_parts([part])
         elif (type(part) is ReasoningPart or (type(part) is TextPart and not part.synthetic)) and part.text:
             yield {"type": part.type, "text": part.text, **state}
-
-
-def _files(files: Iterable[FilePart]) -> Iterator[Json]:
-    """One that only its provider can open is left out."""
-    for file in files:
-        if file.url.startswith("data:") or media.is_on_web(file):
-            name = {"filename": file.filename} if file.filename else {}
-            yield {"type": "file", "mediaType": file.mime, "url": file.url, **name}
-
-
-def _sources(reply: Message) -> Iterator[Json]:
-    for number, cited in enumerate(sources_of(reply), 1):
-        url, title = cited.url, cited.title
-        source: Json = {"sourceId": f"{reply.id}-source-{number}"}
-        # A page makes a link of an address, so it must not be a script.
-        if url.startswith(("https://", "http://")):
-            yield {"type": "source-url", **source, "url": url} | ({"title": title} if title else {})
-        else:
-            kind = media.guess_type(title, "text/plain")
-            yield {"type": "source-document", **source, "mediaType": kind, "title": title or url}
