@@ -14,7 +14,7 @@ from turnkeep._errors import Conflict, InvalidInput
 from turnkeep._model import calls, codec
 from turnkeep._model.ids import expect_message_id, expect_session_id
 from turnkeep._model.messages import Message, compaction_of, with_info
-from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Span, TextPart, ToolPart
+from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Result, Span, TextPart, ToolPart
 from turnkeep._model.redaction import MARK
 from turnkeep._model.values import dumps, well_formed
 from turnkeep._transcripts.transcript import SavedSession
@@ -57,11 +57,13 @@ def import_saved(
         aliases = saved.aliases(change.tree, change.now)
         unknown = any(one.id not in aliases and not change.find(one.id) for one in saved.messages)
         moved = unknown or saved.has_rewound(header)
-        if not moved and not saved.was_imported(header):
-            return
         if saved.is_stale(header):
             if unknown and not any(change.find(one.id) for one in saved.messages):
                 raise taken(engine.id)
+            return
+        # An export of our own respells what it holds, which is no reason to store that anew.
+        theirs = (one for one in saved.messages if one.id not in aliases)
+        if not (moved or saved.was_imported(header) or any(_has_grown(change, one) for one in theirs)):
             return
         _take_messages(change, saved, aliases, moved)
         # The digest is of the file as it is read, which may change with nothing new in the file.
@@ -136,17 +138,41 @@ def _known_line(change: Change, messages: list[Message], aliases: dict[str, str 
             # An export may have put them in another order.
             ours = aliases[message.id]
             last = max(last, tree.number_of(ours) if ours else 0)
-        elif copies := tree.numbers_of(message.id):
-            alike = [one for one in copies if len(tree.message(one).parts) == len(message.parts)]
-            last = tree.number_of(message.id)
-            last = last if last in alike or not alike else alike[-1]
-            stored = change.get(last)
+        elif tree.numbers_of(message.id):
+            stored = change.get(last := _copy_of(tree, message))
             if (later := _progressed(stored, _unaliased(message, aliases))) != stored:
                 change.update(last, later)
         else:
             break
         line.append(last)
     return line
+
+
+def _copy_of(tree: Tree, message: Message) -> int:
+    """The stored one's number. A stub of it has the same id."""
+    alike = [one for one in tree.numbers_of(message.id) if len(tree.message(one).parts) == len(message.parts)]
+    number = tree.number_of(message.id)
+    return number if number in alike or not alike else alike[-1]
+
+
+def _has_grown(change: Change, message: Message) -> bool:
+    stored = change.get(_copy_of(change.tree, message))
+    return _extent(_progressed(stored, message)) != _extent(stored)
+
+
+def _extent(message: Message) -> object:
+    """How far a message has got, however it is spelled."""
+    parts = [
+        (part.answered, _is_cleared(part))
+        if type(part) is ToolPart
+        else well_formed(getattr(part, "text", ""))
+        for part in message.parts
+    ]
+    return parts, message.info.finish, message.info.error is None, message.info.time.completed is None
+
+
+def _is_cleared(call: ToolPart) -> bool:
+    return bool((call.state.time or Span()).compacted)
 
 
 def _unaliased(message: Message, aliases: dict[str, str | None]) -> Message:
@@ -179,6 +205,7 @@ def _progressed(stored: Message, later: Message) -> Message:
         set_aside=known.set_aside,
         refused_files=known.refused_files,
         metadata=known.metadata,
+        integrations=known.integrations,
     )
     origin = replace(origin, issuer=known.issuer) if later.model == stored.model else origin
     info = replace(later.info, session_id=session_id, origin=origin)
@@ -197,6 +224,14 @@ def _later_part(ours: Part, theirs: Part) -> Part | None:
         return theirs
     if not theirs.answered:
         return ours
-    if well_formed(calls.result_of(ours.state).text) != well_formed(calls.result_of(theirs.state).text):
+    if not _says(well_formed(calls.result_of(theirs.state).text), calls.result_of(ours.state)):
         return None
-    return theirs if (theirs.state.time or Span()).compacted else ours
+    return theirs if _is_cleared(theirs) and not _is_cleared(ours) else ours
+
+
+def _says(text: str, result: Result) -> bool:
+    """An export makes one text of a result's blocks, with notes for what is left out or empty."""
+    ours = well_formed(result.text)
+    if isinstance(result.content, str) and (ours.strip() or not result.is_error):
+        return text == ours
+    return set(ours.split()) <= set(text.split())

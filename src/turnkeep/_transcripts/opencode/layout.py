@@ -23,11 +23,12 @@ _ALPHABET = string.digits + string.ascii_letters
 # OpenCode's ids begin with the low 48 bits of a clock that has this many ticks to the millisecond.
 _TICKS, _CLOCK = 4096, 1 << 48
 _MOST_PARTS = 1 << 20
+_DIGEST = 14
 
 
 def new_id(prefix: str, tick: int, *key: object) -> str:
     """An id in OpenCode's own shape, with a digest of `key` where it has a random part."""
-    digest = hashlib.blake2b(dumps([prefix, *key]), digest_size=14).digest()
+    digest = hashlib.blake2b(dumps([prefix, *key]), digest_size=_DIGEST).digest()
     return f"{prefix}_{tick % _CLOCK:012x}{''.join(_ALPHABET[byte % len(_ALPHABET)] for byte in digest)}"
 
 
@@ -93,6 +94,14 @@ def lay_out(messages: Sequence[Message], names: Names, now: int) -> list[Slot]:
     for later, earlier in itertools.pairwise(reversed(slots)):
         earlier.time = min(earlier.time, later.time - (later.id < earlier.id))
     return slots
+
+
+def trace(exported: Sequence[str], stored: set[str], names: Names) -> dict[str, str | None]:
+    """The stored id that each exported one was made from, on whatever branch. None if it was `added`."""
+    keys: dict[tuple[object, ...], str | None] = {(name,): name for name in stored}
+    keys |= {(name, side): None for name in exported for side in (-1, 1)}
+    made = {new_id("msg", 0, names.session, *key)[-_DIGEST:]: name for key, name in keys.items()}
+    return {name: made[name[-_DIGEST:]] for name in set(exported) - stored if name[-_DIGEST:] in made}
 
 
 def _is_opencodes(slot: Slot) -> bool:

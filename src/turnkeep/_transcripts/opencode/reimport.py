@@ -6,7 +6,7 @@ from turnkeep._model import codec
 from turnkeep._model.header import Header
 from turnkeep._model.redaction import MARK
 from turnkeep._model.values import EMPTY, dumps, freeze
-from turnkeep._transcripts.opencode.layout import lay_out
+from turnkeep._transcripts.opencode.layout import lay_out, trace
 from turnkeep._transcripts.opencode.read import OURS, Export, our_notes
 from turnkeep._transcripts.opencode.write import names_of, record_of
 from turnkeep._transcripts.transcript import SavedSession, StoredSession, Transcript
@@ -28,19 +28,38 @@ class ExportedSession(SavedSession):
 
     def aliases(self, session: StoredSession, now: int) -> dict[str, str | None]:
         names = names_of(record := record_of(session))
-        slots = lay_out(record.messages, names, now) if names.session == self.id else []
-        return {
+        if names.session != self.id:
+            return {}
+        slots = lay_out(record.messages, names, now)
+        # The export may be of a branch that has been left since.
+        stored = [*session.history, *(one for left in session.left_branches() for one in left.messages)]
+        return trace([one.id for one in self.messages], {one.id for one in stored}, names) | {
             slot.id: None if slot.added else slot.message.id for slot in slots if slot.id != slot.message.id
         }
 
     def was_imported(self, header: Header) -> bool:
-        return bool(_known(header))
+        """Only an earlier copy counts, so this is false for an export of our own."""
+        if not (known := _known(header)):
+            return False
+        # OpenCode does not date a renaming, an archiving or a sharing.
+        return (
+            self._is_later(header)
+            or header.title not in (None, self.updated(header).title)
+            or object_at(self._info, "time").get("archived") != object_at(known, "time").get("archived")
+            or self._info.get("share") not in (None, known.get("share"))
+        )
 
     def is_stale(self, header: Header) -> bool:
         return _changed_at(self._info) < _changed_at(_known(header))
 
     def has_rewound(self, header: Header) -> bool:
-        return (self._info.get("revert") or None) != (_known(header).get("revert") or None)
+        differs = (self._info.get("revert") or None) != (_known(header).get("revert") or None)
+        return differs and (not _known(header) or self._is_later(header))
+
+    def _is_later(self, header: Header) -> bool:
+        """An export of our own has the date that the session knew, or that of its last message."""
+        changed, last = _changed_at(self._info), [one.info.time.created for one in self.messages[-1:]]
+        return changed > _changed_at(_known(header)) and changed not in last
 
     def updated(self, header: Header) -> Header:
         """A title or metadata that was set here stays."""
