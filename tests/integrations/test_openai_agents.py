@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 import turnkeep
 from tests import fakes
 from tests.engine.meter import metered
+from tests.engine.random_steps import RandomSteps
+from tests.engine.steps import Player
 from tests.fakes import Reply
 from tests.judges import faults
 from tests.support import CASES, PNG, assert_valid, call, said, strings
@@ -465,6 +467,86 @@ def test_the_sdk_answers_a_call_that_another_provider_made():
     session = filled(store, [output("a")])
     assert run(session.get_items(2)) == [asks("a", '{"item":"bolts"}'), output("a")]
     assert store.session("s").pending_tool_calls == []
+
+
+def assert_comes_back(session, item):
+    before = run(session.get_items())
+    run(session.add_items([item]))
+    assert run(session.get_items()) == [*before, item]
+    assert run(session.pop_item()) == item
+    assert run(session.get_items()) == before
+    run(session.add_items([item]))
+
+
+def test_an_output_answers_the_call_that_is_listed_under_its_id():
+    store = turnkeep.open("memory:")
+    session, ours = Session("s", store), store.session("s")
+    for text in ("Looking", "Looking again"):
+        ours.add_assistant_message(text, [call("a")])
+    first, second = (item["call_id"] for item in run(session.get_items()) if "call_id" in item)
+    assert first == "a" != second
+    # The second has no call left to answer.
+    for item in (output(first, "One"), output(first, "Again"), output(second, "Two")):
+        assert_comes_back(session, item)
+    assert [one.status for message in ours.messages for one in message.tool_calls] == ["completed"] * 2
+
+
+def test_an_output_follows_its_call_to_the_id_that_a_compaction_gives_back():
+    store = turnkeep.open("memory:")
+    session, ours = Session("s", store), store.session("s")
+    for text in ("Looking " * 500, "Looking again"):
+        ours.add_assistant_message(text, [call("a")])
+    run(session.add_items([output(run(session.get_items())[-1]["call_id"]) | {"id": "out_1"}]))
+    ours.compact(lambda prompt: "They looked.", keep_tokens=100)
+    assert run(session.get_items(2)) == [asks("a", '{"item":"bolts"}'), output("a") | {"id": "out_1"}]
+
+
+def test_an_output_for_an_older_call_follows_the_results_of_a_later_one():
+    store = turnkeep.open("memory:")
+    session = filled(store, [asks("a"), user("And?"), asks("b")])
+    store.session("s").add_tool_result("b", None, "From elsewhere.")
+    assert_comes_back(session, output("a"))
+
+
+def test_an_output_follows_a_message_that_arrived_during_the_last_reply():
+    store = turnkeep.open("memory:")
+    session, ours = filled(store, [user("Count"), asks("a")]), store.session("s")
+    request = ours.request("anthropic")
+    ours.add_user_message("Meanwhile")
+    ours.add_response(fakes.reply("anthropic", Reply("Still counting.")), request=request)
+    assert_comes_back(session, output("a"))
+
+
+def test_an_output_for_a_call_that_is_not_listed_still_comes_back():
+    store = turnkeep.open("memory:")
+    file = sessions.sample("killed-mid-tool")
+    file["messages"][-1]["info"]["error"] = {"name": "APIError", "data": {"message": "Overloaded"}}
+    (unseen,) = sessions.imported(store, file, "s").pending_tool_calls
+    assert_comes_back(Session("s", store), output(unseen.id))
+
+
+def test_a_result_from_elsewhere_changes_no_later_id():
+    store = turnkeep.open("memory:")
+    session, ours = filled(store, [asks("a")]), store.session("s")
+    ours.add_assistant_message("Looking again", [call("a")])
+    assert_comes_back(session, output("a"))
+    before = run(session.get_items())
+    ours.add_tool_result("a", None, "From elsewhere.")
+    assert run(session.get_items()) == [before[0], output("a", "From elsewhere."), *before[1:]]
+
+
+def test_an_output_comes_back_and_pops_whatever_was_done_to_the_session():
+    for seed in range(12):
+        player = Player(turnkeep.open("memory:"))
+        session, ours = Session("s", player.store), player.store.session("s")
+        steps = RandomSteps(seed, ours, ("read", "wide_reply", "stream", "duplicate", "result"))
+        for count in range(20):
+            name, arguments, options = next(steps)
+            player.play(ours, name, *arguments, **options)
+            listed = [item["call_id"] for item in run(session.get_items()) if "call_id" in item]
+            call_id = steps.random.choice([*listed, steps.some_call(), "a"])
+            if steps.sometimes(0.6):
+                assert_comes_back(session, steps.random.choice([asks(call_id), output(call_id, str(count))]))
 
 
 # Turnkeep's own edits

@@ -1,8 +1,9 @@
 """Items into a session, as ordinary messages with each result inside its call."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
@@ -10,18 +11,21 @@ from turnkeep._engine.change import Change
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.reply import name_calls
 from turnkeep._model import calls
-from turnkeep._model.messages import Info, Message, compaction_of, with_info, with_origin
+from turnkeep._model.messages import Info, Message, with_info, with_origin
 from turnkeep._model.parts import ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart, Wire
 from turnkeep._model.values import describe, freeze
-from turnkeep._model.view import uncompacted
+from turnkeep._model.view import model_view, newest_first, uncompacted
 from turnkeep._providers.openai_responses.read import FORMAT, read_item
 from turnkeep._providers.profiles import issuer_of
 from turnkeep._wire.fields import Json
 from turnkeep._wire.reader import Reader
+from turnkeep.integrations._agents.get_items import open_calls
 from turnkeep.integrations._agents.item_notes import NAME, Notes, notes_of, shape_of, with_notes
 
 # The SDK gives this id to what did not come from the Responses API.
 _MADE_UP_ID = "__fake_id__"
+
+_OpenCalls: TypeAlias = Callable[[], dict[tuple[str, int], str]]
 
 
 class Arrival(NamedTuple):
@@ -74,9 +78,11 @@ def _read(item: Json) -> Message:
 
 
 def add_all(change: Change, arrivals: Sequence[Arrival]) -> None:
+    # This costs the whole view, and the results of the SDK's own calls do without it.
+    listed = functools.cache(lambda: open_calls(model_view(change.tree.history)))
     for item, message in arrivals:
         first = message.parts[0] if message.parts else None
-        if type(first) is ResultPart and _answer(change, item, first):
+        if type(first) is ResultPart and _answer(change, item, first, listed):
             continue
         message = name_calls(message, f"{change.last_number}")
         if _continues_reply(change, message):
@@ -115,24 +121,43 @@ def _extend(change: Change, item: Json, message: Message) -> None:
     change.update(change.head, with_notes(replace(last, parts=(*last.parts, *parts)), notes))
 
 
-def _answer(change: Change, item: Json, stray: ResultPart) -> bool:
-    """False if no call in the model's view is waiting for this result."""
+def _answer(change: Change, item: Json, stray: ResultPart, listed: _OpenCalls) -> bool:
+    """False if no call that `get_items` lists under this id is waiting for a result."""
+    for call_id in _stored_ids(change, stray.call_id, listed):
+        for number, index, back in _waiting(change, call_id):
+            message = change.get(number)
+            is_ours = index < sum(note["parts"] for note in notes_of(message).items)
+            if stray.call_id == (call_id if is_ours else listed().get((message.id, index))):
+                _put_result(change, number, index, item, stray, back)
+                return True
+    return False
+
+
+def _stored_ids(change: Change, call_id: str, listed: _OpenCalls) -> Iterator[str]:
+    """A call that the SDK did not add is listed under another id if its own is repeated or unfit."""
+    yield call_id
+    if not any(change.tree.with_call(call_id)):
+        for (message_id, index), name in listed().items():
+            if name == call_id:
+                yield calls.call_at(change.get(change.tree.number_of(message_id)), index).call_id
+
+
+def _waiting(change: Change, call_id: str) -> Iterator[tuple[int, int, int]]:
+    """Each open call's message and index, from the latest message, and how many later calls have its id."""
     # The last stored reply may have gained the call in this very change.
-    recent = list(itertools.islice(change.tree.history.numbers_back(), 1))
-    others = (number for number in _in_view(change, stray.call_id) if number not in recent)
+    recent = list(filter(change.is_current, itertools.islice(change.tree.history.numbers_back(), 1)))
+    others = (number for number in _in_view(change, call_id) if number not in recent)
     back = 0
     for number in itertools.chain(reversed(change.added), recent, others):
         found = [
             (index, part)
             for index, part in enumerate(change.get(number).parts)
-            if type(part) is ToolPart and part.call_id == stray.call_id
+            if type(part) is ToolPart and part.call_id == call_id
         ]
         back += len(found)
-        for at, (index, part) in enumerate(found, 1):
-            if not part.answered:
-                _put_result(change, number, index, item, stray, back - at)
-                return True
-    return False
+        yield from (
+            (number, index, back - at) for at, (index, part) in enumerate(found, 1) if not part.answered
+        )
 
 
 def _in_view(change: Change, call_id: str) -> Iterator[int]:
@@ -149,13 +174,10 @@ def _put_result(change: Change, number: int, index: int, item: Json, stray: Resu
         # It is given no times, as the SDK reports a call only once it has run.
         return calls.answer(message, at, stray.result)
 
-    result = calls.result_of(calls.call_at(change.edit_call(number, index, answer), index).state)
-    note = {"call": stray.call_id, "back": back, "shape": shape_of(item, [result])}
-    # A summary is seen before the messages that it was stored after.
-    host = next(
-        one
-        for one in itertools.chain(reversed(change.added), change.tree.history.numbers_back())
-        if one == number or not (change.get(one).info.summary or compaction_of(change.get(one)))
-    )
+    call = calls.call_at(change.edit_call(number, index, answer), index)
+    note = {"call": call.call_id, "back": back, "shape": shape_of(item, [calls.result_of(call.state)])}
+    # The last message that is seen need not be the last that was stored.
+    seen = (change.tree.number_of(one.id) for one in newest_first(change.tree.history) if one.place)
+    host = change.head if change.added else next(seen)
     notes = notes_of(change.get(host))
     change.update(host, with_notes(change.get(host), notes._replace(results=[*notes.results, note])))

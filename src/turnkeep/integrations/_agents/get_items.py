@@ -16,7 +16,7 @@ from turnkeep._model.view import model_view, newest_first
 from turnkeep._providers.openai_responses.read import FORMAT
 from turnkeep._providers.profiles import Profile
 from turnkeep._render.repair_pass import Pass
-from turnkeep._wire.fields import Json
+from turnkeep._wire.fields import Json, id_at
 from turnkeep._wire.writer import Target
 from turnkeep.integrations._agents.item_notes import item_of, notes_of
 
@@ -35,6 +35,13 @@ class Listed(NamedTuple):
 
 def list_items(view: Sequence[Message]) -> list[Listed]:
     return list(_Lister(view))
+
+
+def open_calls(view: Sequence[Message]) -> dict[tuple[str, int], str]:
+    """The id under which each open call is listed, by its message's id and its index there."""
+    lister = _Lister(view)
+    list(lister)
+    return lister.open_calls
 
 
 def last_items(history: Timeline, limit: int | None) -> list[Json]:
@@ -64,19 +71,28 @@ class _Lister:
     def __init__(self, view: Sequence[Message]) -> None:
         self._view = view
         self._pass = Pass(Target(FORMAT, Profile.of(FORMAT), Setup()))
+        # For a result of the SDK's own call, whose rendering must not change the ids of later calls.
+        self._aside = self._pass.fork()
         self._notes = _result_notes(view)
         # Results that came after a later message than their call's, by that message.
         self._late: dict[int, list[Listed]] = {}
+        self.open_calls: dict[tuple[str, int], str] = {}
 
     def __iter__(self) -> Iterator[Listed]:
         for position, message in enumerate(self._view):
             items, outputs = self._said(message)
             yield from (Listed(item, position) for item in items)
             for index in _by_arrival(message.parts):
-                if call_at(message, index).answered and (result := self._result(position, index, outputs)):
+                if not (call := call_at(message, index)).answered:
+                    if index in outputs or notes_of(message).items:
+                        self.open_calls[message.id, index] = outputs.get(index, {}).get(
+                            "call_id", call.call_id
+                        )
+                elif result := self._result(position, index, outputs):
                     after = result.note[0] if result.note else position
                     self._late.setdefault(after, []).append(result)
-            yield from _in_order(self._late.pop(position, []))
+            # Those without a note come first, so that the one which was added last is the last.
+            yield from sorted(self._late.pop(position, []), key=lambda one: one.note or (-1, 0))
 
     def _said(self, message: Message) -> tuple[list[Json], dict[int, Json]]:
         """Its items short of results, and the results that were rendered along with them."""
@@ -84,26 +100,13 @@ class _Lister:
         for note in notes_of(message).items:
             parts = message.parts[used : used + note["parts"]]
             if len(parts) < note["parts"] or (item := item_of(note["shape"], parts)) is None:
-                return self._rendered(message, 0)
+                return _rendered(self._pass, message, 0)
             items.append(item)
             used += len(parts)
         if used == len(message.parts):
             return items, {}
-        more, outputs = self._rendered(message, used)
+        more, outputs = _rendered(self._pass, message, used)
         return items + more, outputs
-
-    def _rendered(
-        self, message: Message, start: int, end: int | None = None
-    ) -> tuple[list[Json], dict[int, Json]]:
-        parts, turns = message.parts[start:end], self._pass.writer.turns
-        turns.clear()
-        # After a user's turn anything may follow, so the pass adds no filler.
-        self._pass.last = "user"
-        self._pass.add([replace(message, parts=parts)])
-        items = [self._pass.mended(item) for item in thaw(turns)]
-        order = _by_arrival(parts) if items else []
-        said = len(items) - len(order)
-        return items[:said], {start + index: item for index, item in zip(order, items[said:], strict=True)}
 
     def _result(self, position: int, index: int, outputs: dict[int, Json]) -> Listed | None:
         message = self._view[position]
@@ -112,25 +115,34 @@ class _Lister:
         pruned = part.state.time is not None and part.state.time.compacted
         if spot is not None and not pruned:
             shape = notes_of(self._view[spot[0]]).results[spot[1]]["shape"]
-            exact = item_of(shape, [result_of(part.state)])
-            # A call that was rendered may have had to take another id.
-            renamed = item is not None and item.get("call_id", part.call_id) != part.call_id
-            item = item if exact is None or renamed else exact
+            if (exact := item_of(shape, [result_of(part.state)])) is not None:
+                # A call that is rendered may have taken another id since, or have its own back.
+                call_id = (item or {}).get("call_id", part.call_id)
+                is_same = call_id == (id_at(exact, "call_id") or id_at(exact, "id"))
+                item = exact if is_same or not call_id else exact | {"call_id": call_id}
         if item is None and notes_of(message).items:
-            item = self._rendered(message, index, index + 1)[1][index] | {"call_id": part.call_id}
+            item = _rendered(self._aside, message, index, index + 1)[1][index] | {"call_id": part.call_id}
         return None if item is None else Listed(item, position, index, spot)
+
+
+def _rendered(
+    repair: Pass, message: Message, start: int, end: int | None = None
+) -> tuple[list[Json], dict[int, Json]]:
+    parts, turns = message.parts[start:end], repair.writer.turns
+    turns.clear()
+    # After a user's turn anything may follow, so the pass adds no filler.
+    repair.last = "user"
+    repair.add([replace(message, parts=parts)])
+    items = [repair.mended(item) for item in thaw(turns)]
+    order = _by_arrival(parts) if items else []
+    said = len(items) - len(order)
+    return items[:said], {start + index: item for index, item in zip(order, items[said:], strict=True)}
 
 
 def _by_arrival(parts: Sequence[Part]) -> list[int]:
     """The calls' indexes, in the order of their results. The unanswered come last."""
     found = [(arrival(part), index) for index, part in enumerate(parts) if type(part) is ToolPart]
     return [index for _, index in sorted(found)]
-
-
-def _in_order(results: list[Listed]) -> list[Listed]:
-    """Those with a note go in the order of the notes. The others keep their places among them."""
-    noted = iter(sorted((one for one in results if one.note), key=lambda one: one.note or (0, 0)))
-    return [next(noted) if one.note else one for one in results]
 
 
 def _result_notes(view: Sequence[Message]) -> dict[Spot, Spot]:
