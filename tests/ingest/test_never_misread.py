@@ -125,6 +125,21 @@ def test_a_reply_is_not_stored_as_an_empty_one(reply):
         ASKED.with_assistant_message(reply)
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"contents": [{"name": "a.txt", "size": 3}]},
+        [{"parts": [{"sku": 1}]}],
+        [{"role": "model", "parts": [{"type": "file", "url": "https://a.example/b.png"}]}],
+        {"input": [{"type": "user", "text": "Hi"}]},
+        [{"type": "human", "data": {"content": "Hi"}}, {"type": "robot", "data": {"content": "Hello."}}],
+    ],
+)
+def test_what_only_resembles_an_entry_is_refused(source):
+    with pytest.raises(InvalidInput, match=r"\[[01]\]: "):
+        turnkeep.read(source)
+
+
 def test_what_programs_note_on_a_message_is_no_content():
     notes = {"id": "m1", "createdAt": "1 May 2026", "error": "It timed out.", "sender": "The triage agent"}
     messages = [CHAT[0] | notes | {"text": "Hi", "files": []}, {"role": "assistant", "content": "", **notes}]
@@ -180,6 +195,7 @@ def test_an_unknown_block_and_data_with_a_type_reach_other_providers():
         ({"responderUsername": "Copilot", "requests": []}, "VS Code"),
         ({"sessionId": "1", "projectHash": "2", "messages": []}, "Gemini CLI"),
         ({"prompt": "Hi", "chosen": CHAT, "rejected": CHAT}, "preference"),
+        ({"prompt": CHAT[:1], "completion": CHAT[1:]}, "training record"),
         ({"conversations": [], "chosen": {}, "rejected": {}}, "preference"),
         ([{"instruction": "Greet.", "input": "", "output": "Hello."}] * 2, "Alpaca"),
         ([{"type": "system", "subtype": "init", "session_id": "1", "uuid": "2"}] * 2, "claude -p"),

@@ -106,4 +106,5 @@ def test_the_help_offers_them():
     )
     root = Path(toys.__file__).parent.parent
     ran = subprocess.run([sys.executable, "-c", program], cwd=root, capture_output=True, text=True)
-    assert " ".join(ran.stdout.split()).count("bedrock, toy, opencode, diary") == 2
+    offered = " ".join(ran.stdout.split())
+    assert offered.count("bedrock, toy, opencode") == offered.count(", diary") == 2

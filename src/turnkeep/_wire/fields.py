@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 UNSPOKEN = "unspoken"
 
-_TEXT = frozenset({"type", "text"})
+_TEXT = frozenset({"type", "text", "signature"})
 
 
 def _in_any_case(names: str) -> frozenset[str]:
@@ -138,8 +138,10 @@ def rest(item: Json, taken: frozenset[str] | set[str]) -> FrozenDict:
 
 def beside(item: Json, taken: frozenset[str] | set[str], *own: str) -> FrozenDict:
     """As `rest`, but refuses a key that holds content. That belongs under `own`, mostly the first."""
+    if taken.issuperset(item):
+        return EMPTY
     keys = rest(item, taken)
-    if keys and not (item.get(own[0]) and _CONTENT_KEYS.isdisjoint(keys)):
+    if not (item.get(own[0]) and _CONTENT_KEYS.isdisjoint(keys)):
         said = [item[key] for key in own if item.get(key)]
         for key, value in keys.items():
             if key not in own and _is_content(key, value, said, own[0] in item):
@@ -149,13 +151,15 @@ def beside(item: Json, taken: frozenset[str] | set[str], *own: str) -> FrozenDic
 
 def expect_all_read(item: Json, taken: frozenset[str] | set[str], *own: str) -> None:
     """As `beside`, for an object whose other keys are not kept. So none of them may hold prose."""
-    for key, value in beside(item, taken, *own).items():
-        if key not in own and _holds_prose(key, value):
+    if taken.issuperset(item):
+        return
+    for key, value in beside(item, taken.union(own), *own).items():
+        if _holds_prose(key, value):
             expect_repeated(key, value, [item.get(name) for name in own], own[0])
 
 
 def sole_text(block: Json) -> str:
-    """The text of a block of which nothing else is kept."""
+    """The text of a block of which nothing else is kept, but for a signature."""
     expect_all_read(block, _TEXT, "text")
     return text_at(block, "text")
 
@@ -219,6 +223,8 @@ def strings_in(value: object) -> Iterator[str]:
 
 def one_kind_each(blocks: list[Json], kinds: frozenset[str]) -> list[Json]:
     """Where a block's key says its kind, one with several such keys is several blocks."""
+    if sum(map(len, blocks)) <= len(blocks) and all(blocks):
+        return blocks
     apart = []
     for block in blocks:
         if len(block) > 1 and len(found := [key for key in block if key in kinds and block[key]]) > 1:

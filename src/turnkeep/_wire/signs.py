@@ -83,4 +83,6 @@ def is_from_model(response: Json) -> bool:
 
 def is_bare_output(response: Json) -> bool:
     """Whether its `output` is that of a whole response. Some entries of a history have one too."""
-    return "output" in response and response.keys().isdisjoint(("role", "type", "call_id"))
+    return "output" in response and response.keys().isdisjoint(
+        ("role", "type", "call_id", "content", "value")
+    )

@@ -41,6 +41,7 @@ FORMAT = "bedrock"
 BLOCKS = frozenset({"text", "json", "toolUse", "toolResult", "reasoningContent", "cachePoint", *FILE_TYPES})
 
 _KINDS = BLOCKS | {"citationsContent", "guardContent", "searchResult"}
+_REASONING = frozenset({"reasoningText", "redactedContent"})
 _MESSAGE = frozenset({"role", "content"})
 
 
@@ -49,7 +50,9 @@ def _blocks(content: object) -> list[Json]:
         {"text": block} if isinstance(block, str) else respell(as_object(block, "a content block"), BLOCKS)
         for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
     ]
-    return [block if len(block) == 1 else _sole(block) for block in one_kind_each(blocks, _KINDS)]
+    if sum(map(len, blocks)) == len(blocks) and all(blocks):
+        return blocks
+    return list(map(_sole, one_kind_each(blocks, _KINDS)))
 
 
 def _sole(block: Json) -> Json:
@@ -99,7 +102,7 @@ def _read_reply_block(reader: Reader, draft: Draft, block: Json) -> None:
     elif "reasoningContent" in block:
         reasoning = object_at(block, "reasoningContent")
         plain = object_at(reasoning, "reasoningText")
-        expect_all_read(reasoning, set(), "reasoningText", "redactedContent")
+        expect_all_read(reasoning, _REASONING, "reasoningText", "redactedContent")
         seal = {
             "signature": text_at(plain, "signature"),
             "redactedData": text_at(reasoning, "redactedContent"),

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
 from turnkeep._model.calls import new_call
 from turnkeep._model.origin import Source
@@ -35,6 +36,7 @@ from turnkeep._wire.fields import (
     one_kind_each,
     respell,
     rest,
+    some_keys,
     text_at,
     untyped_part,
     wire,
@@ -79,6 +81,8 @@ def read_item(reader: Reader, item: Json) -> None:
         item = {"parts": [item]}
     role = role_of(item, ("user", "assistant", "system", "tool")) if item.get("role") else "user"
     parts, keys = one_kind_each(parts_of(item), _DATA), beside(item, _CONTENT, "parts")
+    if "role" not in item and any(parts) and all(map(PART.isdisjoint, parts)):
+        raise InvalidInput(f"not a message or a part of one; its keys are: {some_keys(parts[0])}")
     if role == "assistant":
         draft = reader.open_reply(FORMAT) or reader.begin("assistant", FORMAT)
         for part in parts:
@@ -116,7 +120,8 @@ def _read_user(reader: Reader, parts: list[Json]) -> None:
 
 
 def _response_in(part: Json) -> Json:
-    expect_all_read(part, QUALIFIERS, "functionResponse")
+    if len(part) > 1:
+        expect_all_read(part, QUALIFIERS, "functionResponse")
     return object_at(part, "functionResponse")
 
 
@@ -180,6 +185,8 @@ def read_content(part: Json) -> Content:
             text_at(part, "text"),
             wire(FORMAT, beside(part, {"text"}, "text") if data else rest(part, {"text"})),
         )
+    if "type" in part and _DATA.isdisjoint(part):
+        raise InvalidInput('Gemini\'s parts have no "type"; is this another format?')
     kind = next((key for key in data if key in PART and key != "text"), data[0])
     if kind in ("toolCall", "toolResponse"):
         said = freeze(object_at(part, kind).get("args" if kind == "toolCall" else "response"))

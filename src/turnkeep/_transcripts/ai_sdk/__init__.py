@@ -7,6 +7,7 @@ from turnkeep._model.parts import ProviderPart, TextPart
 from turnkeep._transcripts.transcript import Occasion, StoredSession, Transcript, Written
 from turnkeep._wire.fields import UNSPOKEN, Json
 from turnkeep._wire.reader import Reader
+from turnkeep._wire.signs import SPEAKERS
 
 _VERSION_4 = ("toolInvocations", "experimental_attachments")
 _OWN_BLOCKS = (
@@ -26,7 +27,7 @@ class AiSdk(Transcript):
     block_types = frozenset({*_OWN_BLOCKS, *_TELLING})
 
     def is_item(self, item: Json) -> bool:
-        if item.get("role") not in ("user", "assistant", "system", "tool"):
+        if str(item.get("role")).lower() not in SPEAKERS:
             return False
         if isinstance(parts := item.get("parts"), list | tuple):
             is_typed = any(isinstance(part, dict) and _is_ui_part(part) for part in parts)

@@ -106,6 +106,11 @@ _KNOWN: tuple[tuple[Callable[[Json], bool], str, str], ...] = (
         "an Alpaca record (an instruction and its output)",
         _REWRITE,
     ),
+    (
+        lambda found: isinstance(found.get("prompt"), list) and isinstance(found.get("completion"), list),
+        "a training record with its prompt and its completion apart",
+        "join the two lists",
+    ),
     (_is_cohere_1, "in the format of Cohere's first chat API", _COHERE),
     (_is_cohere_2, "in the format of Cohere's second chat API", _COHERE),
     (

@@ -8,7 +8,8 @@ from turnkeep._wire.signs import SPEAKERS
 # Where a LangGraph checkpoint, a snapshot and a dumped prompt have their state.
 _HOLDERS = ("channel_values", "values", "kwargs")
 _SPELLED = frozenset({"type", "data", "content", "role"})
-_OWN_KEYS = ("content", "additional_kwargs", "tool_calls")
+# Its reader refuses the last three, where a provider's would take the message for a new kind of item.
+_OWN_KEYS = ("content", "additional_kwargs", "tool_calls", "text", "value", "message")
 _MEDIA = ("image", "audio", "video", "file")
 _OWN_BLOCKS = ("text-plain", "non_standard", "server_tool_call", "server_tool_result")
 
@@ -31,6 +32,13 @@ class LangChain(Transcript):
     def is_item(self, item: Json) -> bool:
         if "lc" in item:
             return item.get("type") == "constructor" and "Message" in str(item.get("id"))
+        if (
+            len(item) == 2
+            and "type" in item
+            and isinstance(data := item.get("data"), dict)
+            and "content" in data
+        ):
+            return True
         kind = item.get("type")
         if isinstance(kind, str) and (kind.lower() in SPEAKERS or kind.endswith("Chunk") or kind == "remove"):
             item = respell(item, _SPELLED)

@@ -32,7 +32,7 @@ _REPLY |= {"additional_kwargs"}
 
 def read_item(reader: Reader, item: Json) -> None:
     message = fields_of(frozen(item))
-    kind = re.sub(r"message(chunk)?$", "", text_at(message, "type").lower())
+    kind = re.sub(r"message(chunk)?$", "", text_at(message, "type").strip().lower())
     if kind == "remove":
         raise InvalidInput("a RemoveMessage is an order to LangGraph; pass the state that it leaves")
     spoken = message if kind in ("", "chat") else {"role": kind}

@@ -9,7 +9,7 @@ _REPLY = frozenset({"model", "created_at", "message", "done_reason", "prompt_eva
 
 class Ollama(Transcript):
     name, title, is_listed = "ollama", "Ollama", True
-    marks = frozenset({"images", "tool_name", "message", "done"})
+    marks = frozenset({"images", "Images", "tool_name", "message", "done"})
 
     def is_document(self, document: Document) -> bool:
         """A request with only what Chat has too is left to Chat."""
@@ -24,9 +24,9 @@ class Ollama(Transcript):
                 "done" in item or _REPLY.issuperset(item)
             )
             return has_message or ("done" in item and isinstance(item.get("response"), str))
-        if "parts" in item or (item.get("tool_call_id") and not item.get("images")):
+        images = item.get("images") or item.get("Images")
+        if "parts" in item or (item.get("tool_call_id") and not images):
             return False
-        images = item.get("images")
         has_images = isinstance(images, list | tuple) and any(not isinstance(one, dict) for one in images)
         return has_images or bool(item.get("tool_name") and str(item["role"]).lower() == "tool")
 
