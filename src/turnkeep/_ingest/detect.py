@@ -42,7 +42,8 @@ def holds_history(value: object) -> bool:
     # Calls and responses have an `input` too, and so do records that are no conversation.
     if isinstance(body.get("input"), list | tuple | str) and body.keys().isdisjoint(("type", "output")):
         return of_response(body) is None
-    return any(transcript.is_document(value) for transcript in TRANSCRIPTS.values())
+    # A program that saves a line for each entry knows one such line too, as a file of that length.
+    return any(one.is_document(value) and not one.is_document([value]) for one in TRANSCRIPTS.values())
 
 
 def of_item(item: Json) -> AnyFormat | None:
