@@ -24,6 +24,7 @@ from benchmarks.measures import (
     loop,
     scaling,
     stores,
+    transcript,
     web_request,
     writers,
 )
@@ -39,14 +40,15 @@ MEASURES = {
     "convert": conversion.convert,
     "list": listing.listing,
     "import": importing.importing,
+    "transcript": transcript.transcript,
     "writers": writers.writers,
     "loop": loop.loop,
     "followers": followers.followers,
     "chat": chat_load.chat_load,
     "long-run": long_run.long_run,
 }
-_WITHOUT_POSTGRES = {"scaling", "convert", "import", "long-run"}
-_WITHOUT_PEERS = {"scaling", "list", "writers", "loop", "followers", "chat", "long-run"}
+_WITHOUT_POSTGRES = {"scaling", "convert", "import", "transcript", "long-run"}
+_WITHOUT_PEERS = {"scaling", "list", "writers", "loop", "followers", "chat", "transcript", "long-run"}
 _PEER_MODULES = ("agents", "langgraph", "pydantic_ai_harness", "litellm")
 
 

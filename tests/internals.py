@@ -18,7 +18,7 @@ def copy(source, target, session_id):
 
 
 def export_opencode(session):
-    return export(engine_of(session), TRANSCRIPTS["opencode"])
+    return export(engine_of(session), TRANSCRIPTS["opencode"]).document
 
 
 def import_source(store, source, *settings, **named):

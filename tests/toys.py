@@ -6,7 +6,7 @@ from turnkeep._model.calls import new_call
 from turnkeep._model.messages import Info, Message
 from turnkeep._model.origin import Origin
 from turnkeep._model.parts import Result, TextPart
-from turnkeep._transcripts.transcript import Contents, Transcript
+from turnkeep._transcripts.transcript import Contents, Transcript, Written
 from turnkeep._wire import fixes
 from turnkeep._wire.accumulator import Accumulator
 from turnkeep._wire.body import Body
@@ -148,8 +148,8 @@ class Diary(Transcript):
             ]
         )
 
-    def write(self, session, now):
-        return {"diary": [[message.role, message.text] for message in session.history]}
+    def write(self, session, occasion):
+        return Written({"diary": [[message.role, message.text] for message in session.history]})
 
 
 TRANSCRIPT = Diary()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from turnkeep import _released_names
 from turnkeep import events as events
 from turnkeep._api.conversation import Conversation
-from turnkeep._api.read import read
+from turnkeep._api.read import read, read_all
 from turnkeep._api.session import Session
 from turnkeep._api.store import Store
 from turnkeep._api.store import open as open
@@ -124,6 +124,7 @@ __all__ = [
     "Usage",
     "open_async",
     "read",
+    "read_all",
     "run",
     "run_async",
     "start",

@@ -97,7 +97,8 @@ def test_nor_does_one_that_was_slow_to_read_on(store):
     heard(events := store.session("s").follow(), "It is ")
     speaker.session.redact("sk-1234")
     speaker.say("sk-1234")
-    threading.Timer(0.1, speaker.say, [None]).start()
+    # The run asks again, so there are two replies to end.
+    threading.Timer(0.1, lambda: [speaker.say(None) for _ in range(2)]).start()
     assert text_in(events) == ""
 
 

@@ -89,7 +89,7 @@ def test_an_id_means_one_rule_everywhere():
 
 @pytest.mark.parametrize("format", [*WRITTEN, "diary"])
 def test_a_transcript_is_detected_and_read_back(format, with_toys):
-    document = export(engine_of(one_round()), TRANSCRIPTS[format])
+    document = export(engine_of(one_round()), TRANSCRIPTS[format]).document
     assert detect.of_document(document) is TRANSCRIPTS[format]
     assert [one.text for one in turnkeep.read(document).messages] == ["Bolts?", "Looking."]
 

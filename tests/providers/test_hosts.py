@@ -9,8 +9,8 @@ import turnkeep
 from tests.providers.made_up import asked, attached, chat_call, claude, completion, picture
 from tests.support import STOCK, call, rules, said, turns
 from turnkeep import Profile
-from turnkeep._api.read import read_source
 from turnkeep._operations.check import check
+from turnkeep._operations.read_sources import read_source
 
 ARN = "arn:aws:bedrock:eu-west-1:000000000000:"
 

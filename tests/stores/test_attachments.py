@@ -15,7 +15,7 @@ from tests.stores.raw import Stored
 from tests.stores.support import is_sql, sql
 from tests.support import PNG, USUAL, assert_valid, call, said
 from turnkeep import FilePart
-from turnkeep._api.read import read_source
+from turnkeep._operations.read_sources import read_source
 from turnkeep.integrations import openai_agents
 
 SIZE = 30_000

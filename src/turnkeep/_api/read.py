@@ -1,12 +1,11 @@
-"""read(): a history from wherever it is."""
+"""read() and read_all(): histories from wherever they are."""
 
-import os
-import stat
+import warnings
+from collections.abc import Iterator
 
 from turnkeep._api.conversation import Conversation, from_source
-from turnkeep._errors import InvalidInput
-from turnkeep._ingest import json_text
-from turnkeep._ingest.history import Source, format_named, read_history
+from turnkeep._ingest.history import Source
+from turnkeep._operations.read_sources import read_source, read_sources
 from turnkeep._providers.registry import Format
 from turnkeep._transcripts.registry import TranscriptFormat
 
@@ -15,32 +14,26 @@ def read(source: object, format: Format | TranscriptFormat | str | None = None) 
     """Reads a history: a request body, a list of messages, another program's saved session, or JSON of one.
 
     JSON may be text, bytes or a `pathlib.Path`. A `str` is never a path. The format is detected unless it is
-    given. A broken history is read as it is, and repaired in requests.
+    given. A broken history is read as it is, and repaired in requests. Where a coding agent's file has a
+    damaged line or lacks a record, there is a warning, and the rest is read.
     """
-    return source if isinstance(source, Conversation) else from_source(read_source(source, format))
+    return source if isinstance(source, Conversation) else _conversation(read_source(source, format))
 
 
-def read_source(source: object, format: str | None = None, name: str | None = None) -> Source:
-    """`name` is what errors call the source."""
-    given = None if format is None else format_named(format)
-    try:
-        if isinstance(source, os.PathLike):
-            name = os.fsdecode(source)
-            source = load_file(name)
-        if isinstance(source, str) and source.rstrip().endswith((".json", ".jsonl")):
-            raise InvalidInput("a str is read as JSON text, never as a path; pass a pathlib.Path")
-        if isinstance(source, str | bytes | bytearray):
-            source = json_text.parse(source if isinstance(source, str) else bytes(source))
-        return read_history(source, given)
-    except InvalidInput as error:
-        raise InvalidInput(f"{name}: {error}" if name else str(error)) from None
+def read_all(source: object, format: Format | TranscriptFormat | str | None = None) -> Iterator[Conversation]:
+    """Reads a file of many conversations one at a time, so its size does not matter.
+
+    That may be JSON Lines for fine-tuning, a batch file, or a list of records. It takes all that `read` does,
+    too. When it comes to one that cannot be read, it raises `InvalidInput` with the line.
+    """
+    if isinstance(source, Conversation):
+        yield source
+        return
+    for found in read_sources(source, format):
+        yield _conversation(found.source)
 
 
-def load_file(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            info = os.fstat(file.fileno())
-            json_text.expect_size(info.st_size)
-            return file.read() if stat.S_ISREG(info.st_mode) else file.read(json_text.MAX_SOURCE_BYTES + 1)
-    except OSError as error:
-        raise InvalidInput(f"cannot be read: {error.strerror or error}") from None
+def _conversation(source: Source) -> Conversation:
+    for problem in source.problems:
+        warnings.warn(problem, stacklevel=3)
+    return from_source(source)

@@ -8,9 +8,10 @@ import typer
 
 from turnkeep._cli import terminal
 from turnkeep._cli.app import app
+from turnkeep._cli.files import BAD_INPUT
 from turnkeep._errors import InvalidInput, TurnkeepError
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, INTERRUPTED = 1, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

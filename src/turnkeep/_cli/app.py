@@ -12,11 +12,13 @@ from turnkeep._cli import (
     approval,
     branches,
     browse,
+    carry,
     chat,
     check,
     convert,
     copy,
     erase,
+    import_files,
     stats,
     stop,
     terminal,
@@ -27,8 +29,9 @@ from turnkeep._cli.options import StoreOption
 COMMANDS: dict[str, Callable[..., None]] = {
     "convert": convert.convert,
     "check": check.check,
-    "import": convert.import_history,
+    "import": import_files.import_history,
     "export": convert.export,
+    "carry": carry.carry,
     "list": browse.list_sessions,
     "show": browse.show,
     "view": browse.view,
@@ -65,6 +68,7 @@ def _start(
     Examples:
       turnkeep check request.json
       turnkeep convert request.json --to gemini
+      turnkeep carry claude-code:last --to codex
       turnkeep show last --follow
       turnkeep chat --model claude-sonnet-4-6
     """

@@ -14,6 +14,7 @@ from turnkeep import InvalidInput, Message, NotFound, Session, SessionInfo
 from turnkeep._api.conversation import from_source
 from turnkeep._api.session import engine_of
 from turnkeep._cli import files, session_lookup, terminal
+from turnkeep._cli.import_files import in_memory
 from turnkeep._cli.options import (
     JsonOption,
     OutputOption,
@@ -149,10 +150,13 @@ def view(
     """
     from turnkeep._viewer import render_html
 
-    if name == files.STANDARD or os.path.basename(name) != name or os.path.isfile(name):
+    if files.is_file(name):
         files.expect_apart(name, output)
-        title = None if name == files.STANDARD else os.path.basename(name)
-        page = render_html(from_source(files.load(name)), title)
+        title, source = None if name == files.STANDARD else os.path.basename(name), files.load(name)
+        # Only a session has branches.
+        page = (
+            render_html(in_memory(name, source)) if source.tree else render_html(from_source(source), title)
+        )
     else:
         with session_lookup.existing(store) as opened:
             try:

@@ -1,22 +1,18 @@
-"""Histories into and out of files: convert, import and export."""
+"""Histories into and out of files: convert and export."""
 
-import os
-from typing import Annotated
+from collections import Counter
+from collections.abc import Iterator
 
-import typer
-
-import turnkeep
-from turnkeep import InvalidInput, Request, Session, Store
-from turnkeep._api.session import engine_of, render, session_on
-from turnkeep._api.store import catalogue_of
+from turnkeep import InvalidInput, Request, Session
+from turnkeep._api.session import engine_of, render
 from turnkeep._cli import files, session_lookup, terminal
+from turnkeep._cli.import_files import in_memory
 from turnkeep._cli.options import (
     MARKDOWN,
     FileArgument,
     FromOption,
     IgnoredStoreOption,
     ModelOption,
-    NewIdOption,
     OutputOption,
     ParamOption,
     ProfileOption,
@@ -30,11 +26,13 @@ from turnkeep._ingest.history import Source
 from turnkeep._model.values import expect_name
 from turnkeep._operations import convert as conversion
 from turnkeep._operations import export as exporting
-from turnkeep._operations import import_history as importing
+from turnkeep._operations.read_sources import Found
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._render.renderer import Options
+from turnkeep._transcripts.common.log import Log
 from turnkeep._transcripts.registry import TRANSCRIPTS
-from turnkeep._transcripts.transcript import Transcript
+from turnkeep._transcripts.transcript import Document
+from turnkeep._wire.fields import Json
 
 
 def convert(
@@ -50,7 +48,7 @@ def convert(
     """Turn a history file into a valid request.
 
     The request goes to stdout and each repair to stderr. In the file's own format, its model and other
-    parameters are kept.
+    parameters are kept. A file of many conversations gives a request on each line.
 
     Examples:
       turnkeep convert broken.json --to anthropic > fixed.json
@@ -58,45 +56,55 @@ def convert(
     """
     _expect_target(to, model or profile or param)
     files.expect_apart(file, output)
-    source = files.load(file, source_format)
-    if to not in PROVIDERS:
-        with turnkeep.open("memory:") as scratch:
-            _write_record(_import(scratch, source, title=_title(file, source))[0], to, output)
-        return
-    params = parse_params(param)
-    _write_request(conversion.convert(source, to, model, profile, params)[0], output)
-    if to != source.format.name and (
-        left := [key for key in conversion.own_params(source) if key not in params]
-    ):
-        terminal.remark(f"Parameters are not converted, so these were left out: {', '.join(left)}", "dim")
+    params, source = parse_params(param), files.load_all(file, source_format)
+    if not isinstance(source, Source):
+        _convert_many(source, file, Options(to, model, profile), params, output)
+    elif to in PROVIDERS:
+        _write_request(conversion.convert(source, to, model, profile, params)[0], output)
+        _remark_on_params(_lost_params(source, to, params))
+    else:
+        _write_record(in_memory(file, source), to, output)
 
 
-def import_history(
-    file: FileArgument,
-    source_format: FromOption = None,
-    new_id: NewIdOption = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="By default the file's name.")] = None,
-    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Whose session it is.")] = None,
-    store: StoreOption = None,
-) -> None:
-    """Store a history file as a session, and print its id.
-
-    A broken history is stored as it is. Importing the same history again prints the same id.
-
-    Examples:
-      turnkeep import request.json --id support-42
-      opencode export ses_123 > session.json && turnkeep import session.json
-    """
-    source = files.load(file, source_format)
-    title = _title(file, source) if title is None else title
-    with turnkeep.open(store) as opened:
-        session, created = _import(opened, source, new_id, title, owner)
-        messages = terminal.counted(len(session), "message")
-        again = f"This history was imported before; its session has {messages}."
-        terminal.remark(
-            f"Imported {messages} from the {source.format.name} format." if created else again, "dim"
+def _convert_many(many: Iterator[Found], file: str, to: Options, params: Json, output: str | None) -> None:
+    if to.format == MARKDOWN or isinstance(TRANSCRIPTS.get(to.format), Log):
+        raise InvalidInput(
+            f"{file} holds many conversations, and {to.format} only one; import them, then export"
         )
-        terminal.say(session.id)
+    counts: Counter[str] = Counter()
+    lost: dict[str, None] = {}
+
+    def convert_one(found: Found) -> None:
+        document: Document
+        if to.format in PROVIDERS:
+            request = conversion.convert(found.source, to.format, to.model, to.profile, dict(params))[0]
+            document, remarks = request, list(map(str, request.repairs))
+            lost.update(dict.fromkeys(_lost_params(found.source, to.format, params)))
+        else:
+            written = exporting.export(engine_of(in_memory(file, found.source)), TRANSCRIPTS[to.format])
+            document, remarks = written.document, list(written.left_out)
+        put(terminal.as_json(document, None))
+        counts["converted"] += 1
+        for remark in remarks:
+            terminal.remark(f"{found.place}: {remark}", "yellow")
+
+    def summary() -> str:
+        _remark_on_params(list(lost))
+        return f"Converted {terminal.counted(counts['converted'], 'conversation')}."
+
+    with files.writing(output) as put:
+        files.for_each(many, convert_one, summary)
+
+
+def _lost_params(source: Source, to: str, given: Json) -> list[str]:
+    return (
+        [] if to == source.format.name else [key for key in conversion.own_params(source) if key not in given]
+    )
+
+
+def _remark_on_params(left: list[str]) -> None:
+    if left:
+        terminal.remark(f"Parameters are not converted, so these were left out: {', '.join(left)}", "dim")
 
 
 def export(
@@ -108,7 +116,7 @@ def export(
     output: OutputOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Write a session as a request, for OpenCode or as Markdown.
+    """Write a session as a request, for another program or as Markdown.
 
     Examples:
       turnkeep export last --to anthropic --param max_tokens=1024
@@ -127,22 +135,6 @@ def _expect_target(to: str, request_options: object) -> None:
         raise InvalidInput(f"--model, --profile and --param shape a request, and {to} is not one")
 
 
-def _title(file: str, source: Source) -> str | None:
-    titled = isinstance(source.format, Transcript) and source.format.has_titles
-    return None if file == files.STANDARD or titled else os.path.basename(file)
-
-
-def _import(
-    store: Store,
-    source: Source,
-    new_id: str | None = None,
-    title: str | None = None,
-    owner: str | None = None,
-) -> tuple[Session, bool]:
-    engine, created = importing.import_history(catalogue := catalogue_of(store), source, new_id, title, owner)
-    return session_on(catalogue, engine), created
-
-
 def _write_request(request: Request, output: str | None) -> None:
     files.write(terminal.as_json(request), output)
     for repair in request.repairs:
@@ -154,5 +146,15 @@ def _write_record(session: Session, to: str, output: str | None) -> None:
         from turnkeep._viewer import render_markdown
 
         files.write(terminal.harmless(render_markdown(session)), output)
+        return
+    written = exporting.export(engine_of(session), program := TRANSCRIPTS[to])
+    if isinstance(program, Log):
+        files.write("".join(terminal.as_json(record, None) for record in written.document), output)
     else:
-        files.write(terminal.as_json(exporting.export(engine_of(session), TRANSCRIPTS[to])), output)
+        files.write(terminal.as_json(written.document), output)
+    for sentence in written.left_out:
+        terminal.remark(sentence, "yellow")
+    if isinstance(program, Log):
+        terminal.remark(
+            f"Its id is {written.id}. `turnkeep carry` puts one where {program.title} looks.", "dim"
+        )

@@ -1,23 +1,80 @@
 """The files that a command is told to read or write. `-` is the standard stream."""
 
+import contextlib
+import io
+import itertools
 import os
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from turnkeep._api.read import read_source
+import typer
+
 from turnkeep._cli import terminal
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.history import Source
-from turnkeep._ingest.json_text import MAX_SOURCE_BYTES
+from turnkeep._operations.program_sessions import programs, sessions_of
+from turnkeep._operations.read_sources import Found, read_sources
+from turnkeep._operations.source_file import open_stream
 
 STANDARD = "-"
+BAD_INPUT = 2
+
+
+def is_file(name: str) -> bool:
+    """Whether it is for `load`, and so no stored session's id."""
+    return name == STANDARD or os.path.basename(name) != name or os.path.isfile(name) or _is_programs(name)
+
+
+def _is_programs(name: str) -> bool:
+    program, colon, _ = name.partition(":")
+    return bool(colon) and program in programs() and not os.path.exists(name)
+
+
+def _found_in(file: str, format: str | None) -> Iterator[Found]:
+    if _is_programs(file):
+        program, _, session = file.partition(":")
+        yield Found(sessions_of(program).find(session))
+    elif file == STANDARD:
+        with open_stream(sys.stdin.buffer if sys.stdin else io.BytesIO(), "standard input") as stream:
+            yield from read_sources(stream, format)
+    else:
+        yield from read_sources(Path(file), format)
+
+
+def load_all(file: str, format: str | None = None) -> Source | Iterator[Found]:
+    """The history that it holds, or else its many, one at a time."""
+    found = _found_in(file, format)
+    first = next(found)
+    if (second := next(found, None)) is not None:
+        return itertools.chain([first, second], found)
+    report_problems(first.source)
+    return first.source
 
 
 def load(file: str, format: str | None = None) -> Source:
-    if file != STANDARD:
-        return read_source(Path(file), format)
-    data = sys.stdin.buffer.read(MAX_SOURCE_BYTES + 1) if sys.stdin else b""
-    return read_source(data, format, "standard input")
+    if not isinstance(source := load_all(file, format), Source):
+        raise InvalidInput(f"{file} holds many conversations; `turnkeep import` makes a session of each")
+    return source
+
+
+def report_problems(source: Source) -> None:
+    for problem in source.problems:
+        terminal.remark(problem, "yellow")
+
+
+def for_each(many: Iterator[Found], job: Callable[[Found], object], summary: Callable[[], str]) -> None:
+    """One that cannot be read does not stop the rest, but the command fails in the end."""
+    unread = 0
+    for found in many:
+        try:
+            job(found)
+        except InvalidInput as error:
+            terminal.complain(str(error) if error is found.outcome else f"{found.place}: {error}")
+            unread += 1
+    terminal.remark(summary() + f" {unread:,} could not be read." * bool(unread), "dim")
+    if unread:
+        raise typer.Exit(BAD_INPUT)
 
 
 def expect_apart(file: str, output: str | None) -> None:
@@ -25,13 +82,19 @@ def expect_apart(file: str, output: str | None) -> None:
         raise InvalidInput(f"{output} is the file being read; write to another, so that the original stays")
 
 
-def write(text: str, output: str | None) -> None:
+@contextlib.contextmanager
+def writing(output: str | None) -> Iterator[Callable[[str], object]]:
     """A new file is private, as the store's own are."""
     if output is None or output == STANDARD:
-        terminal.emit(text)
+        yield terminal.emit
         return
     try:
         with open(output, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(text.encode("utf-8", "backslashreplace"))
+            yield lambda text: file.write(text.encode("utf-8", "backslashreplace"))
     except OSError as error:
         raise OSError(error.errno, f"cannot be written: {error.strerror}", output) from None
+
+
+def write(text: str, output: str | None) -> None:
+    with writing(output) as put:
+        put(text)

@@ -39,18 +39,19 @@ def _among(names: Collection[str]) -> Callable[[str], list[str]]:
     return complete
 
 
-def format_option(flag: str, about: str, names: Collection[str] = PROVIDERS) -> Any:
+def format_option(flag: str, about: str, names: Collection[str] = PROVIDERS, metavar: str = "FORMAT") -> Any:
     return typer.Option(
-        flag, metavar="FORMAT", help=f"{about} One of {', '.join(names)}.", autocompletion=_among(names)
+        flag, metavar=metavar, help=f"{about} One of {', '.join(names)}.", autocompletion=_among(names)
     )
 
 
-def session_argument(about: str = "An id, the start of one, or `last`.") -> Any:
-    return typer.Argument(metavar="SESSION", help=about, autocompletion=_session_ids, show_default=False)
+def session_argument(about: str = "An id, the start of one, or `last`.", metavar: str = "SESSION") -> Any:
+    return typer.Argument(metavar=metavar, help=about, autocompletion=_session_ids, show_default=False)
 
 
 SessionArgument = Annotated[str, session_argument()]
-FileArgument = Annotated[str, typer.Argument(metavar="FILE", help="A history in JSON, or - for stdin.")]
+FILE_HELP = "A history in JSON, - for stdin, or a coding agent's session as PROGRAM:ID or PROGRAM:last."
+FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)]
 StoreOption = Annotated[
     str | None,
     typer.Option(

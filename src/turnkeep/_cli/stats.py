@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 from turnkeep import InvalidInput, Session, TurnkeepError, Usage
-from turnkeep._api.read import load_file
 from turnkeep._api.store import catalogue_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
 from turnkeep._model.usage import calls_in, usage_of
+from turnkeep._operations.source_file import open_path
 from turnkeep._operations.store_usage import milliseconds, total_of, usage_by_session
 
 _COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning", "total")
@@ -75,7 +75,8 @@ def stats(
 
 def _own_prices(name: str) -> Any:
     try:
-        Usage().priced(prices := json_text.parse(load_file(name), "prices"))
+        with open_path(name) as file:
+            Usage().priced(prices := json_text.parse(file.whole(), "prices"))
     except InvalidInput as error:
         raise InvalidInput(f"{name}: {error}") from None
     return prices

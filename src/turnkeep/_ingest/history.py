@@ -56,8 +56,9 @@ def format_named(name: object) -> AnyFormat:
 def read_history(source: object, given: AnyFormat | None = None) -> Source:
     document = _document(source)
     refuse_by_name(document if isinstance(document, dict) or not document else document[0])
-    is_whole = isinstance(given, Transcript) and not given.is_listed
-    found = given if is_whole else detect.of_document(document)
+    found = detect.of_document(document)
+    if isinstance(given, Transcript) and not (given.is_listed or isinstance(found, Transcript)):
+        found = given
     if isinstance(found, Transcript) and not found.is_listed:
         _expect_same(given, found)
         return _read_transcript(found, document)

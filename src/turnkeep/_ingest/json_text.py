@@ -10,6 +10,8 @@ from turnkeep._model.values import loads
 MAX_SOURCE_BYTES = 1 << 30
 
 _FENCE = re.compile(r"(\s*)```\w*(?=[ \t\r]*\n)")
+# A key in single quotes, or a class's name and its first argument.
+_PRINTED = re.compile(r"[\s\[(]*(\{\s*'[^'\n]*'\s*:|[A-Z]\w*\(\s*\w+=|\(\s*'\w+',)")
 _BETWEEN = re.compile(r"[ \t\r\n\ufeff]*")
 
 
@@ -35,6 +37,11 @@ def parse(source: bytes | str, expected: str = "a history") -> Any:
                 raise
             return _documents(text)
     except json.JSONDecodeError as error:
+        if _PRINTED.match(text):
+            raise InvalidInput(
+                f"not JSON, but a Python value as print() or repr() shows it, at line {error.lineno}; "
+                "save it with json.dump(), or pass the value itself to read()"
+            ) from None
         raise InvalidInput(f"not JSON: {error.msg} at line {error.lineno}, column {error.colno}") from None
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"not usable as JSON: {error}") from None

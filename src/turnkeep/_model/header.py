@@ -26,6 +26,20 @@ class Failure(Struct, frozen=True):
     error: str
 
 
+class Imported(Struct, frozen=True):
+    """The last copy that a session took in of a program's file, which only ever grows."""
+
+    program: str
+    id: str
+    # As `SavedTree.version`, and the id of the message that the file ended on.
+    version: tuple[int, int]
+    tip: str
+    # Digests of its title and its setup. If the session's are others, they were changed here.
+    title_digest: str
+    setup_digest: str
+    directory: str
+
+
 class Header(Struct, frozen=True, omit_defaults=True):
     title: str | None = None
     metadata: FrozenDict = EMPTY
@@ -55,6 +69,14 @@ class Header(Struct, frozen=True, omit_defaults=True):
     redactions: int = 0
     # Of the last run that had one.
     failure: Failure | None = None
+    imported: Imported | None = None
+
+    @property
+    def directory(self) -> str:
+        """The folder that another program worked in, or ""."""
+        return (
+            self.imported.directory if self.imported else str((self.opencode or EMPTY).get("directory", ""))
+        )
 
 
 class Outline(Struct, frozen=True, omit_defaults=True):

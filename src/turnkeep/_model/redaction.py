@@ -19,7 +19,7 @@ MARK = "[redacted]"
 # The string fields that can hold what a person, a model or a tool wrote. The others are structure.
 _CONTENT = frozenset(
     {"text", "output", "error", "title", "filename", "url", "arguments", "request", "content", "detail"}
-    | {"call_id", "tool", "decided_by"}
+    | {"call_id", "tool", "decided_by", "directory"}
 )
 # The objects in which a number, too, may be the secret. In the others a provider expects a number.
 _FREE_FORM = ("input", "metadata")

@@ -18,6 +18,12 @@ class Verdict(NamedTuple):
     notes: list[Repair]
 
 
+def own_format(source: Source) -> str:
+    """A coding agent's file is meant for the provider that it last spoke to."""
+    replies = (one for one in reversed(source.messages if source.tree else []) if one.role == "assistant")
+    return next(filter(None, (one.info.origin.spelling.form for one in replies)), source.format.name)
+
+
 def check(source: Source, format: str, model: str | None, profile: str | None) -> Verdict:
     request, breaches = convert(source, format, model, profile)
     faults = _faults(source, format, model, profile, breaches)

@@ -7,6 +7,7 @@ from turnkeep._ingest.history import Source, adopted
 from turnkeep._model.messages import content_of
 from turnkeep._operations.configure import configuring
 from turnkeep._operations.import_saved import digest_of, holds, import_saved, taken
+from turnkeep._operations.import_tree import adopt, import_tree, session_id_for
 from turnkeep._operations.replace import append_all
 
 
@@ -16,6 +17,7 @@ def import_history(
     session_id: str | None = None,
     title: str | None = None,
     owner: str | None = None,
+    parent: str | None = None,
 ) -> tuple[Engine, bool]:
     """Stores a history in one commit. Returns its session, and whether that is new.
 
@@ -27,7 +29,11 @@ def import_history(
     def configure(change: Change) -> None:
         change.configure(setup=source.setup)
         make_settings(change)
+        adopt(catalogue, change, parent)
 
+    if source.tree is not None:
+        parent = parent or (source.tree.parent and session_id_for(source.tree.parent))
+        return import_tree(catalogue, source, source.tree, session_id, owner, parent, configure)
     if source.session is not None:
         return import_saved(catalogue, source.session, session_id, owner, configure)
     said = [content_of(message) for message in (*source.setup.system, *source.messages)]

@@ -220,6 +220,7 @@ class Recording:
             change.update(self._number, as_cut(begun))
             return False
         reply = with_metadata(reply, begun.info.origin.metadata)
+        reply = with_origin(reply, integrations=begun.info.origin.integrations)
         reply = with_request(name_calls(reply, begun.id), unseen=begun.info.origin.request.unseen)
         time = Times(begun.info.time.created, max(change.now, begun.info.time.created))
         info = replace(

@@ -37,6 +37,7 @@ def usage_by_session(
     sessions = [one for one in listed if one.problem or one.at >= start * 1000]
     own: dict[str, Usage] = {}
     seen: set[tuple[str, Spent]] = set()
+    moments: set[tuple[float, tuple[int, ...]]] = set()
     for one in sorted(sessions, key=lambda one: one.header.created):
         engine = catalogue.engine(one.id)
         try:
@@ -49,10 +50,15 @@ def usage_by_session(
             on_error(one.id, error)
             continue
         inherited = seen if one.header.forked_from else ()
+        # Another program's fork, or a carried session, has the same replies under other ids.
+        repeated = moments if one.header.imported or one.header.opencode else ()
         own[one.id] = usage_of(
-            call for name, call in spent if call.at >= start and (name, call) not in inherited
+            call
+            for name, call in spent
+            if call.at >= start and (name, call) not in inherited and (call.at, call.counts) not in repeated
         )
         seen.update(spent)
+        moments.update((call.at, call.counts) for _, call in spent)
     return {one.id: own[one.id] for one in sessions if one.id in own}
 
 

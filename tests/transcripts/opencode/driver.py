@@ -5,30 +5,18 @@ database. For each, the report has what OpenCode stored, what it sent to each mo
 then. It also has the schemas that OpenCode publishes.
 """
 
-import fcntl
 import json
 import os
 import re
-import socket
-import struct
 import subprocess
 import sys
 import urllib.request
 from pathlib import Path
 
-import mock_model
+from tests.transcripts.namespace import enter_loopback
+from tests.transcripts.opencode import mock_model
 
-_SET_FLAGS, _UP = 0x8914, 0x1
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def enter_loopback():
-    """A new namespace has no route, and its loopback is down. Anything else is not ours to run in."""
-    routes = Path("/proc/self/net/route").read_text().splitlines()[1:]
-    if routes or Path("/proc/self/net/fib_trie").read_text().count("127.0.0.1"):
-        sys.exit("refusing to run OpenCode outside a network namespace of its own")
-    with socket.socket() as control:
-        fcntl.ioctl(control, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
 def call(address, path, body=None):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -27,20 +26,8 @@ def find_binary():
     return next((path for path in found if "musl" not in path.parts[-3]), None)
 
 
-def namespace_command():
-    """The command that starts a program in a network of its own, or None if that cannot be had here."""
-    if sys.platform != "linux" or not (unshare := shutil.which("unshare")):
-        return None
-    command = [unshare, "--net", *(["--map-root-user"] if os.geteuid() else [])]
-    return None if subprocess.run([*command, "true"], capture_output=True).returncode else command
-
-
-def continue_sessions(binary, namespace, folder, jobs):
-    """Imports each job's `file`, then sends a prompt for each of its `models`. See driver.py."""
-    home, project = folder / "home", folder / "project"
-    for made in (home / "tmp", project):
-        made.mkdir(parents=True, exist_ok=True)
-    environment = {
+def environment_for(home):
+    return {
         "PATH": "/usr/bin:/bin",
         "LANG": "C.UTF-8",
         "NO_COLOR": "1",
@@ -50,6 +37,14 @@ def continue_sessions(binary, namespace, folder, jobs):
         **{f"XDG_{name.upper()}_HOME": str(home / name) for name in ("config", "data", "cache", "state")},
         **{f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},
     }
+
+
+def continue_sessions(binary, namespace, folder, jobs):
+    """Imports each job's `file`, then sends a prompt for each of its `models`. See driver.py."""
+    home, project = folder / "home", folder / "project"
+    for made in (home / "tmp", project):
+        made.mkdir(parents=True, exist_ok=True)
+    environment = environment_for(home) | {"PYTHONPATH": str(HERE.parents[2])}
     plan, report = folder / "plan.json", folder / "report.json"
     plan.write_text(json.dumps(jobs))
     command = [*namespace, sys.executable, HERE / "driver.py", binary, plan, report]

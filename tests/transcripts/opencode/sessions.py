@@ -8,7 +8,7 @@ from tests import fakes
 from tests.fakes import Reply
 from tests.internals import import_source
 from tests.support import CASES, DATA, call
-from turnkeep._api.read import read_source
+from turnkeep._operations.read_sources import read_source
 
 SAMPLES = {path.stem: path for path in sorted((DATA / "opencode").glob("*.json"))}
 RICH = json.loads((DATA / "rich.json").read_text())

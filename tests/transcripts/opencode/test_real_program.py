@@ -10,6 +10,7 @@ import turnkeep
 from tests.internals import export_opencode
 from tests.judges import faults
 from tests.support import CASES, said, strings
+from tests.transcripts.namespace import namespace_command
 from tests.transcripts.opencode import isolation, sessions
 from tests.transcripts.opencode.beats import beats
 from tests.transcripts.opencode.mock_model import ANSWER
@@ -44,7 +45,7 @@ def run(tmp_path_factory):
         pytest.skip(
             "OPENCODE IS NOT TESTED: run `npm install --prefix tests/transcripts/opencode --ignore-scripts`"
         )
-    if (namespace := isolation.namespace_command()) is None:
+    if (namespace := namespace_command()) is None:
         pytest.skip("OPENCODE IS NOT TESTED: it runs only in a network namespace, made by `unshare --net`")
     folder = tmp_path_factory.mktemp("opencode")
     jobs, kept = {}, {}

@@ -45,29 +45,27 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
     if batch.run:
         events = batch.run_change.events if batch.run_change else ()
         commit.run, commit.events = msgspec.Raw(batch.run), [(at, msgspec.Raw(data)) for at, data in events]
-    contents = [readable(one.data) for one in (*batch.puts, batch.head) if one is not None]
-    if batch.reindexed and (batch.keys or os.path.lexists(folder.index)):
-        commit.index = True
-        contents.append(index.holding(batch.keys))
+    commit.index = batch.reindexed and bool(batch.keys or os.path.lexists(folder.index))
+    placings = list(_placings(folder, offset, commit))
     _write_beforehand(folder, batch)
     try:
         if not all(current for _, current in commit.put + commit.move):
             disk.make_folder(folder.branches, sync)
-        for (staged, _), data in zip(_placings(folder, offset, commit), contents, strict=True):
-            disk.write(staged, data, sync)
+        files = zip((staged for staged, _ in placings), _contents(batch, commit), strict=True)
+        disk.write_each(folder.path, files, len(placings), sync)
         for number, data in batch.chunks:
             _append_chunk(folder, file, commit, number, data)
         several = sync and not _stands_alone(folder, batch)
-        if several and (contents or any(start == 0 for _, start, _ in commit.chunk)):
+        if several and (placings or any(start == 0 for _, start, _ in commit.chunk)):
             disk.flush_folder(folder.path)
         line = journal.line_of(commit)
         file.append(offset, line, several)
-        _rename(folder, _moves(folder, commit), list(_placings(folder, offset, commit)), commit)
+        _rename(folder, _moves(folder, commit), placings, commit)
     except BaseException:
         with contextlib.suppress(OSError):
             _take_back(folder, file, offset, commit, batch)
         raise
-    if sync and contents:
+    if sync and placings:
         _flush(folder, branches=not all(current for _, current in commit.put))
     for number in batch.settled:
         disk.remove(folder.stream(number))
@@ -84,6 +82,13 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
             nothing = Commit(*batch[:4], growing=commit.growing, run=commit.run)
             file.append(file.size, journal.line_of(nothing), False)
     return file.size
+
+
+def _contents(batch: Batch, commit: Commit) -> Iterator[bytes]:
+    """In the order of `_placings`, and one at a time, as an import may have a great many."""
+    yield from (readable(one.data) for one in (*batch.puts, batch.head) if one is not None)
+    if commit.index:
+        yield index.holding(batch.keys)
 
 
 def _write_beforehand(folder: Folder, batch: Batch) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import sys
+from collections.abc import Iterable
 
 from turnkeep._errors import StoreUnavailable
 
@@ -13,6 +14,7 @@ if sys.platform != "win32":
 BINARY = getattr(os, "O_BINARY", 0)
 # A larger buffer, once shrunk to fit, leaves gaps in the heap.
 _FIRST_READ = 4096
+_MANY = 1000
 # Windows cannot open a folder, so it can neither flush one nor lock it.
 OPENS_FOLDERS = sys.platform != "win32"
 
@@ -77,6 +79,28 @@ def write(path: str, data: bytes, sync: bool, mode: int = os.O_TRUNC) -> None:
             flush(descriptor)
     finally:
         os.close(descriptor)
+
+
+def write_each(folder: str, files: Iterable[tuple[str, bytes]], count: int, sync: bool) -> None:
+    """`count` is how many there are. Linux can flush a great many in one go, in a tenth of the time."""
+    if count < _MANY or not sync or sys.platform != "linux":
+        for path, data in files:
+            write(path, data, sync)
+        return
+    # It is told of errors in writing only from when it is opened.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        write_each(folder, files, count, False)
+        flush_file_system(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def flush_file_system(descriptor: int) -> None:
+    import ctypes
+
+    if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
 
 
 def read(path: str) -> bytes:

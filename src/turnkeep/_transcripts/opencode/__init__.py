@@ -1,16 +1,20 @@
 """OpenCode's export files."""
 
 from turnkeep._model.messages import Message
-from turnkeep._transcripts.opencode import as_sent, read, write
+from turnkeep._transcripts.common.portable import Portable
+from turnkeep._transcripts.opencode import as_sent, parts, read, write
+from turnkeep._transcripts.opencode.home import HOME
 from turnkeep._transcripts.opencode.reimport import ExportedSession
-from turnkeep._transcripts.transcript import Contents, Document, StoredSession, Transcript
+from turnkeep._transcripts.transcript import Contents, Document, Occasion, StoredSession, Transcript, Written
 from turnkeep._wire.fields import Json
+from turnkeep._wire.reader import Reader
 
 
 class OpenCode(Transcript):
     name = read.FORMAT
     title = "OpenCode"
     writes = has_titles = reasoning_as_text = True
+    home = HOME
 
     def is_document(self, document: Document) -> bool:
         if not isinstance(document, dict) or "info" not in document:
@@ -26,11 +30,13 @@ class OpenCode(Transcript):
         named = isinstance(export.info.get("id"), str)
         return Contents(export.in_force, export.setup, ExportedSession(self, export) if named else None)
 
-    def read_item(self, item: Json) -> Message:
-        return read.read_message(item)
+    def read_item(self, reader: Reader, item: Json) -> None:
+        reader.adopt(read.read_message(item))
 
-    def write(self, session: StoredSession, now: int) -> Document:
-        return write.export(write.record_of(session), now)
+    def write(self, session: StoredSession, occasion: Occasion) -> Written:
+        portable = Portable(self.title, parts.takes)
+        document = write.export(write.record_of(session), portable, occasion.now)
+        return Written(document, document["info"]["id"], portable.losses.sentences)
 
     def as_sent(self, message: Message) -> Message | None:
         return as_sent.as_sent(message)

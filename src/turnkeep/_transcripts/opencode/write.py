@@ -11,6 +11,7 @@ from turnkeep._model.header import Header
 from turnkeep._model.messages import ABORTED, Message, is_from_user
 from turnkeep._model.values import EMPTY, map_strings, thaw, well_formed
 from turnkeep._providers import anthropic, bedrock, gemini
+from turnkeep._transcripts.common.portable import Portable
 from turnkeep._transcripts.opencode import parts
 from turnkeep._transcripts.opencode.layout import Names, Slot, lay_out, new_id, new_session_id
 from turnkeep._transcripts.opencode.read import FORMAT, OURS, our_notes
@@ -74,25 +75,24 @@ def _created(record: Record) -> int:
     return record.header.created // 1000 or (int(record.first.info.time.created) if record.first else 0)
 
 
-def export(record: Record, now: int) -> Json:
+def export(record: Record, portable: Portable, now: int) -> Json:
     """`now` is in milliseconds. No time in the file is later."""
     names = names_of(record)
     slots = lay_out(record.messages, names, now)
-    messages = _messages(slots, names, now)
+    messages = _messages(slots, names, portable, now)
     document = {"info": _session(record, names, slots, messages, now), "messages": messages}
     return dict(map_strings(document, well_formed))
 
 
-def _messages(slots: list[Slot], names: Names, now: int) -> list[Json]:
+def _messages(slots: list[Slot], names: Names, portable: Portable, now: int) -> list[Json]:
     renamed = {slot.message.id: slot.id for slot in slots}
-    call_ids: set[str] = set()
     # What a message does not say of itself, it has in common with the one before.
     agent, asker = _AGENT, ""
     path: object = {"cwd": "", "root": ""}
     messages = []
     for slot, model in zip(slots, _models(slots), strict=True):
         message = slot.message
-        data = codec.to_json(replace(message, parts=tuple(parts.projected(message, call_ids))))
+        data = codec.to_json(replace(message, parts=tuple(parts.projected(message, portable))))
         info: Json = parts.without_ours(data["info"]) | {"id": slot.id, "sessionID": names.session}
         time = info["time"] = parts.without_ours(info.get("time", {})) | {"created": slot.time}
         if message.role == "assistant":

@@ -37,6 +37,9 @@ def of_claude(pages: int) -> FileLimits:
     return FileLimits(IMAGE_TYPES, sizes, {"image": 100}, 8000, 20, 2000, pages, pages, 28 * MB)
 
 
+# What every model that such a program may be given takes, however many images there are.
+CODING_AGENTS = FileLimits(sizes=of_claude(0).sizes, side=2000)
+
 _PLAIN = ("image/png", "image/jpeg")
 GEMINI = FileLimits(
     (*_PLAIN, "image/webp", "image/heic", "image/heif"),

@@ -1,0 +1,93 @@
+"""Importing a coding agent's longest session."""
+
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from time import perf_counter
+
+import turnkeep
+from benchmarks import workload
+from benchmarks.bench import FILES, SQLITE, Bench, target_at
+from benchmarks.report import Section, Target, mb
+
+PROGRAMS = ("claude-code", "codex", "pi")
+SIZE = 200_000_000
+
+_TRIAL_ROUNDS = 1000
+_IMPORT = "from turnkeep._cli import main; assert main(sys.argv[1:]) == 0"
+_PARSE = "import json\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+_PEAK = "print(next(line for line in open('/proc/self/status') if 'VmHWM' in line).split()[1])"
+
+
+def _run(program: str, *arguments: object) -> tuple[float, int]:
+    """The seconds from its start to its end, and its peak memory in bytes."""
+    start = perf_counter()
+    command = [sys.executable, "-Ic", f"import sys\n{program}\n{_PEAK}", *map(str, arguments)]
+    printed = subprocess.run(command, capture_output=True, check=True).stdout
+    return perf_counter() - start, int(printed.split()[-1]) * 1024
+
+
+def _write(folder: Path, program: str, rounds: int) -> Path:
+    messages = []
+    for turn in workload.turns(0, rounds):
+        messages.append({"role": "user", "content": turn.question})
+        for one in turn.rounds:
+            call = {"id": one.call_id, "function": {"name": "read", "arguments": one.arguments}}
+            messages.append({"role": "assistant", "content": one.text, "tool_calls": [call]})
+            messages.append({"role": "tool", "tool_call_id": one.call_id, "content": one.result})
+    (history := folder / "history.json").write_text(json.dumps(messages))
+    _run(_IMPORT, "convert", history, "--to", program, "--output", file := folder / f"{program}.jsonl")
+    return file
+
+
+def _import(bench: Bench, file: Path, store: str, rounds: int) -> tuple[float, int]:
+    target = target_at(store, place := bench.place(store))
+    figures = _run(_IMPORT, "import", file, "--id", "long", "--store", target)
+    with turnkeep.open(target) as opened:
+        session = opened.session("long", create=False)
+        assert len(session) == rounds + rounds // workload.ROUNDS_PER_TURN
+        assert session.recent_messages(1)[0].parts[-1].state.output == workload.round_at(rounds - 1).result
+    shutil.rmtree(place)
+    return figures
+
+
+def transcript(bench: Bench) -> Iterator[Section]:
+    rows = [["File", "Rounds", "Store", "Speed", "Time over parsing alone", "Peak memory"]]
+    speeds, shares = [], []
+    for program in PROGRAMS:
+        trial = _write(bench.folder, program, _TRIAL_ROUNDS).stat().st_size
+        file = _write(bench.folder, program, rounds := round(SIZE * _TRIAL_ROUNDS // trial, -1))
+        size, parsing = file.stat().st_size, _run(_PARSE, file)[0]
+        for store in (FILES, SQLITE):
+            laps = [_import(bench, file, store, rounds) for _ in range(bench.samples or 3)]
+            seconds, peak = map(statistics.median, zip(*laps, strict=True))
+            speeds.append(size / 1e6 / seconds)
+            shares.append(peak / size)
+            rows.append(
+                [
+                    f"`{program}`",
+                    f"{rounds:,}",
+                    store,
+                    f"{speeds[-1]:.1f} MB/s",
+                    f"{seconds / parsing:.1f}",
+                    mb(peak),
+                ]
+            )
+        file.unlink()
+    yield Section(
+        "A coding agent's session",
+        f"`turnkeep import` of a file of {mb(SIZE)}, from the start of the process to its end. Each round "
+        "has a result of 2 KB. The programs' own files say most things twice, and so have fewer messages "
+        "for their size. Parsing alone is `json.loads` on each line.",
+        rows,
+        [
+            Target("Import of a 200 MB transcript, at worst: MB a second", min(speeds), at_least=20),
+            Target(
+                "Import of a 200 MB transcript, at worst: peak memory over its size", max(shares), at_most=3
+            ),
+        ],
+    )

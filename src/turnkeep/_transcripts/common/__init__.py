@@ -1,0 +1,1 @@
+"""What several programs' files have in common."""

@@ -1,0 +1,32 @@
+"""A file of JSON Lines that a program appends to, as a reader sees it. Whoever made it does the I/O."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from turnkeep._wire.fields import Json
+
+# A line's number, from 1, and its object.
+Record: TypeAlias = tuple[int, Json]
+
+
+class LogFile(ABC):
+    # What errors call it, and its name without folder and suffix. Both are empty if it is not on a disk.
+    name = ""
+    stem = ""
+
+    @abstractmethod
+    def records(self, problems: list[str]) -> Iterator[Record]:
+        """One at a time. Each line that is damaged adds a sentence to `problems`."""
+
+    def nearby(self, *patterns: str) -> Sequence["LogFile"]:
+        """The files that match a glob pattern from this one's folder, each once."""
+        return ()
+
+
+class LogInMemory(LogFile):
+    def __init__(self, records: list[Record]) -> None:
+        self._records = records
+
+    def records(self, problems: list[str]) -> Iterator[Record]:
+        return iter(self._records)
