@@ -3,6 +3,7 @@
 python3 dev.py demo [FILE]    store a history, reopen it in another process, and print a valid request
 python3 dev.py web [ARGS]     build the example chat, and serve it; it needs npm
 python3 dev.py page           build the example chat's page alone, as its tests need it
+python3 dev.py install        install the coding agents and the AI SDK, which the slow tests run
 python3 dev.py test [ARGS]    run the tests but for the slow ones, or run pytest with ARGS
 python3 dev.py slow           run the slow tests
 python3 dev.py lint           run ruff, mypy and the layer check
@@ -26,6 +27,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 PROJECT, LOCK = ROOT / "pyproject.toml", ROOT / "requirements.lock"
 PAGE = ROOT / "examples" / "web" / "page"
+NODE = ROOT / ".venv-node"
 IN_PARALLEL = ("--numprocesses=auto", "--dist=loadfile")
 
 
@@ -69,6 +71,26 @@ def page():
     if not (PAGE / "node_modules" / ".package-lock.json").exists():
         run(npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", cwd=PAGE)
     run(npm, "run", "--silent", "build", cwd=PAGE)
+
+
+def install():
+    """Installs the programs that the slow tests run. Where Node is too old for pi, conda-forge's is taken."""
+    search = f"{NODE / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    node = shutil.which("node", path=search)
+    if (
+        not node
+        or int(run(node, "-p", "parseInt(process.versions.node)", stdout=subprocess.PIPE).stdout) < 22
+    ):
+        if not shutil.which("micromamba"):
+            sys.exit("pi needs Node 22; install that, or micromamba, and try again")
+        run("micromamba", "create", "--yes", "--quiet", "--prefix", NODE, "-c", "conda-forge", "nodejs=22")
+    npm = (shutil.which("npm", path=search), "install", "--no-package-lock", "--no-audit", "--no-fund")
+    for folder in ("transcripts/opencode", "transcripts/programs", "integrations/ai_sdk"):
+        # Only Claude Code needs its script, which puts its program in place.
+        scripts = () if folder.endswith("programs") else ("--ignore-scripts",)
+        run(
+            *npm, *scripts, "--loglevel=error", cwd=ROOT / "tests" / folder, env=os.environ | {"PATH": search}
+        )
 
 
 def web(*arguments):
@@ -115,7 +137,10 @@ def lock():
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, web, page, test, slow, lint, replay, bench, docs, lock)}
+    tasks = {
+        task.__name__: task
+        for task in (demo, web, page, install, test, slow, lint, replay, bench, docs, lock)
+    }
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

@@ -9,10 +9,13 @@ from turnkeep._engine.tree import Tree
 from turnkeep._model import attachments, inline
 from turnkeep._model.header import Header
 from turnkeep._model.history import History, LeftBranch
-from turnkeep._model.messages import Message, compaction_of
+from turnkeep._model.messages import Message, compaction_of, with_origin
 from turnkeep._model.parts import CompactionPart, FilePart
+from turnkeep._providers.profiles import Profile
+from turnkeep._providers.registry import PROVIDERS
 from turnkeep._render.fit_file import fit
 from turnkeep._transcripts.common.portable import Losses
+from turnkeep._transcripts.common.steps import spoken_in
 from turnkeep._transcripts.common.tree_reader import SETUP
 from turnkeep._transcripts.registry import TRANSCRIPTS
 from turnkeep._transcripts.transcript import Occasion
@@ -39,7 +42,9 @@ def hand_over(tree: Tree, occasion: Occasion) -> tuple[NewSession, list[str]]:
     if setup.system or setup.tools:
         losses.add("the system prompt and tools, as the program has its own")
     losses.add("branches that had been left", len(tree.left_branches()))
-    messages = [_fitted(one, losses) for one in _shown(_readable(list(tree.history), losses), losses)]
+    messages = [
+        _unbound(_fitted(one, losses)) for one in _shown(_readable(list(tree.history), losses), losses)
+    ]
     header = Header(tree.header.title, created=occasion.now * 1000)
     return NewSession(occasion.id, header, History(messages)), losses.sentences
 
@@ -82,6 +87,15 @@ def _with_tail(marker: Message, successors: dict[str, str]) -> Message:
     return replace(
         marker, parts=tuple(moved(one) if type(one) is CompactionPart else one for one in marker.parts)
     )
+
+
+def _unbound(message: Message) -> Message:
+    """Newer models' signatures are bound to the system prompt and tools (A15), which are about to change."""
+    provider = PROVIDERS.get(spoken_in(message.info)) if message.role == "assistant" else None
+    if provider is None or not provider.writer.signs_reasoning:
+        return message
+    is_bound = Profile.of(provider.name, message.model or None).binds_reasoning
+    return with_origin(message, set_aside=True) if is_bound else message
 
 
 def _fitted(message: Message, losses: Losses) -> Message:

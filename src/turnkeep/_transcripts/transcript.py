@@ -59,7 +59,7 @@ class SavedSession(ABC):
 
     @abstractmethod
     def was_imported(self, header: Header) -> bool:
-        """Whether the session with this header has taken in any copy of this file."""
+        """Whether the session with this header has taken in an earlier copy of this file."""
 
     @abstractmethod
     def is_stale(self, header: Header) -> bool:

@@ -112,3 +112,10 @@ def test_a_tail_that_begins_with_a_note_that_stays_behind(cli, tmp_path):
 def test_an_empty_session_is_refused(cli):
     turnkeep.open().session("s")
     cli("export", "s", "--to", "pi").failed(2, "no messages")
+
+
+@each_target
+def test_a_signature_that_is_bound_to_the_old_system_prompt_stays_behind(target, cli, tmp_path):
+    log = ClaudeCode().work()
+    (path := tmp_path / "in.jsonl").write_text(log.text.replace("claude-sonnet-4-6", "claude-opus-5-6"))
+    assert "c2ln" not in cli("convert", path, "--to", target).out

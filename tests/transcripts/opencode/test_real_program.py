@@ -42,9 +42,7 @@ BROUGHT_BACK = ["state/compacted_inside_a_turn", "continued/compaction-tail"]
 def run(tmp_path_factory):
     """One database for all, so that a shared id would show as a missing message or part."""
     if (binary := isolation.find_binary()) is None:
-        pytest.skip(
-            "OPENCODE IS NOT TESTED: run `npm install --prefix tests/transcripts/opencode --ignore-scripts`"
-        )
+        pytest.skip("OPENCODE IS NOT TESTED: run `python3 dev.py install`")
     if (namespace := namespace_command()) is None:
         pytest.skip("OPENCODE IS NOT TESTED: it runs only in a network namespace, made by `unshare --net`")
     folder = tmp_path_factory.mktemp("opencode")

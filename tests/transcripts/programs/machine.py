@@ -23,6 +23,8 @@ _CODEX = f"""
 model = "gpt-5.5"
 model_provider = "mock"
 sandbox_mode = "danger-full-access"
+[analytics]
+enabled = false
 [features]
 plugins = false
 [model_providers.mock]
@@ -56,7 +58,7 @@ _OPENCODE = {
 def what_is_missing():
     """None if the programs can be run here."""
     if not (HERE / "node_modules" / ".bin" / "pi").exists() or isolation.find_binary() is None:
-        return "run `python3 dev.py programs`"
+        return "run `python3 dev.py install`"
     return None if namespace_command() else "they run only in a network namespace, made by `unshare --net`"
 
 
@@ -73,7 +75,9 @@ class Machine:
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(text)
         self.project.mkdir(exist_ok=True)
-        node = shutil.which("node", path=f"{HERE / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}")
+        node = shutil.which(
+            "node", path=f"{HERE.parents[2] / '.venv-node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
+        )
         programs = (HERE / "node_modules" / ".bin", isolation.find_binary().parent, Path(node).parent)
         self.environment = isolation.environment_for(self.home) | {
             "PATH": os.pathsep.join([*map(str, programs), "/usr/bin", "/bin"]),

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import re
 import shlex
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import turnkeep
 from tests.support import CASES, said
 from tests.transcripts.programs.machine import PROGRAMS
-from tests.transcripts.programs.mock_model import SUMMARY
+from tests.transcripts.programs.mock_model import SUMMARY, THOUGHT
 from tests.transcripts.programs.sent import faults_in, sent_in, texts_in
 
 pytestmark = pytest.mark.slow
@@ -71,9 +72,14 @@ def test_all_that_was_in_view_is_sent_on(shared_machine, made, source, target):
         assert [one for one in sent_in(after) if one[0] == kind] == [
             one for one in sent_in(before) if one[0] == kind
         ]
-    results = {one[1]: one[2].removeprefix("Error: ") for one in sent_in(after) if one[0] == "result"}
+    # Codex has no other way to mark an error, and pi puts words to a result that is only an image.
+    labels = re.compile(r"^Error: |^\(see attached image\)$")
+    results = {one[1]: labels.sub("", one[2]) for one in sent_in(after) if one[0] == "result"}
     assert results == {one[1]: one[2] for one in sent_in(before) if one[0] == "result"}
-    *replies, last = (text for text in texts_in(after, "assistant") if SUMMARY not in text)
+    # OpenCode sends another model's reasoning as text.
+    *replies, last = (
+        text for text in texts_in(after, "assistant") if SUMMARY not in text and text != THOUGHT
+    )
     assert replies == [text for text in texts_in(before, "assistant") if SUMMARY not in text]
     assert last.startswith("That is done")
 

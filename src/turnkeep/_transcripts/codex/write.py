@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from turnkeep._model.parts import FilePart, Part, ReasoningPart, TextPart, Tokens, ToolPart
-from turnkeep._model.values import thaw, to_text
+from turnkeep._model.values import to_text
 from turnkeep._providers import openai_responses
 from turnkeep._transcripts.codex.items import FAILED, SYNTHETIC
 from turnkeep._transcripts.codex.read import FORMAT
@@ -34,12 +34,13 @@ def write(steps: Sequence[Step], title: str | None, losses: Losses, occasion: Oc
     records = [{"timestamp": iso(occasion.now), "type": "session_meta", "payload": meta}]
     total: Counter[str] = Counter()
     turn: Json = {}
+    item_ids: set[str] = set()
     for step, following in zip(steps, [*steps[1:], None], strict=True):
         own = []
         if not turn:
             turn = {"turn_id": str(uuid.uuid4())}
             own.append(_event("task_started", **turn))
-        own += _records(step, losses)
+        own += _records(step, item_ids, losses)
         usage = _usage(step.tokens)
         if usage["total_tokens"]:
             total.update(usage)
@@ -61,13 +62,19 @@ def _item(kind: str, **keys: object) -> Json:
     return {"type": "response_item", "payload": {"type": kind, **keys}}
 
 
-def _records(step: Step, losses: Losses) -> Iterator[Json]:
+def _records(step: Step, item_ids: set[str], losses: Losses) -> Iterator[Json]:
     if step.kind == "reply":
+        last_said = max(at for at, part in enumerate(step.parts) if type(part) is not ReasoningPart)
         for at, part in enumerate(step.parts):
-            is_followed = any(type(later) is not ReasoningPart for later in step.parts[at:])
-            yield from (
-                _reasoning(part, step, is_followed, losses) if type(part) is ReasoningPart else _said(part)
-            )
+            if type(part) is not ReasoningPart:
+                yield from _said(part)
+                continue
+            if part.text.strip():
+                yield _event("agent_reasoning", text=part.text)
+            if at < last_said and (item := _reasoning(part, step, item_ids)):
+                yield item
+            else:
+                losses.add(UNUSABLE_REASONING)
         yield from map(_output, step.calls)
     elif step.kind == "summary":
         text = step.text if step.info.origin.format == FORMAT else SUMMARY_LABEL + step.text
@@ -82,19 +89,19 @@ def _records(step: Step, losses: Losses) -> Iterator[Json]:
         yield _event("user_message", message=step.text, images=images)
 
 
-def _reasoning(part: ReasoningPart, step: Step, is_followed: bool, losses: Losses) -> Iterator[Json]:
+def _reasoning(part: ReasoningPart, step: Step, taken: set[str]) -> Json | None:
+    """None unless OpenAI would take it back. It refuses an id that is repeated (R9)."""
     origin = step.info.origin
     keys = part.wire.keys if part.wire and part.wire.format == _RESPONSES.name else {}
     is_ours = step.is_signed and (origin.issuer in ("", _RESPONSES.models.vendor) or origin.format == FORMAT)
-    if part.text.strip():
-        yield _event("agent_reasoning", text=part.text)
-    if is_ours and is_followed and keys.get("encrypted_content"):
-        known = {key: thaw(keys[key]) for key in ("id", "encrypted_content") if key in keys}
-        yield _item(
-            "reasoning", summary=[{"type": "summary_text", "text": part.text}] * bool(part.text), **known
-        )
-    else:
-        losses.add(UNUSABLE_REASONING)
+    known = {key: keys[key] for key in ("id", "encrypted_content") if isinstance(keys.get(key), str)}
+    if not (is_ours and known.get("encrypted_content")) or known.get("id") in taken:
+        return None
+    if "id" in known:
+        taken.add(known["id"])
+    return _item(
+        "reasoning", summary=[{"type": "summary_text", "text": part.text}] * bool(part.text), **known
+    )
 
 
 def _said(part: Part) -> Iterator[Json]:

@@ -13,7 +13,6 @@ from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Info, Message, compaction_of, passages
 from turnkeep._model.parts import NO_TOKENS, FilePart, Part, ReasoningPart, Result, TextPart, Tokens, ToolPart
 from turnkeep._model.view import CLEARED, model_view, span_of_view
-from turnkeep._providers.profiles import Profile
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.common.portable import Portable, note
 
@@ -42,17 +41,17 @@ class Step(NamedTuple):
 
     @property
     def spoken(self) -> str:
-        """The provider's format that a reply came in."""
-        origin = self.info.origin
-        return origin.format if origin.format in PROVIDERS else origin.spelling.form
+        return spoken_in(self.info)
 
     @property
     def is_signed(self) -> bool:
-        """Whether its signatures still hold. Newer ones are bound to the system prompt and tools (A15)."""
-        if self.spoken not in PROVIDERS or self.info.origin.set_aside:
-            return False
-        signs = PROVIDERS[self.spoken].writer.signs_reasoning
-        return not (signs and Profile.of(self.spoken, self.info.model_id or None).binds_reasoning)
+        """Whether its signatures may go back."""
+        return self.spoken in PROVIDERS and not self.info.origin.set_aside
+
+
+def spoken_in(info: Info) -> str:
+    """The provider's format that a reply came in, if that is known."""
+    return info.origin.format if info.origin.format in PROVIDERS else info.origin.spelling.form
 
 
 def iso(time: int) -> str:
