@@ -40,8 +40,30 @@ def _write(folder: Path, program: str, rounds: int) -> Path:
             messages.append({"role": "assistant", "content": one.text, "tool_calls": [call]})
             messages.append({"role": "tool", "tool_call_id": one.call_id, "content": one.result})
     (history := folder / "history.json").write_text(json.dumps(messages))
-    _run(_IMPORT, "convert", history, "--to", program, "--output", file := folder / f"{program}.jsonl")
+    _run(_IMPORT, "convert", history, "--to", program, "--output", plain := folder / "plain.jsonl")
+    with plain.open() as lines, (file := folder / f"{program}.jsonl").open("w") as out:
+        for line in lines:
+            out.writelines(
+                json.dumps(one, separators=(",", ":")) + "\n" for one in _as_saved(json.loads(line))
+            )
     return file
+
+
+def _as_saved(record: dict) -> list[dict]:
+    """Claude Code saves each block of a reply apart, and it and Codex save each result a second time."""
+    blocks = record.get("message", {}).get("content")
+    if record["type"] == "assistant":
+        text, call = ({**record, "message": record["message"] | {"content": [block]}} for block in blocks)
+        return [text | {"uuid": (link := record["uuid"][::-1])}, call | {"parentUuid": link}]
+    if record["type"] == "user" and isinstance(blocks, list):
+        return [record | {"toolUseResult": {"stdout": blocks[0]["content"], "stderr": ""}}]
+    if (item := record.get("payload", {})).get("type") == "function_call_output":
+        command = {"type": "CommandExecution", "id": item["call_id"], "aggregated_output": item["output"]}
+        return [
+            record | {"type": "event_msg", "payload": {"type": "item_completed", "item": command}},
+            record,
+        ]
+    return [record]
 
 
 def _import(bench: Bench, file: Path, store: str, rounds: int) -> tuple[float, int]:
@@ -81,8 +103,8 @@ def transcript(bench: Bench) -> Iterator[Section]:
     yield Section(
         "A coding agent's session",
         f"`turnkeep import` of a file of {mb(SIZE)}, from the start of the process to its end. Each round "
-        "has a result of 2 KB. The programs' own files say most things twice, and so have fewer messages "
-        "for their size. Parsing alone is `json.loads` on each line.",
+        "has a result of 2 KB. Claude Code and Codex save a result twice, so their files have fewer rounds. "
+        "Parsing alone is `json.loads` on each line.",
         rows,
         [
             Target("Import of a 200 MB transcript, at worst: MB a second", min(speeds), at_least=20),

@@ -1,5 +1,7 @@
 """Anthropic's messages and responses, into the model."""
 
+import operator
+
 from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import (
@@ -197,29 +199,46 @@ def read_response(reader: Reader, response: Json, from_sdk: bool) -> Ending:
             _read_reply_block(reader, draft, block)
     if not blocks:
         expect_nothing_said(response, {"content"}, "content")
-    usage = object_at(response, "usage")
-    passes = [as_object(one, "an iteration") for one in as_list(usage.get("iterations"), '"iterations"')]
-    # Compaction is billed, but appears only among the iterations.
-    billed = [usage, *(one for one in passes if one.get("type") == "compaction")]
-    keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    fresh, read, write, output = (
-        sum(count_at(one, key) for one in billed) for key in (*keys, "output_tokens")
-    )
-    thinking = min(count_at(object_at(usage, "output_tokens_details"), "thinking_tokens"), output)
-    hour = sum(count_at(object_at(one, "cache_creation"), "ephemeral_1h_input_tokens") for one in billed)
-    last = next((one for one in reversed(passes) if one.get("type") in ("message", "fallback_message")), {})
     # A stream names its model at the start, before any fallback.
+    return read_ending(
+        response, text_at(object_at(blocks[hops[-1]], "to"), "model") if hops else "", from_sdk
+    )
+
+
+def read_ending(response: Json, fallback: str = "", from_sdk: bool = False) -> Ending:
+    """`fallback` is the model that took over, if its content names one."""
+    usage = object_at(response, "usage")
+    fresh, read, write, output, hour = _counts(usage)
+    last: Json = {}
+    for entry in as_list(usage.get("iterations"), '"iterations"'):
+        if (one := as_object(entry, "an iteration")).get("type") == "compaction":
+            # It is billed, but appears only among the iterations.
+            fresh, read, write, output, hour = map(
+                operator.add, (fresh, read, write, output, hour), _counts(one)
+            )
+        elif one.get("type") in ("message", "fallback_message"):
+            last = one
+    thinking = min(count_at(object_at(usage, "output_tokens_details"), "thinking_tokens"), output)
     served = text_at(last, "model") if last.get("type") == "fallback_message" else ""
-    served = served or (text_at(object_at(blocks[hops[-1]], "to"), "model") if hops else "")
     stop, details = text_at(response, "stop_reason"), object_at(response, "stop_details")
     return Ending(
-        served or text_at(response, "model"),
+        served or fallback or text_at(response, "model"),
         stop,
         Tokens(fresh, output - thinking, thinking, CacheTokens(read, write)) if usage else None,
-        sum(count_at(last, key) for key in keys),
+        sum(_counts(last)[:3]) if last else 0,
         cut=not stop and (from_sdk or "stop_reason" in response),
-        detail=text_at(details, "explanation") or text_at(details, "category"),
+        detail=(text_at(details, "explanation") or text_at(details, "category")) if details else "",
         hour_writes=min(hour, write),
+    )
+
+
+def _counts(usage: Json) -> tuple[int, int, int, int, int]:
+    return (
+        count_at(usage, "input_tokens"),
+        count_at(usage, "cache_read_input_tokens"),
+        count_at(usage, "cache_creation_input_tokens"),
+        count_at(usage, "output_tokens"),
+        count_at(object_at(usage, "cache_creation"), "ephemeral_1h_input_tokens"),
     )
 
 

@@ -128,7 +128,7 @@ class FileLog(Log):
         with self.exclusive() as there:
             if not there:
                 return None
-            if since is None:
+            if is_new := since is None:
                 if salvage.survey(folder) != (None, []):
                     return None
                 folder.names = {}
@@ -141,7 +141,9 @@ class FileLog(Log):
             if (opened := Journal.if_there(folder.path, writing=True)) is None:
                 return None
             with opened as file:
-                if file.mark != since[0] or not file.is_at(since[1]) or self._would_overwrite(batch):
+                if file.mark != since[0] or not file.is_at(since[1]):
+                    return None
+                if not is_new and self._would_overwrite(batch):
                     return None
                 return file.mark, commits.write(folder, file, since[1], batch)
 

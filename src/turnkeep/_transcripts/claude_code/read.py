@@ -15,14 +15,12 @@ from turnkeep._transcripts.claude_code import injected
 from turnkeep._transcripts.common.log_file import LogFile, LogInMemory, Record
 from turnkeep._transcripts.common.tree_reader import FOR_PEOPLE, Node, TreeReader
 from turnkeep._transcripts.transcript import Contents
-from turnkeep._wire.fields import Json, as_list, as_object, at, object_at, some_keys, text_at
-from turnkeep._wire.reader import Reader
+from turnkeep._wire.fields import Json, as_list, as_object, object_at, some_keys, text_at
 
 FORMAT = "claude-code"
 # The model of a reply that Claude Code wrote itself.
 NO_MODEL = "<synthetic>"
 
-_ENDING = ("model", "usage", "stop_reason", "stop_details")
 _PLAIN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 # How many records one may stand ahead of its parent.
 _AHEAD = 64
@@ -144,15 +142,18 @@ class _Session(TreeReader):
         anthropic.read_item(self, {"role": "assistant", "content": blocks})
         if self._unended is not None and self._unended[0] is not reply:
             self._end_reply()
-        earlier = self._unended[1] if self._unended else {}
-        self._unended = reply, earlier | {key: value for key in _ENDING if (value := message.get(key))}
+        if self._unended is not None:
+            message = self._unended[1] | {key: value for key, value in message.items() if value}
+        self._unended = reply, message
         return None
 
     def _end_reply(self) -> None:
         if self._unended is not None:
             (reply, ending), self._unended = self._unended, None
-            with at(f"the reply {reply.id!r}"):
-                reply.ending = anthropic.read_response(Reader(), ending, False)
+            try:
+                reply.ending = anthropic.read_ending(ending)
+            except InvalidInput as error:
+                raise InvalidInput(f"the reply at {reply.draft.place}: {error}") from None
 
     def _read_own_reply(self, record: Json, blocks: list[Json]) -> None:
         reply, parts = self.begin_reply(""), list(map(anthropic.read_content, blocks))

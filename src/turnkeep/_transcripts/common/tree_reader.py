@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -199,21 +200,20 @@ class TreeReader(Reader):
 
     def _message(self, node: Node) -> Message:
         role, parts, ending = node.draft.role, tuple(node.draft.parts), node.ending
+        said = ending.model, ending.stop, ending.context, ending.detail, ending.hour_writes
+        origin, model, served_by, finish = _shared(self.format, role, node.spoken, node.keys, *said)
         if role != "assistant":
-            origin = Origin(self.format, "", Spelling("", node.keys))
             return Message(Info(node.id, role, origin, time=Times(node.created), tokens=ending.tokens), parts)
-        issuer, served_by, finish = _meaning(node.spoken, ending.model, ending.stop)
         if node.error is not None or (node.is_summary and not parts):
             finish = ""
-        elif finish == "stop" and any(type(part) is ToolPart for part in parts):
+        elif finish == "stop" and ToolPart in map(type, parts):
             finish = "tool-calls"
-        response = ResponseNotes(ending.stop or None, ending.context, ending.detail, ending.hour_writes)
         info = Info(
             node.id,
             role,
-            Origin(self.format, issuer, Spelling(node.spoken, node.keys), response),
+            origin,
             time=Times(node.created, node.created),
-            model_id=ending.model or None,
+            model_id=model or None,
             provider_id=node.provider or served_by,
             tokens=ending.tokens,
             cost=ending.cost,
@@ -225,14 +225,19 @@ class TreeReader(Reader):
 
 
 @functools.lru_cache(256)
-def _meaning(spoken: str, model: str, stop: str) -> tuple[str, str | None, str]:
-    """A reply's issuer, who is taken to have served it, and its `finish`."""
+def _shared(
+    format: str, role: Role, spoken: str, keys: FrozenDict, model: str, stop: str, *notes: Any
+) -> tuple[Origin, str, str | None, str]:
+    """What most messages have in common: their origin, model, who served them, and their `finish`."""
+    if role != "assistant":
+        return Origin(format, "", Spelling("", keys)), "", None, ""
     provider = PROVIDERS.get(spoken, FOR_PLAIN_MESSAGES)
     issuer = issuer_of(provider.name, model or None)
     meanings = (one.stops.meaning(stop) for one in (provider, *PROVIDERS.values()))
     finish = next(filter(None, meanings), "stop") if stop else "stop"
+    origin = Origin(format, issuer, Spelling(spoken, keys), ResponseNotes(stop or None, *notes))
     served_by = provider.models.served_by(issuer, model) if model else None
-    return issuer, served_by, "other" if finish == "failed" else finish
+    return origin, model, served_by, "other" if finish == "failed" else finish
 
 
 def title_from(messages: Iterable[Message]) -> str | None:
