@@ -1,6 +1,8 @@
 """From a change to the batch that a store commits, and from that to the handle's own copy."""
 
+import functools
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -9,13 +11,21 @@ from turnkeep._engine.change import Change
 from turnkeep._engine.records import Record
 from turnkeep._engine.run_state import NO_RUN
 from turnkeep._engine.settling import Settling, settled_by
-from turnkeep._engine.stored_form import MAX_MESSAGE_BYTES
+from turnkeep._engine.stored_form import MAX_MESSAGE_BYTES, StoredForm
 from turnkeep._model import header
+from turnkeep._model.attachments import may_have_files
 from turnkeep._model.header import FORMAT_VERSION, Outline
 from turnkeep._model.messages import Message, with_origin
 from turnkeep._model.parts import ToolPart
 from turnkeep._model.values import dumps
 from turnkeep._stores.contract import NEWEST, Batch, Chunk, Cursor, Head, Key, Put, RunChange
+
+# A new session of more messages has each encoded only as it is stored.
+_MANY = 1000
+
+
+def _encoded(form: StoredForm, number: int, message: Message) -> bytes:
+    return form.encode(number, message, None).data
 
 
 class Commit:
@@ -181,8 +191,12 @@ class Commit:
         change, tree = self._change, self.tree
         old = tree.records.known.get(number)
         earlier = (old.message, old.stored) if old and old.message and old.stored else None
-        data, stored, contents = tree.form.encode(number, message, earlier, limited)
-        self._attachments |= contents
+        data: bytes | Callable[[], bytes]
+        if len(change.puts) > _MANY and not tree.exists and not may_have_files(message):
+            data, stored = functools.partial(_encoded, tree.form, number, message), message
+        else:
+            data, stored, contents = tree.form.encode(number, message, earlier, limited)
+            self._attachments |= contents
         current = change.is_current(number)
         self._records[number] = Record(current, b"", stored, message)
         return Put(number, current, data, message.info.id, message.info.role, old is None)

@@ -31,11 +31,16 @@ class Options(NamedTuple):
 class Put(NamedTuple):
     number: int
     current: bool
-    data: bytes
+    # Its data, or in a large commit what makes that, so that not all of it is in memory at once.
+    source: bytes | Callable[[], bytes]
     # Copies from the data, for plain SQL.
     id: str
     role: str
     new: bool
+
+    @property
+    def data(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else self.source()
 
 
 class Head(NamedTuple):

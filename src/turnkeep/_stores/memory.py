@@ -141,6 +141,7 @@ class _MemoryLog(Log):
             stored = self._backend.sessions.get(self._id)
             if since != (stored and (stored, len(stored.commits))):
                 return None
+            rows = [(put.number, put.current, put.data) for put in batch.puts]
             if stored is None:
                 assert batch.head is not None
                 stored = self._backend.sessions[self._id] = _Stored(batch.head, batch)
@@ -150,9 +151,9 @@ class _MemoryLog(Log):
                 stored.head, stored.head_version = batch.head, version
             for number, current in batch.moves:
                 stored.rows[number] = number, current, stored.rows[number][2]
-            for put in batch.puts:
-                stored.rows[put.number] = put[:3]
-                stored.chunks.pop(put.number, None)
+            for row in rows:
+                stored.rows[row[0]] = row
+                stored.chunks.pop(row[0], None)
             for number, data in batch.chunks:
                 stored.chunks.setdefault(number, []).append((version, data))
             stored.attachments.update(batch.attachments)

@@ -4,9 +4,11 @@ import pytest
 
 import turnkeep
 from tests.internals import import_source
-from tests.transcripts.logs.made_up import SESSION, typed
-from turnkeep import Conflict
+from tests.transcripts.logs.made_up import SESSION, Pi, typed
+from turnkeep import Conflict, InvalidInput
+from turnkeep._engine import stored_form
 from turnkeep._operations.read_sources import read_source
+from turnkeep._stores.files import disk
 
 
 def take(store, records, *options, **named):
@@ -79,8 +81,6 @@ def test_another_session_with_its_id_is_left_alone(log):
 
 
 def test_a_long_file_is_flushed_at_once_before_it_counts(log, tmp_path, monkeypatch):
-    from turnkeep._stores.files import disk
-
     flushed, flush = [], disk.flush_file_system
 
     def noted(descriptor):
@@ -95,3 +95,19 @@ def test_a_long_file_is_flushed_at_once_before_it_counts(log, tmp_path, monkeypa
     # All were staged, and none was in its place yet.
     assert len(flushed[0]) > 1000 and not any(flushed[0])
     assert typed(turnkeep.open(tmp_path).session(SESSION))[-1] == "499."
+
+
+def test_a_long_file_with_a_message_over_the_limit_leaves_nothing_behind(store, monkeypatch):
+    monkeypatch.setattr(stored_form, "MAX_MESSAGE_BYTES", 10_000)
+    log = Pi()
+    for number in range(1001):
+        log.user(f"{number}?")
+    log.user("x" * 10_000)
+    with pytest.raises(InvalidInput, match="over the limit"):
+        take(store, log.records)
+    assert store.sessions() == []
+    assert (
+        typed(take(store, log.records[:-1]))
+        == typed(store.session(SESSION))
+        == [f"{n}?" for n in range(1001)]
+    )

@@ -58,6 +58,8 @@ def read_attachment(record: Json) -> tuple[list[Content], FrozenDict]:
         return [read_content(block) for turn in turns for block in blocks_of(turn.get("content"))], keys
     if kind == "file" and (parts := _read_file(attachment)):
         return parts, keys
+    # What was rendered may have moved to a key that we do not know.
+    attachment = attachment | {key: value for key, value in record.items() if isinstance(value, list)}
     if not any(value for key, value in attachment.items() if key != "type"):
         return [], keys
     return [TextPart(to_text(freeze(attachment)))], keys if _SENT.fullmatch(kind) else FOR_PEOPLE

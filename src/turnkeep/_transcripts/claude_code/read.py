@@ -76,7 +76,7 @@ class _Session(TreeReader):
 
     def read(self, record: Json) -> None:
         kind = text_at(record, "type")
-        has_message = "message" in record and not kind.startswith("api-")
+        has_message = ("message" in record or "attachment" in record) and not kind.startswith("api-")
         if not (uuid := text_at(record, "uuid")) and kind not in ("user", "assistant") and not has_message:
             return self._read_note_on_session(kind, record)
         # A resumed session may repeat records.

@@ -1,5 +1,7 @@
 """A pi session file, into the model. The format is in pi's own docs/session-format.md."""
 
+import functools
+
 from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import new_call
 from turnkeep._model.messages import ABORTED, failure
@@ -89,7 +91,7 @@ class _Session(TreeReader):
             self._changes[self.name] = entry
         elif entry.get("message") or entry.get("content"):
             self.keep(entry)
-        self._spend(self.head, entry)
+        self._add_spending(entry)
 
     def _inject(self, parts: list[Content], keys: FrozenDict = EMPTY) -> None:
         """Any entry may be branched from or edited, so it never joins the one before."""
@@ -142,11 +144,11 @@ class _Session(TreeReader):
                 reply.draft.parts.append(signatures.read_thinking(block, spoken))
             else:
                 reply.draft.parts.append(_read_block(block, spoken))
-        hour_writes = count_at(object_at(message, "usage"), "cacheWrite1h")
+        tokens, cost = _spent(usage := object_at(message, "usage"))
         word = text_at(message, "rawStopReason") or _STOPS.get(stop, stop)
-        reply.ending = Ending(text_at(message, "model"), word, hour_writes=hour_writes)
-        reply.provider, reply.keys = text_at(message, "provider") or None, FrozenDict({"api": api})
-        self._spend(reply, message)
+        model, hour_writes = text_at(message, "model"), count_at(usage, "cacheWrite1h")
+        reply.ending = Ending(model, word, tokens if usage else None, cost=cost, hour_writes=hour_writes)
+        reply.provider, reply.keys = text_at(message, "provider") or None, _keys_for(api)
         if stop in ("error", "aborted"):
             reply.error = failure(text_at(message, "errorMessage")) if stop == "error" else ABORTED
             reply.keys = FrozenDict(reply.keys | FOR_PEOPLE)
@@ -158,18 +160,12 @@ class _Session(TreeReader):
         self.stray(FORMAT, stray := self.result(name, text_at(message, "toolName"), result))
         if stray is None and name in self._replies:
             self._targets[self.name] = self._replies[name], name
-        self._spend(self.head, message)
+        self._add_spending(message)
 
-    def _spend(self, node: Node | None, holder: Json) -> None:
-        """What a tool or a warming of the cache has spent counts with the message before it."""
-        if node is not None and (usage := object_at(holder, "usage")):
-            output, cache = (
-                count_at(usage, "output"),
-                (count_at(usage, one) for one in ("cacheRead", "cacheWrite")),
-            )
-            reasoning, cost = min(count_at(usage, "reasoning"), output), object_at(usage, "cost").get("total")
-            tokens = Tokens(count_at(usage, "input"), output - reasoning, reasoning, CacheTokens(*cache))
-            node.spend(tokens, float(cost) if isinstance(cost, int | float) and 0 < cost < 1e9 else None)
+    def _add_spending(self, holder: Json) -> None:
+        """What a summary, a tool or a warming of the cache has spent counts with the last message."""
+        if self.head is not None and holder.get("usage"):
+            self.head.spend(*_spent(object_at(holder, "usage")))
 
     def whole(self, file: LogFile) -> Contents:
         if not (name := text_at(self._header, "id") or file.stem.rpartition("_")[2]):
@@ -197,6 +193,20 @@ class _Session(TreeReader):
             texts = [text_at(block, "text") for block in _blocks(holder)]
             keys[EDITS] = {**keys.get(EDITS, {}), call: "\n".join(filter(None, texts))}
         node.keys = freeze(keys)
+
+
+def _spent(usage: Json) -> tuple[Tokens, float | None]:
+    """Its output includes reasoning, and a cost of 0 means that pi knew no price."""
+    output, cost = count_at(usage, "output"), object_at(usage, "cost").get("total")
+    reasoning = min(count_at(usage, "reasoning"), output)
+    cache = CacheTokens(count_at(usage, "cacheRead"), count_at(usage, "cacheWrite"))
+    tokens = Tokens(count_at(usage, "input"), output - reasoning, reasoning, cache)
+    return tokens, float(cost) if isinstance(cost, int | float) and 0 < cost < 1e9 else None
+
+
+@functools.lru_cache(64)
+def _keys_for(api: str) -> FrozenDict:
+    return FrozenDict({"api": api})
 
 
 def _setup(messages: list[Json]) -> Setup:
