@@ -22,6 +22,7 @@ from tests.engine.random_steps import RandomSteps
 from tests.engine.steps import Player
 from tests.fakes import Reply
 from tests.judges import faults
+from tests.stores.support import reply_events
 from tests.support import CASES, PNG, assert_valid, call, said, strings
 from tests.transcripts.opencode import sessions
 from turnkeep import InvalidInput
@@ -591,3 +592,11 @@ def test_text_is_stored_once(tmp_path):
     text = "x" * 50_000
     filled(tmp_path, [user(text), answer(text), asks("a", f'{{"a":"{text}"}}'), output("a", text)])
     assert sum(path.read_text().count(text) for path in tmp_path.glob("s/msg_*.json")) == 4
+
+
+def test_an_output_that_came_while_a_reply_streamed_keeps_its_place():
+    session = filled(store := turnkeep.open("memory:"), [user("Count"), asks("a"), user("Well?")])
+    next(events := store.session("s").record(reply_events("One ", "moment.")))
+    run(session.add_items([late := output("a") | {"status": "completed"}]))
+    list(events)
+    assert run(session.get_items())[-1] == late

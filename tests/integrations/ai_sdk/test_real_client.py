@@ -29,7 +29,7 @@ ASKS_FOR_REFUND = Reply("It is lost.", [("c2", "refund", {"euros": 30})])
 @pytest.fixture(scope="module", params=["ai-6", "ai-7"])
 def node(request):
     if not (shutil.which("node") and (HERE / "node_modules" / request.param).exists()):
-        pytest.skip(f"THE AI SDK'S CLIENT IS NOT TESTED: run `npm install --prefix {HERE}`")
+        pytest.skip("THE AI SDK'S CLIENT IS NOT TESTED: run `python3 dev.py install`")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(["node", HERE / "client.mjs", request.param], **pipes) as process:
 

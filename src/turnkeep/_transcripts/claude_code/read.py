@@ -97,7 +97,7 @@ class _Session(TreeReader):
             self._read_attachment(record)
         elif kind == "system":
             self._read_system(record)
-        elif kind != "progress" and (record.get("message") or record.get("content")):
+        elif kind != "progress" and any(map(record.get, ("message", "content", "attachment"))):
             self.keep(record)
         self.by_uuid[self.name] = self.head
         return None
