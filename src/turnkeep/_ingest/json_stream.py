@@ -30,7 +30,7 @@ def of_lines(lines: Iterable[bytes]) -> Iterator[Entry]:
         try:
             yield Entry(number, loads(line))
         except ValueError:
-            if bare := line.removeprefix(_MARK).strip(_PADDING):
+            if bare := line.removeprefix(_MARK).strip(_PADDING).removesuffix(b","):
                 yield _of_odd_line(number, bare, not line.endswith(b"\n"))
 
 

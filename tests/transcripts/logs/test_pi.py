@@ -50,10 +50,9 @@ def test_what_pi_shows_no_model_is_kept_and_not_sent(log):
     log.reply("Never", stopReason="error", errorMessage="Overloaded")
     log.message("bashExecution", command="ls", output="secret.txt", exitCode=0, excludeFromContext=True)
     log.message("bashExecution", command="make", output="no target", exitCode=2)
-    log.message("poll", question="Tea or coffee?")
     history = turnkeep.read(log.text)
     assert [one.error for one in history.messages[2:4]] == ["The reply was cut off.", "Overloaded"]
-    for words in ("Half a wor", "Never", "secret.txt", "Tea or coffee?"):
+    for words in ("Half a wor", "Never", "secret.txt"):
         assert words in repr(history.messages) and words not in sent(log)
     assert "no target" in sent(log)
 
@@ -121,3 +120,12 @@ def test_other_providers_signatures_go_back_to_them_and_to_pi(
         )
         assert not history.pending_tool_calls
         assert_valid(history)
+
+
+def test_a_message_of_an_unknown_kind_is_kept_and_reported_once(log):
+    for _ in range(2):
+        log.message("poll", question="Tea or coffee?")
+    with pytest.warns(UserWarning, match="line 4: records of the kind 'poll' are not known") as caught:
+        history = turnkeep.read(log.text)
+    assert len(caught) == 1 and repr(history.messages).count("Tea or coffee?") == 2
+    assert "Tea" not in said(history.request("anthropic"))

@@ -7,6 +7,7 @@ import warnings
 import pytest
 
 import turnkeep
+from tests.judges import faults
 from tests.support import assert_valid, said, strings
 from tests.transcripts.logs.made_up import IMAGE, SESSION, typed
 from turnkeep import InvalidInput
@@ -67,6 +68,7 @@ def test_a_compaction_changes_the_view_and_not_the_record(log):
         lambda text: text.replace("\n", "\n\n").encode("utf-16"),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.rstrip().encode(),
+        lambda text: text.replace("\n", ",\n").encode(),
         lambda text: f"```json\n{text}```".encode(),
         lambda text: json.dumps(list(map(json.loads, text.splitlines())), indent=1).encode(),
         lambda text: "\n".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines()).encode(),
@@ -148,7 +150,7 @@ def test_a_mangled_file_is_refused_or_keeps_all_that_it_still_says(log):
         except InvalidInput:
             continue
         accepted += 1
-        assert_valid(source) if accepted % 20 == 0 else None
+        assert faults("openai-chat", source.request("openai-chat")) == []
         tree = read_source(records).tree
         stored = "\n".join(codec.encode(message).decode() for message in tree.messages)
         # Codex says each text a second time, for its screen.

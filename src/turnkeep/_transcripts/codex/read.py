@@ -262,7 +262,7 @@ class _Session(TreeReader):
     def whole(self, file: LogFile) -> Contents:
         meta = self._meta
         if not (name := text_at(meta, "id") or "".join(_UUID.findall(file.stem[-36:]))):
-            raise InvalidInput('it has no "session_meta" record with the "id" of its session')
+            raise InvalidInput("; ".join(['it has no "session_meta" with its "id"', *self.problems[:1]]))
         while self._unclaimed and self._last_reply is not None:
             self._last_reply.spend(self._unclaimed.pop(0))
         prompt = text_at(object_at(meta, "base_instructions"), "text") or text_at(meta, "instructions")

@@ -80,6 +80,7 @@ class TreeReader(Reader):
         self.reply: Node | None = None
         self.name, self.time, self.count = "", 0, 0
         self._ids: set[str] = set()
+        self._unknown: set[str] = set()
         # The index of the last message that is not a note.
         self._last_said = -1
 
@@ -159,6 +160,11 @@ class TreeReader(Reader):
 
     def keep(self, unknown: Json) -> None:
         """Something that we cannot read, and that may hold what was said. People can still find it."""
+        if (kind := str(unknown.get("type", unknown.get("role")))[:40]) not in self._unknown:
+            self._unknown.add(kind)
+            self.problems.append(
+                f"{self.place}: records of the kind {kind!r} are not known; they are kept, and not sent"
+            )
         self.note([TextPart(to_text(freeze(unknown)))], FOR_PEOPLE)
 
     def compact(self, auto: bool, tail: Node | None) -> Node:

@@ -32,7 +32,8 @@ def complete(data: Json, in_reply: bool, time: int, now: int) -> Json:
         options = part["metadata"].items()
         part["metadata"] = {k: v for k, v in options if isinstance(v, dict) or k == "providerExecuted"}
     if kind == "reasoning" or (kind == "text" and "time" in part):
-        part["time"] = _span(part.get("time"), time, now)
+        # OpenCode shows reasoning that has no end as still going on.
+        part["time"] = _span(part.get("time", {"end": time}), time, now)
     elif kind == "step-finish":
         part |= {"cost": part.get("cost", 0), "tokens": full_tokens(part.get("tokens"))}
     elif kind == "tool":
