@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from turnkeep._model.messages import Message
 from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS
-from turnkeep._wire.fields import Json, expect_repeated, respell, strings_in
+from turnkeep._wire.fields import Json, respell
 from turnkeep._wire.provider import Provider
+from turnkeep._wire.unread_keys import expect_repeated, strings_in
 
 # No provider takes these beside a history, but a log or a data set has them.
 _OTHER_CONTENT = frozenset(

@@ -6,7 +6,7 @@ from turnkeep._model.parts import Content, FilePart, Part, ProviderPart, Result,
 from turnkeep._model.size import capped
 from turnkeep._render.repair_files import Files, screen_file
 from turnkeep._wire import fixes, stand_in_text
-from turnkeep._wire.fields import UNSPOKEN
+from turnkeep._wire.provider_parts import UNSPOKEN
 from turnkeep._wire.rules import Fix
 from turnkeep._wire.writer import Where, Writer, is_cache_mark
 

@@ -22,22 +22,18 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
-    as_returned,
-    beside,
     count_at,
-    expect_all_read,
-    expect_nothing_said,
     id_at,
     object_at,
-    provider_part,
     respell,
     rest,
     text_at,
-    unspoken_part,
     wire,
     without_nulls,
 )
+from turnkeep._wire.provider_parts import as_returned, provider_part, unspoken_part
 from turnkeep._wire.reader import Draft, Reader, role_of
+from turnkeep._wire.unread_keys import beside, expect_all_read, expect_nothing_said
 
 FORMAT = "anthropic"
 # The kind of the part that keeps a block which a fallback made void.

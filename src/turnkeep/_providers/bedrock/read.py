@@ -18,23 +18,20 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
-    beside,
     count_at,
-    expect_all_read,
-    expect_nothing_said,
     id_at,
     object_at,
     one_kind_each,
     respell,
     rest,
-    sole_text,
     text_at,
-    untyped_part,
     wire,
     without_nulls,
 )
 from turnkeep._wire.media import FILE_TYPES
+from turnkeep._wire.provider_parts import untyped_part
 from turnkeep._wire.reader import Draft, Reader, role_of
+from turnkeep._wire.unread_keys import beside, expect_all_read, expect_nothing_said, sole_text
 
 FORMAT = "bedrock"
 

@@ -12,18 +12,10 @@ from turnkeep._providers.gemini_interactions.body import FORMAT, continued
 from turnkeep._providers.gemini_interactions.read_content import MEDIA, blocks_of, kind_of_block, read_content
 from turnkeep._providers.gemini_interactions.whole_steps import CONTINUING, STEP, whole_step, words_of
 from turnkeep._wire import fixes
-from turnkeep._wire.fields import (
-    Json,
-    as_returned,
-    beside,
-    id_at,
-    respell,
-    sole_text,
-    text_at,
-    wire,
-    without_nulls,
-)
+from turnkeep._wire.fields import Json, id_at, respell, text_at, wire, without_nulls
+from turnkeep._wire.provider_parts import as_returned
 from turnkeep._wire.reader import Draft, Reader, role_of
+from turnkeep._wire.unread_keys import beside, sole_text
 
 # The steps that are not the model's. Each ends its turn.
 INPUTS = ("user_input", "system_input", "function_result")

@@ -9,17 +9,8 @@ from turnkeep._model.values import freeze
 from turnkeep._providers.gemini_interactions.body import FORMAT
 from turnkeep._providers.gemini_interactions.whole_steps import words_of
 from turnkeep._wire import media
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    beside,
-    respell,
-    rest,
-    text_at,
-    wire,
-    without_nulls,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, respell, rest, text_at, wire, without_nulls
+from turnkeep._wire.unread_keys import beside
 
 MEDIA = ("image", "audio", "video", "document")
 # What may stand beside a file's type and content.

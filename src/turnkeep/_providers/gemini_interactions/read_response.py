@@ -16,19 +16,9 @@ from turnkeep._providers.gemini_interactions.read import (
 from turnkeep._providers.gemini_interactions.read_content import blocks_of
 from turnkeep._providers.gemini_interactions.whole_steps import HALF, STEP, whole_step
 from turnkeep._wire.ending import Ending, cause_of, disjoint
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    count_at,
-    expect_all_read,
-    expect_nothing_said,
-    id_at,
-    object_at,
-    text_at,
-    without_nulls,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, count_at, id_at, object_at, text_at, without_nulls
 from turnkeep._wire.reader import Reader
+from turnkeep._wire.unread_keys import expect_all_read, expect_nothing_said
 
 COUNTS = ("total_input_tokens", "total_tool_use_tokens", "total_output_tokens", "total_thought_tokens")
 COUNTS_AND_TOTALS = (*COUNTS, "total_cached_tokens", "total_tokens")

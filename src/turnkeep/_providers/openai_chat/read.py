@@ -9,22 +9,10 @@ from turnkeep._model.values import freeze, to_text
 from turnkeep._providers.openai_chat import reasoning, rules
 from turnkeep._wire import fixes, media
 from turnkeep._wire.families.openai import read_file
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    as_returned,
-    beside,
-    expect_all_read,
-    id_at,
-    object_at,
-    provider_part,
-    respell,
-    rest,
-    text_at,
-    wire,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, id_at, object_at, respell, rest, text_at, wire
+from turnkeep._wire.provider_parts import as_returned, provider_part
 from turnkeep._wire.reader import Reader, role_of
+from turnkeep._wire.unread_keys import beside, expect_all_read
 
 FORMAT = "openai-chat"
 

@@ -5,17 +5,9 @@ from turnkeep._model.parts import Tokens
 from turnkeep._providers.openai_chat.read import ECHOED, read_reply
 from turnkeep._wire.ending import Ending, cause_of, disjoint
 from turnkeep._wire.families.openai import cost_in
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    count_at,
-    expect_nothing_said,
-    object_at,
-    text_at,
-    without_nulls,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, count_at, object_at, text_at, without_nulls
 from turnkeep._wire.reader import Reader
+from turnkeep._wire.unread_keys import expect_nothing_said
 
 # What a host that searched lists beside the choices. It is kept with the message.
 SOURCES = ("citations", "search_results")

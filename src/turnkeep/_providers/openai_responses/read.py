@@ -16,21 +16,17 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
-    as_returned,
-    beside,
     count_at,
-    expect_all_read,
-    expect_nothing_said,
     id_at,
     object_at,
-    provider_part,
     respell,
     rest,
-    sole_text,
     text_at,
     wire,
 )
+from turnkeep._wire.provider_parts import as_returned, provider_part
 from turnkeep._wire.reader import Draft, Reader, role_of
+from turnkeep._wire.unread_keys import beside, expect_all_read, expect_nothing_said, sole_text
 
 FORMAT = "openai-responses"
 

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import ProviderPart, TextPart
 from turnkeep._transcripts.transcript import Occasion, StoredSession, Transcript, Written
-from turnkeep._wire.fields import UNSPOKEN, Json
+from turnkeep._wire.fields import Json
+from turnkeep._wire.provider_parts import UNSPOKEN
 from turnkeep._wire.reader import Reader
 from turnkeep._wire.signs import SPEAKERS
 

@@ -14,19 +14,9 @@ from turnkeep._transcripts.ai_sdk.read_tools import name_of, read_model_call, re
 from turnkeep._transcripts.common.saved_content import hosted_call
 from turnkeep._transcripts.common.signed_parts import add_thought, close_reply
 from turnkeep._wire.ending import Ending
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    at,
-    beside,
-    expect_all_read,
-    expect_nothing_said,
-    id_at,
-    object_at,
-    text_at,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, at, id_at, object_at, text_at
 from turnkeep._wire.reader import Draft, Reader, role_of
+from turnkeep._wire.unread_keys import beside, expect_all_read, expect_nothing_said
 
 _MESSAGE = frozenset({"role", "toolInvocations", "experimental_attachments"})
 

@@ -25,7 +25,8 @@ from turnkeep._transcripts.ai_sdk.provider_metadata import FORMAT, OURS, metadat
 from turnkeep._transcripts.ai_sdk.read_content import DATA, IGNORED
 from turnkeep._transcripts.transcript import StoredSession, Written
 from turnkeep._wire import media, stand_in_text
-from turnkeep._wire.fields import UNSPOKEN, Json, parsed_or
+from turnkeep._wire.fields import Json, parsed_or
+from turnkeep._wire.provider_parts import UNSPOKEN
 from turnkeep._wire.writer import CACHE_MARK
 
 _TOOLS = "The tools' definitions are left out, as UI messages have no place for them."

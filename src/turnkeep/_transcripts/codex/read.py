@@ -16,7 +16,8 @@ from turnkeep._transcripts.common.log_file import LogFile
 from turnkeep._transcripts.common.tree_reader import FOR_SETUP, Node, TreeReader
 from turnkeep._transcripts.transcript import Contents
 from turnkeep._wire.ending import Ending, disjoint
-from turnkeep._wire.fields import Json, as_list, as_object, count_at, object_at, provider_part, text_at
+from turnkeep._wire.fields import Json, as_list, as_object, count_at, object_at, text_at
+from turnkeep._wire.provider_parts import provider_part
 
 FORMAT = "codex"
 RETAINED_LABEL = "[Before the summary above, the user had said:]"

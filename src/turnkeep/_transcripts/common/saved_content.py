@@ -14,7 +14,8 @@ from turnkeep._model.parts import FilePart, ProviderPart, Wire
 from turnkeep._model.values import MAX_DEPTH, freeze, simplify, to_text
 from turnkeep._transcripts.common.signed_parts import ANTHROPIC, RESPONSES
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json, as_returned, provider_part
+from turnkeep._wire.fields import Json
+from turnkeep._wire.provider_parts import as_returned, provider_part
 
 
 def file_from(data: str, mime: str = "", name: str = "") -> FilePart:

@@ -8,20 +8,8 @@ from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.common.saved_content import file_from, held_file, hosted_call, unknown_block
 from turnkeep._transcripts.common.signed_parts import ANTHROPIC, BEDROCK, GEMINI, RESPONSES, thought
 from turnkeep._wire import media
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    beside,
-    expect_all_read,
-    object_at,
-    parsed_or,
-    respell,
-    rest,
-    strings_in,
-    text_at,
-    wire,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, object_at, parsed_or, respell, rest, text_at, wire
+from turnkeep._wire.unread_keys import beside, expect_all_read, strings_in
 
 FORMAT = "langchain"
 THOUGHTS = ("reasoning", "thinking", "redacted_thinking", "reasoning_content")

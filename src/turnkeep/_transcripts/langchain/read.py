@@ -12,17 +12,10 @@ from turnkeep._transcripts.common.saved_content import as_text, frozen
 from turnkeep._transcripts.langchain.blocks import FORMAT, blocks_of, read_content
 from turnkeep._transcripts.langchain.reply import read_reply
 from turnkeep._transcripts.langchain.serialised import fields_of
-from turnkeep._wire.fields import (
-    Json,
-    as_returned,
-    beside,
-    expect_nothing_said,
-    id_at,
-    object_at,
-    text_at,
-    wire,
-)
+from turnkeep._wire.fields import Json, id_at, object_at, text_at, wire
+from turnkeep._wire.provider_parts import as_returned
 from turnkeep._wire.reader import Reader, role_of
+from turnkeep._wire.unread_keys import beside, expect_nothing_said
 
 _TAKEN = frozenset({"type", "role", "content", "response_metadata", "example", "is_chunk"})
 _RESULT = _TAKEN | {"tool_call_id", "status"}

@@ -17,19 +17,9 @@ from turnkeep._transcripts.langchain.blocks import (
     with_extras,
 )
 from turnkeep._wire.ending import Ending, disjoint
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    count_at,
-    expect_all_read,
-    expect_nothing_said,
-    id_at,
-    object_at,
-    rest,
-    text_at,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, count_at, id_at, object_at, rest, text_at
 from turnkeep._wire.reader import Draft, Reader
+from turnkeep._wire.unread_keys import expect_all_read, expect_nothing_said
 
 _CALLS = (
     "tool_call",

@@ -3,7 +3,8 @@
 from typing import Any
 
 from turnkeep._transcripts.common.stream_pieces import added_up
-from turnkeep._wire.fields import Json, as_list, beside, object_at, respell, text_at
+from turnkeep._wire.fields import Json, as_list, object_at, respell, text_at
+from turnkeep._wire.unread_keys import beside
 
 _WRAPPER = frozenset({"type", "data"})
 _CONSTRUCTOR = frozenset({"lc", "type", "id", "kwargs"})

@@ -9,9 +9,7 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     at,
-    beside,
     count_at,
-    expect_nothing_said,
     id_at,
     object_at,
     respell,
@@ -20,6 +18,7 @@ from turnkeep._wire.fields import (
     without_nulls,
 )
 from turnkeep._wire.reader import Reader, role_of
+from turnkeep._wire.unread_keys import beside, expect_nothing_said
 
 FORMAT = "ollama"
 

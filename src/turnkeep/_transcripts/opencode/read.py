@@ -17,17 +17,8 @@ from turnkeep._providers.profiles import issuer_of
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._providers.tool_definitions import take_tools
 from turnkeep._wire.families.claude_thinking import seal_of
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    at,
-    beside,
-    expect_nothing_said,
-    object_at,
-    respell,
-    text_at,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, at, object_at, respell, text_at
+from turnkeep._wire.unread_keys import beside, expect_nothing_said
 
 FORMAT = "opencode"
 # The key in a session's `metadata` that holds what OpenCode has no place for.

@@ -16,17 +16,9 @@ from turnkeep._transcripts.pi import signatures
 from turnkeep._transcripts.transcript import Contents
 from turnkeep._wire import media
 from turnkeep._wire.ending import Ending
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    count_at,
-    expect_all_read,
-    object_at,
-    provider_part,
-    some_keys,
-    text_at,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, count_at, object_at, some_keys, text_at
+from turnkeep._wire.provider_parts import provider_part
+from turnkeep._wire.unread_keys import expect_all_read
 
 FORMAT = "pi"
 

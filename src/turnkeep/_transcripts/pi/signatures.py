@@ -2,36 +2,43 @@
 
 from turnkeep._model.parts import Item, ReasoningPart, Wire
 from turnkeep._model.values import EMPTY, freeze, to_text
-from turnkeep._providers import anthropic, bedrock, gemini, openai_chat, openai_responses
 from turnkeep._providers.gemini.read import SIGNATURE
 from turnkeep._providers.openai_chat.reasoning import KEYS
 from turnkeep._providers.openai_responses.body import UNSTORED
+from turnkeep._transcripts.common.signed_parts import (
+    ANTHROPIC,
+    BEDROCK,
+    CHAT,
+    GEMINI,
+    RESPONSES,
+    call_wire,
+    text_wire,
+    thought,
+)
 from turnkeep._wire.families.claude_thinking import seal_of
 from turnkeep._wire.fields import Json, parsed_or, rest, text_at
 
-_RESPONSES, _GEMINI, _CHAT = (one.PROVIDER.name for one in (openai_responses, gemini, openai_chat))
-_CLAUDE = (anthropic.PROVIDER.name, bedrock.PROVIDER.name)
-
 # The provider's format that each of pi's APIs speaks. The first for a format is the one to write.
 FORMATS = {
-    "anthropic-messages": _CLAUDE[0],
-    "bedrock-converse-stream": _CLAUDE[1],
-    "openai-completions": _CHAT,
-    **dict.fromkeys(("openai-responses", "openai-codex-responses", "azure-openai-responses"), _RESPONSES),
-    **dict.fromkeys(("google-generative-ai", "google-vertex", "google-gemini-cli"), _GEMINI),
+    "anthropic-messages": ANTHROPIC,
+    "bedrock-converse-stream": BEDROCK,
+    "openai-completions": CHAT,
+    **dict.fromkeys(("openai-responses", "openai-codex-responses", "azure-openai-responses"), RESPONSES),
+    **dict.fromkeys(("google-generative-ai", "google-vertex", "google-gemini-cli"), GEMINI),
 }
 
 
 def read_thinking(block: Json, spoken: str) -> ReasoningPart:
     text, signature = text_at(block, "thinking"), text_at(block, "thinkingSignature")
-    if signature and spoken in _CLAUDE:
-        seal = {"redactedData" if block.get("redacted") else "signature": signature}
-        return ReasoningPart(text, metadata=freeze({spoken: seal}))
-    if spoken == _RESPONSES and isinstance(item := parsed_or(signature, None), dict):
+    if spoken == RESPONSES and isinstance(item := parsed_or(signature, None), dict):
         return ReasoningPart(text, Wire(spoken, UNSTORED, rest(item, {"type"})))
-    if spoken == _CHAT and signature in KEYS:
+    if spoken == CHAT and signature in KEYS:
         return ReasoningPart(text, Wire(spoken, signature))
-    return ReasoningPart(text, _gemini(signature, spoken))
+    return (
+        thought(text, spoken, redacted=signature)
+        if block.get("redacted")
+        else thought(text, spoken, signature)
+    )
 
 
 def thinking_signature(part: ReasoningPart, spoken: str) -> Json:
@@ -39,7 +46,7 @@ def thinking_signature(part: ReasoningPart, spoken: str) -> Json:
     if seal := seal_of(part, spoken):
         redacted = {"redacted": True} if seal.get("redactedData") else {}
         return {"thinkingSignature": seal.get("signature") or seal["redactedData"], **redacted}
-    if spoken == _RESPONSES and wire.keys.get("encrypted_content"):
+    if spoken == RESPONSES and wire.keys.get("encrypted_content"):
         return {"thinkingSignature": to_text({"type": "reasoning", **wire.keys})}
     signature = wire.form if wire.form in KEYS else wire.keys.get(SIGNATURE)
     return {"thinkingSignature": signature} if signature else {}
@@ -47,8 +54,8 @@ def thinking_signature(part: ReasoningPart, spoken: str) -> Json:
 
 def read_text(block: Json, spoken: str) -> Wire | None:
     signature = text_at(block, "textSignature")
-    if spoken != _RESPONSES or not signature:
-        return _gemini(signature, spoken)
+    if spoken != RESPONSES or not signature:
+        return text_wire(spoken, signature)
     keys = found if isinstance(found := parsed_or(signature, None), dict) else {"id": signature}
     return Wire(spoken, "output_text", item=Item.of(freeze({"type": "message"} | rest(keys, {"v"}))))
 
@@ -66,8 +73,8 @@ def call_id(name: str) -> str:
 
 
 def read_call(block: Json, spoken: str) -> Wire | None:
-    if spoken != _RESPONSES:
-        return _gemini(text_at(block, "thoughtSignature"), spoken)
+    if spoken != RESPONSES:
+        return call_wire(spoken, text_at(block, "thoughtSignature"))
     keys = {"id": text_at(block, "id").partition("|")[2], "namespace": text_at(block, "namespace")}
     return Wire(spoken, item=Item.of({key: value for key, value in keys.items() if value}))
 
@@ -77,10 +84,6 @@ def call_keys(name: str, wire: Wire | None, is_own: bool) -> Json:
     return {"id": f"{name}|{item}" if item else name} | _gemini_key(wire, "thoughtSignature")
 
 
-def _gemini(signature: str, spoken: str) -> Wire | None:
-    return Wire(spoken, "", freeze({SIGNATURE: signature})) if signature and spoken == _GEMINI else None
-
-
 def _gemini_key(wire: Wire | None, key: str) -> Json:
-    signature = (wire.keys if wire and wire.format == _GEMINI else EMPTY).get(SIGNATURE)
+    signature = (wire.keys if wire and wire.format == GEMINI else EMPTY).get(SIGNATURE)
     return {key: signature} if signature else {}

@@ -16,7 +16,6 @@ from turnkeep._wire.fields import (
     as_list,
     as_object,
     at,
-    beside,
     count_at,
     id_at,
     object_at,
@@ -24,6 +23,7 @@ from turnkeep._wire.fields import (
     without_nulls,
 )
 from turnkeep._wire.reader import Draft, Reader
+from turnkeep._wire.unread_keys import beside
 
 # What every message or part has, and the record has its own place or no use for.
 NOTES = frozenset(

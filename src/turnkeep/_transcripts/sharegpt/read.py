@@ -10,18 +10,9 @@ from turnkeep._model.parts import FilePart, Result, ResultPart, TextPart, ToolPa
 from turnkeep._model.values import describe, freeze
 from turnkeep._transcripts.common.saved_content import as_text, file_from
 from turnkeep._transcripts.sharegpt.record import MEDIA, TURN
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    beside,
-    expect_all_read,
-    id_at,
-    parsed_or,
-    respell,
-    text_at,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, id_at, parsed_or, respell, text_at
 from turnkeep._wire.reader import Draft, Reader
+from turnkeep._wire.unread_keys import beside, expect_all_read
 
 FORMAT = "sharegpt"
 
