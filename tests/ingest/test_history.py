@@ -182,3 +182,22 @@ def test_geminis_result_finds_its_call_when_only_one_has_an_id(asked, answered):
 def test_json_lines_with_space_around_them_read_as_clean_ones(layout, encoding):
     lines = [{"role": "user", "content": "Où?"}, {"role": "assistant", "content": "Ici."}]
     assert turnkeep.read(layout.format(*map(json.dumps, lines)).encode(encoding)) == turnkeep.read(lines)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {
+            "role": "user",
+            "content": "See these.",
+            "attachments": [{"file_id": "file-1", "name": "my notes.pdf"}],
+        },
+        {"role": "assistant", "content": "I drew it.", "image": "out.png"},
+        {"role": "tool", "tool_call_id": "a", "content": "", "args": {"item": "bolts"}},
+    ],
+)
+def test_an_applications_notes_on_files_and_arguments_are_kept(message):
+    asks = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}
+    history = turnkeep.read([asks, message], "openai-chat")
+    key = list(message)[-1]
+    assert [one[key] for one in history.request("openai-chat")["messages"] if key in one] == [message[key]]

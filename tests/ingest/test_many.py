@@ -201,3 +201,9 @@ def test_convert_writes_a_line_for_each_even_from_a_long_pipe(cli, file, monkeyp
     requests = list(map(json.loads, ran.out.splitlines()))
     assert [(faults("anthropic", one), one["max_tokens"]) for one in requests] == [([], 9)] * 3
     assert ran.status == 2 and "line 2: messages[1]" in ran.err and "standard input: line 3" in ran.err
+
+
+def test_a_first_line_at_fault_and_a_line_in_another_encoding_stop_nothing(cli):
+    good = lines({"messages": chat(word)} for word in ("One", "Zwölf", "Three"))
+    ran = cli("check", "-", stdin=('{"messages": null}\n' + good).encode("cp1252"))
+    assert "line 1: not a history" in ran.err and "line 3: not UTF-8" in ran.err and "Checked 2" in ran.err

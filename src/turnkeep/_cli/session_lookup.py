@@ -18,7 +18,7 @@ def resolve(name: str, sessions: Sequence[SessionInfo]) -> SessionInfo:
     if not name:
         raise InvalidInput("the session's id is empty")
     found = [info for info in sessions if info.id == name] or (
-        list(sessions[:1]) if name == LAST else [info for info in sessions if info.id.startswith(name)]
+        _latest(sessions) if name == LAST else [info for info in sessions if info.id.startswith(name)]
     )
     if len(found) > 1:
         shown = ", ".join(info.id for info in found[:5]) + ", ..." * (len(found) > 5)
@@ -28,6 +28,11 @@ def resolve(name: str, sessions: Sequence[SessionInfo]) -> SessionInfo:
     if sessions:
         raise NotFound(f"there is no session {name!r} in this store; `turnkeep list` shows those there are")
     raise NotFound(f"there is no session {name!r}: this store is empty; --store names another")
+
+
+def _latest(sessions: Sequence[SessionInfo]) -> list[SessionInfo]:
+    """A subagent's session is often written after its parent's, and is seldom what is meant."""
+    return [info for info in sessions if info.parent is None][:1] or list(sessions[:1])
 
 
 def find(store: Store, name: str) -> Session:

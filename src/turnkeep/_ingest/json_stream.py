@@ -1,5 +1,6 @@
 """JSON Lines and long lists, one entry at a time."""
 
+import contextlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +9,9 @@ from typing import Any, NamedTuple
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.json_text import expect_size
 from turnkeep._model.values import MAX_DEPTH, loads
+
+# The fault of a line that is sound but for its encoding.
+NOT_UTF_8 = "not UTF-8 text; save it as UTF-8"
 
 _BLANKS = re.compile(r"[ \t\r\n]*")
 # What editors and crashes leave around a line.
@@ -35,18 +39,16 @@ def of_lines(lines: Iterable[bytes]) -> Iterator[Entry]:
 
 
 def _of_odd_line(number: int, line: bytes, is_last: bool) -> Entry:
+    with contextlib.suppress(ValueError):
+        return Entry(number, loads(line))
     try:
-        return Entry(number, loads(line.decode("utf-8", "surrogatepass")))
-    except UnicodeDecodeError as error:
-        if error.end < len(line):
-            raise InvalidInput(f"not UTF-8 text, at line {number}; save it as UTF-8") from None
-        return Entry(number, None, "not JSON: it ends within a character", is_last)
+        loads(line.decode("utf-8", "replace"))
     except json.JSONDecodeError as error:
-        return Entry(
-            number, None, f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}", is_last
-        )
+        cause = f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+        return Entry(number, None, cause, is_last)
     except ValueError as error:
         return Entry(number, None, f"not usable as JSON: {error}", is_last)
+    return Entry(number, None, NOT_UTF_8)
 
 
 def of_list(read: Callable[[int], str]) -> Iterator[Entry]:

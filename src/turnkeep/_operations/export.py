@@ -28,7 +28,7 @@ def export(
     def write(tree: Tree) -> Written:
         if not (anew or isinstance(transcript, Log)):
             return transcript.write(tree, when)
-        session, left_out = hand_over(tree, when)
+        session, left_out = hand_over(tree, transcript.name, when)
         written = transcript.write(session, when)
         return written._replace(left_out=[*left_out, *written.left_out])
 

@@ -11,6 +11,7 @@ from turnkeep._model.header import Header
 from turnkeep._model.history import History, LeftBranch
 from turnkeep._model.messages import Message, compaction_of, with_origin
 from turnkeep._model.parts import CompactionPart, FilePart
+from turnkeep._operations.unseal_summaries import unsealed
 from turnkeep._providers.profiles import Profile
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._render.fit_file import fit
@@ -36,28 +37,18 @@ class NewSession:
         return []
 
 
-def hand_over(tree: Tree, occasion: Occasion) -> tuple[NewSession, list[str]]:
+def hand_over(tree: Tree, target: str, occasion: Occasion) -> tuple[NewSession, list[str]]:
     """Also returns a sentence for each kind of thing that stays behind."""
     losses, setup = Losses(), tree.header.setup
     if setup.system or setup.tools:
         losses.add("the system prompt and tools, as the program has its own")
     losses.add("branches that had been left", len(tree.left_branches()))
-    messages = [
-        _unbound(_fitted(one, losses)) for one in _shown(_readable(list(tree.history), losses), losses)
-    ]
+    shown = list(_shown(list(tree.history), losses))
+    if not all(one.info.origin.format == target for one in shown if one.info.summary):
+        shown = unsealed(shown, losses)
+    messages = [_unbound(_fitted(one, losses)) for one in shown]
     header = Header(tree.header.title, created=occasion.now * 1000)
     return NewSession(occasion.id, header, History(messages)), losses.sentences
-
-
-def _readable(messages: list[Message], losses: Losses) -> list[Message]:
-    """A summary that is encrypted would leave another model with nothing, so the messages go in its place."""
-    sealed = {at for at, one in enumerate(messages) if one.info.summary and one.info.finish and not one.text}
-    losses.add("encrypted summaries, replaced by the messages that they stood for", len(sealed))
-    return [
-        one
-        for at, one in enumerate(messages)
-        if not (at in sealed or (at + 1 in sealed and compaction_of(one)))
-    ]
 
 
 def _shown(messages: Sequence[Message], losses: Losses) -> Iterator[Message]:

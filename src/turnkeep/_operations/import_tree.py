@@ -14,8 +14,10 @@ from turnkeep._model.header import Imported
 from turnkeep._model.ids import expect_message_id, expect_session_id
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Part, ToolPart
+from turnkeep._model.values import freeze
 from turnkeep._operations.import_saved import digest_of, taken
 from turnkeep._transcripts.common.saved_tree import SavedTree
+from turnkeep._transcripts.common.tree_reader import EDITS
 
 
 def session_id_for(name: str) -> str:
@@ -129,9 +131,14 @@ def _grown(change: Change, stored: Message, later: Message) -> Message:
     parts += stored.parts[len(parts) :]
     parts += [change.stamped(part, stored.id) for part in later.parts[len(parts) :]]
     info, known = later.info, stored.info
-    origin = known.origin
-    if not change.header.redactions:
-        origin = replace(origin, response=info.origin.response, spelling=info.origin.spelling)
+    # An edit that is stored may have been redacted since.
+    keys, edits = info.origin.spelling.keys, known.origin.spelling.keys.get(EDITS)
+    if edits and EDITS in keys and change.header.redactions:
+        keys = freeze(keys | {EDITS: keys[EDITS] | edits})
+    response = replace(
+        info.origin.response, detail=known.origin.response.detail or info.origin.response.detail
+    )
+    origin = replace(known.origin, response=response, spelling=replace(info.origin.spelling, keys=keys))
     error = info.error and (known.error or info.error)
     return replace(
         stored,

@@ -104,7 +104,7 @@ def _of_file(file: SourceFile, given: AnyFormat | None) -> Iterator[Found]:
     if log := next((one for one in logs if one.claims(first)), None):
         file.expect_size_of_one()
         yield Found(source_of(log, log.read_file(file)))
-    elif first and many.is_conversation(first[0]):
+    elif any(map(many.is_conversation, first[:1])) or 2 * sum(map(many.is_conversation, first)) > len(first):
         yield from _each(json_stream.of_lines(file.lines()), given, "line {line}")
     else:
         yield from _of_document(json_text.parse(file.whole()), given)

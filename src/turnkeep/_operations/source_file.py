@@ -16,6 +16,7 @@ from turnkeep._ingest.json_stream import Entry
 from turnkeep._ingest.json_text import MAX_SOURCE_BYTES
 from turnkeep._model.values import describe
 from turnkeep._transcripts.common.log_file import LogFile, Record
+from turnkeep._wire.fields import Json
 
 _IN_MEMORY = 8 << 20
 
@@ -59,10 +60,16 @@ class SourceFile(LogFile):
         for line, value, fault, is_torn in json_stream.of_lines(self.lines()):
             if type(value) is dict:
                 yield line, value
+            elif fault == json_stream.NOT_UTF_8:
+                raise InvalidInput(f"line {line}: {fault}")
             elif is_torn:
                 problems.append(f"line {line}, the last, is cut off, and was left out")
             else:
                 problems.append(f"line {line} is damaged, and was left out ({fault or describe(value)})")
+
+    def records_with(self, word: str) -> Iterator[Json]:
+        lines = (line for line in self.lines() if word.encode("utf-8", "replace") in line)
+        return (entry.value for entry in json_stream.of_lines(lines) if type(entry.value) is dict)
 
     def nearby(self, *patterns: str) -> Sequence[LogFile]:
         folder = glob.escape(os.path.dirname(os.path.abspath(self.path)))

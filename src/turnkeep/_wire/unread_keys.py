@@ -25,6 +25,9 @@ _CONTENT_KEYS = _in_any_case(
     "image images image_url image_urls audio audios video videos file files documents media "
     "tool_calls function_call tool_results tool_responses tool_plan"
 )
+# Beside its content, an application may note the names or ids of a message's files. No model was sent those.
+_FILE_KEYS = _in_any_case("attachment attachments image audio video file files documents media")
+_NAME = re.compile(r"[\w./\\+-]{0,80}( [\w.-]{1,40}\.\w{2,4})?")
 REPLY_KEYS = _CONTENT_KEYS | _in_any_case(
     "output output_text result response answer completion reply generated_text data args arguments input"
 )
@@ -86,6 +89,8 @@ def refuse_key(key: str, own: str) -> NoReturn:
 def _is_content(key: str, value: object, said: list[Any], is_spelled: bool) -> bool:
     """`is_spelled` says that the key for the content is there, be it empty."""
     if not value or not isinstance(value, str | list | dict):
+        return False
+    if key in _FILE_KEYS and said and all(map(_NAME.fullmatch, strings_in(value))):
         return False
     if key in _CONTENT_KEYS:
         return not (said and _repeats(value, freeze(said)))

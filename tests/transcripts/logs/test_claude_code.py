@@ -149,6 +149,7 @@ def test_a_subagent_is_a_child_session(log, place, cli, tmp_path):
     store = turnkeep.open()
     (child,) = store.sessions(parent=SESSION)
     assert typed(store.session(child.id)) == ["Look in the cellar.", "It is empty."]
+    assert "One?" in cli("show", "last").out
     assert len(store.sessions()) == 2 and store.usage().output == 150
 
 
@@ -160,3 +161,40 @@ def test_an_agents_id_is_never_a_path(log, cli, tmp_path):
     log.result("task", "Nothing there.", toolUseResult={"agentId": "x/other"})
     imported(cli, log, tmp_path)
     assert len(turnkeep.open().sessions()) == 1
+
+
+def test_a_comment_on_one_of_several_results_stays_in_view(log):
+    first, second = log.call("a", "msg_x"), log.call("b", "msg_x")
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "First."}
+    log.user([result, {"type": "text", "text": "Yes, but gently."}], parentUuid=first)
+    log.result("b", "Second.", parentUuid=second)
+    log.reply("Gently done.")
+    assert typed(turnkeep.read(log.text))[2:] == ["Yes, but gently.", "Gently done."]
+
+
+@pytest.mark.parametrize("kind", ["progress", "attachment"])
+def test_a_late_record_on_an_earlier_message_does_not_end_the_session_there(log, kind):
+    early = log.last
+    log.user("Two?")
+    log.add(kind, parentUuid=early, attachment={"type": "hook_success", "stdout": "Late."})
+    assert typed(turnkeep.read(log.text)) == ["One?", "One.", "Two?"]
+
+
+@pytest.mark.parametrize("is_repeated", [True, False])
+def test_a_boundary_that_hangs_on_an_old_record(log, is_repeated):
+    old, kept = log.last, log.user("Two?")
+    log.records += log.records[:2] * is_repeated
+    log.add("system", subtype="stop_hook_summary", parentUuid=old)
+    log.compact("In short.", kept)
+    history = turnkeep.read(log.text)
+    assert typed(history) == ["One?", "One.", "Two?", "In short."]
+    assert "One" not in (sent := said(history.request("anthropic"))) and "Two?" in sent
+
+
+def test_what_follows_a_compaction_may_hang_on_the_end_of_what_it_kept(log):
+    kept = log.user("Two?")
+    log.compact("In short.", kept)
+    log.records[-3]["compactMetadata"]["preservedSegment"]["tailUuid"] = kept
+    log.reply("Two.", parentUuid=kept)
+    sent = said(turnkeep.read(log.text).request("anthropic"))
+    assert "One" not in sent and sent.index("In short.") < sent.index("Two?") < sent.index("Two.")

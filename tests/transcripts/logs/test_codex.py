@@ -141,3 +141,36 @@ def test_a_spawned_agent_is_a_child_session(log, cli, home):
     log.event("item_completed", item={"tool": "spawn_agent", "receiver_thread_ids": [OTHER]})
     cli("import", log.save(path_of(home, SESSION)))
     assert [info.id for info in turnkeep.open().sessions(parent=SESSION)] == [OTHER]
+
+
+def test_encrypted_summaries_go_back_to_codex_and_elsewhere_give_way_to_what_fits(log, cli, tmp_path):
+    asked = {"type": "message", "role": "user", "content": "One?"}
+    for number in range(5):
+        log.reply(f"Part {number}: " + "word " * 30_000)
+        log.add(
+            "compacted",
+            replacement_history=[asked, {"type": "compaction", "encrypted_content": f"c2Vh{number}"}],
+        )
+    log.user("Two?")
+
+    def sent(target):
+        file = cli("convert", log.save(tmp_path / "in.jsonl"), "--to", target).out
+        assert file.count("Part ") >= 5
+        return said(turnkeep.read(file).request("openai-responses", model="gpt-5.5"))
+
+    assert "c2Vh4" in sent("codex") and "Part" not in sent("codex")
+    elsewhere = sent("claude-code")
+    assert [number for number in range(5) if f"Part {number}" in elsewhere] == [3, 4]
+    assert elsewhere.count("One?") == elsewhere.count("Two?") == 1
+
+
+def test_what_an_older_fork_copied_was_paid_for_in_its_source(log):
+    fork = Codex(OTHER, forked_from_id=SESSION)
+    fork.records[1:] = [record | {"timestamp": fork.records[0]["timestamp"]} for record in log.records]
+    fork.user("Two?")
+    fork.count()
+    # That was only to go on from the total of its source.
+    fork.records.pop()
+    fork.reply("Two.")
+    history = turnkeep.read(fork.text)
+    assert typed(history) == ["One?", "One.", "Two?", "Two."] and history.usage.output == 50

@@ -111,3 +111,12 @@ def test_a_long_file_with_a_message_over_the_limit_leaves_nothing_behind(store, 
         == typed(store.session(SESSION))
         == [f"{n}?" for n in range(1001)]
     )
+
+
+def test_an_edit_of_the_context_comes_in_after_a_redaction():
+    log = Pi().work()
+    question = log.user("Never mind?")
+    (session := take(store := turnkeep.open("memory:"), log.records)).redact("bolts")
+    log.add("context_edit", targetId=question, replacement=None)
+    take(store, log.records)
+    assert "Never mind?" not in str(session.request("anthropic"))

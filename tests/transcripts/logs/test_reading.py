@@ -103,9 +103,15 @@ def test_a_damaged_line_is_reported_and_the_rest_is_kept(log):
     assert ["is missing" in str(one.message) for one in caught[1:]] == [True] * (log.format != "codex")
 
 
+def test_a_line_that_was_torn_within_a_character_and_then_written_after(log):
+    torn = '{"type": "note", "text": "Grü'.encode()[:-1] + b'{"type": "mode"}\n'
+    with pytest.warns(UserWarning, match="is damaged"):
+        assert typed(turnkeep.read(log.text.encode() + torn)) == SAID
+
+
 def test_another_encoding_is_refused_and_not_read_in_part(log):
     log.user("Grüße")
-    with pytest.raises(InvalidInput, match=r"not UTF-8 text, at line \d+"):
+    with pytest.raises(InvalidInput, match=r"line \d+: not UTF-8 text"):
         turnkeep.read(log.text.encode("cp1252"))
 
 

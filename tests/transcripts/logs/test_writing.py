@@ -44,7 +44,7 @@ def gist(history):
 def test_from_each_program_to_each(log, target, cli, tmp_path):
     ran = cli("convert", log.save(tmp_path / "in.jsonl"), "--to", target)
     before, after = turnkeep.read(log.text), turnkeep.read(ran.out, target)
-    assert typed(after) == typed(before) and after.usage == before.usage
+    assert typed(after) == typed(before) and after.usage.by_model == before.usage.by_model
     sent = said(after.request("anthropic"))
     assert sent.count(IMAGE) == 2 and "41 bolts" in sent and "No such shelf." in sent
     # Only pi's note is not about the program itself.

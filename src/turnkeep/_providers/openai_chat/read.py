@@ -122,7 +122,10 @@ def read_call(call: Json) -> ToolPart:
 def _read_result(reader: Reader, item: Json) -> None:
     content, call_id = item.get("content"), id_at(item, "tool_call_id")
     body = content if type(content) is str else _result_content(content)
-    spelling = wire(FORMAT, beside(item, _TOOL, "content"), "" if isinstance(body, str) else "blocks")
+    if keys := rest(item, _TOOL):
+        # A log may note a call's arguments on its result.
+        beside(item, _TOOL | {"args", "arguments", "input"}, "content")
+    spelling = wire(FORMAT, keys, "" if isinstance(body, str) else "blocks")
     if stray := reader.result(call_id, text_at(item, "name"), Result(body, False, spelling)):
         reader.stray(FORMAT, stray)
     if not isinstance(content, str) and isinstance(body, str):

@@ -62,6 +62,11 @@ class _Session(TreeReader):
         super().__init__(FORMAT)
         # Records that hold no message are links in the chain too, and stand for the message before them.
         self.by_uuid: dict[str, Node | None] = {}
+        # After a compaction, the end of what it kept stands for its summary.
+        self._relinked: dict[str, Node] = {}
+        # The last record, if it only repeated an earlier one, and the message that the session ends on.
+        self._repeated = ""
+        self._tip: Node | None = None
         self._replies: dict[str, Node] = {}
         # The latest reply, and what its records have said so far of how it ended.
         self._unended: tuple[Node, Json] | None = None
@@ -81,6 +86,7 @@ class _Session(TreeReader):
             return self._read_note_on_session(kind, record)
         # A resumed session may repeat records.
         if uuid in self.by_uuid:
+            self._repeated = uuid
             return None
         self._first = first = self._first or record
         if record.get("isSidechain") is True and not first.get("isSidechain"):
@@ -89,6 +95,7 @@ class _Session(TreeReader):
         self.name = uuid or f"record-{self.count}"
         self.set_time(record.get("timestamp"))
         self._find_parent(record)
+        self._repeated, said = "", self.last_said
         if kind == "assistant":
             self._read_reply(record)
         elif kind == "user":
@@ -100,11 +107,18 @@ class _Session(TreeReader):
         elif kind != "progress" and any(map(record.get, ("message", "content", "attachment"))):
             self.keep(record)
         self.by_uuid[self.name] = self.head
+        if kind in ("user", "assistant") or self.last_said != said:
+            self._tip = self.head
         return None
 
     def _find_parent(self, record: Json) -> None:
-        if parent := text_at(record, "parentUuid"):
-            self.follow(self.by_uuid[parent]) if parent in self.by_uuid else self.follow_missing(parent)
+        parent = text_at(record, "parentUuid")
+        if parent in self.by_uuid:
+            # After old records have been repeated, it goes on from where it was.
+            if parent != self._repeated:
+                self.follow(self._relinked.get(parent) or self.by_uuid[parent])
+        elif parent:
+            self.follow_missing(parent)
         elif record.get("subtype") == "compact_boundary":
             # It often names a record that was never written.
             self.follow(self.by_uuid.get(text_at(record, "logicalParentUuid"), self.head))
@@ -119,7 +133,7 @@ class _Session(TreeReader):
         elif kind == "last-prompt" and record.get("explicit"):
             # A rewind that nothing has followed yet.
             leaf = text_at(record, "leafUuid")
-            self.head = self.by_uuid.get(leaf, self.head) if leaf else None
+            self.head = self._tip = self.by_uuid.get(leaf, self.head) if leaf else None
         self._id = self._id or text_at(record, "sessionId")
 
     def _set_aside(self, uuid: str, record: Json) -> None:
@@ -135,7 +149,7 @@ class _Session(TreeReader):
         if is_own and all(block.get("type") == "text" for block in blocks):
             return self._read_own_reply(record, blocks)
         reply, head = self._replies.get(name), self.head
-        if reply is None or head is None or not _only_notes_between(reply, head):
+        if reply is None or head is None or not head.index >= reply.index == self.last_said:
             reply = self.begin_reply(anthropic.FORMAT)
             self._replies = {name: reply} if name else {}
         self.reply = reply
@@ -189,7 +203,11 @@ class _Session(TreeReader):
         if is_meta:
             self.note(parts)
         elif parts or not blocks:
+            said = self.last_said
             self.say(parts)
+            # A comment on one result belongs to the round, and the other results make no branch beside it.
+            if any(block.get("type") == "tool_result" for block in blocks):
+                self.last_said = said
 
     def _note_interruption(self, text: str) -> None:
         if text == f"{injected.INTERRUPTED}]" and self._unended is not None:
@@ -210,16 +228,25 @@ class _Session(TreeReader):
     def _read_system(self, record: Json) -> None:
         kind, text = record.get("subtype"), record.get("content")
         if kind == "compact_boundary":
-            facts = object_at(record, "compactMetadata")
-            tail = self.by_uuid.get(text_at(object_at(facts, "preservedSegment"), "headUuid"))
-            self._summary = self.compact(facts.get("trigger") == "auto", tail)
+            self._read_boundary(object_at(record, "compactMetadata"))
         elif kind == "local_command" and isinstance(text, str):
             self.note([TextPart(text)])
         elif text and isinstance(text, str):
             self.note([TextPart(text)], FOR_PEOPLE)
 
+    def _read_boundary(self, facts: Json) -> None:
+        kept = object_at(facts, "preservedSegment")
+        start, end = self.by_uuid.get(text_at(kept, "headUuid")), text_at(kept, "tailUuid")
+        if start is not None and not _leads_to(start, self.head):
+            self.head = last if _leads_to(start, last := self.by_uuid.get(end)) else start
+        self._summary = self.compact(facts.get("trigger") == "auto", start)
+        self._relinked = {end: self._summary} if end else {}
+
     def whole(self, file: LogFile) -> Contents:
         self._end_reply()
+        # What is no message may come late, and hang on an earlier one.
+        if self._tip is not None and not _leads_to(self._tip, self.head):
+            self.head = self._tip
         first = self._first or {}
         if not (name := self._id or text_at(first, "uuid") or file.stem):
             raise InvalidInput('no record has a "sessionId" or a message')
@@ -253,11 +280,10 @@ def _message_in(record: Json) -> Json:
     return message
 
 
-def _only_notes_between(reply: Node, head: Node) -> bool:
-    node: Node | None = head
-    while node is not None and node.is_note:
+def _leads_to(earlier: Node, node: Node | None) -> bool:
+    while node is not None and node.index > earlier.index:
         node = node.previous
-    return node is reply
+    return node is earlier
 
 
 def _task_of(file: LogFile) -> str | None:

@@ -10,9 +10,9 @@ from turnkeep._model.parts import Content, FilePart, Part, Result, TextPart
 from turnkeep._providers.openai_responses import read as responses
 from turnkeep._wire.fields import Json, as_list, as_object, some_keys
 
-# Our own keys on a record, which Codex passes over: of a text that no person wrote, and of an output that is
-# an error, the label that was put before it.
-SYNTHETIC, FAILED = "synthetic", "failed"
+# Our own keys on a record, which Codex passes over: that no person wrote a text, the label that was put
+# before an output that is an error, and the model of a reply.
+SYNTHETIC, FAILED, MODEL = "synthetic", "failed", "model"
 
 _OWN = "internal_chat_message_metadata_passthrough"
 _BOOKKEEPING = ("ghost_snapshot", "configuration_update", "compaction_trigger", "additional_tools", "other")

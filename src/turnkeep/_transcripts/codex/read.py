@@ -8,12 +8,12 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model.messages import ABORTED
 from turnkeep._model.parts import Content, TextPart, Tokens
 from turnkeep._model.setup import Setup, system_messages
-from turnkeep._model.values import EMPTY
+from turnkeep._model.values import EMPTY, FrozenDict
 from turnkeep._providers.openai_responses import read as responses
 from turnkeep._providers.openai_responses.body import UNSTORED
 from turnkeep._transcripts.codex import items
 from turnkeep._transcripts.common.log_file import LogFile
-from turnkeep._transcripts.common.tree_reader import FOR_SETUP, Node, TreeReader
+from turnkeep._transcripts.common.tree_reader import FOR_SETUP, REPEATS, Node, TreeReader
 from turnkeep._transcripts.transcript import Contents
 from turnkeep._wire.ending import Ending, disjoint
 from turnkeep._wire.fields import Json, as_list, as_object, count_at, object_at, text_at
@@ -27,6 +27,8 @@ _UUID = re.compile(r"[0-9a-f-]{36}")
 _FOLDERS = (".", "../../../*/*/*", "../../../../archived_sessions", "../sessions/*/*/*")
 _INDEXES = ("../../../../session_index.jsonl", "../session_index.jsonl")
 _MOST_BASES = 200
+# Copies are written in one go, and no model answers within so many milliseconds.
+_COPY_GAP = 500
 # A record of a new kind that has one of these may hold a part of the conversation.
 _SAID = ("content", "output", "arguments", "input", "summary", "message")
 _FAILURES = ("exec_command_end", "patch_apply_end", "item_completed")
@@ -69,6 +71,8 @@ class _Session(TreeReader):
         super().__init__(FORMAT, frozenset({UNSTORED}))
         self._meta: Json = {}
         self._is_first_record = True
+        # Whether these are a fork's copies of its source's records. They were paid for there.
+        self._is_copy = False
         self._model = ""
         self._title: str | None = None
         self._spawned: list[str] = []
@@ -87,7 +91,12 @@ class _Session(TreeReader):
 
     def _read(self, record: Json) -> None:
         kind, payload, stamp = text_at(record, "type"), object_at(record, "payload"), record.get("timestamp")
+        before = self.time
         self.set_time(stamp)
+        if self._is_copy and (
+            self.time > before + _COPY_GAP or payload.get("thread_id") == self._meta.get("id")
+        ):
+            self._is_copy = False
         if kind == "event_msg":
             self._read_event(payload)
         elif kind == "session_meta" or is_old_header(record):
@@ -123,6 +132,7 @@ class _Session(TreeReader):
     def _read_meta(self, meta: Json) -> None:
         # An older fork repeats all of its source, with that one's header.
         if self._meta and not self._is_first_record:
+            self._is_copy = self.count == 2 and bool(self._meta.get("forked_from_id"))
             return
         if base := object_at(meta, "history_base"):
             if (end := count_at(base, "end_ordinal_exclusive") - 1) in self._heads:
@@ -180,7 +190,7 @@ class _Session(TreeReader):
             self.head, self.reply = asked[-min(turns, len(asked))].previous, None
 
     def _spend(self, usage: Json) -> None:
-        if not (count_at(usage, "input_tokens") or count_at(usage, "output_tokens")):
+        if self._is_copy or not (count_at(usage, "input_tokens") or count_at(usage, "output_tokens")):
             return
         kinds = ("input", "output", "reasoning_output", "cached_input", "cache_write_input", "total")
         tokens = disjoint(*(count_at(usage, f"{kind}_tokens") for kind in kinds))
@@ -197,6 +207,7 @@ class _Session(TreeReader):
 
     def _read_item(self, item: Json, record: Json = EMPTY) -> None:
         kind = text_at(item, "type")
+        self._model = text_at(record, items.MODEL) or self._model
         if items.is_bookkeeping(item):
             return
         if kind == "agent_message" or (kind == "message" and item.get("role") != "assistant"):
@@ -255,7 +266,7 @@ class _Session(TreeReader):
                 others.append(item)
         if not summary.draft.parts:
             summary.draft.parts.append(TextPart("(no summary available)", synthetic=True))
-        self.note([TextPart(RETAINED_LABEL), *said] if said else [])
+        self.note([TextPart(RETAINED_LABEL), *said] if said else [], FrozenDict({REPEATS: True}))
         for item in others:
             self._read_item(item)
         self.reply = None
@@ -268,7 +279,9 @@ class _Session(TreeReader):
             self._last_reply.spend(self._unclaimed.pop(0))
         prompt = text_at(object_at(meta, "base_instructions"), "text") or text_at(meta, "instructions")
         for index in file.nearby(*_INDEXES):
-            named = [record.get("thread_name") for _, record in index.records([]) if record.get("id") == name]
+            named = [
+                record.get("thread_name") for record in index.records_with(name) if record.get("id") == name
+            ]
             self._title = named[-1] if named and isinstance(named[-1], str) else self._title
         spawned = (one for one in self._spawned if _UUID.fullmatch(one))
         children = file.nearby(*(one for child in spawned for one in _patterns(f"rollout-*-{child}*.jsonl")))

@@ -8,10 +8,10 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from turnkeep._model.parts import FilePart, Part, ReasoningPart, TextPart, Tokens, ToolPart
-from turnkeep._model.values import to_text
+from turnkeep._model.parts import FilePart, Part, ProviderPart, ReasoningPart, TextPart, Tokens, ToolPart
+from turnkeep._model.values import thaw, to_text
 from turnkeep._providers import openai_responses
-from turnkeep._transcripts.codex.items import FAILED, SYNTHETIC
+from turnkeep._transcripts.codex.items import FAILED, MODEL, SYNTHETIC
 from turnkeep._transcripts.codex.read import FORMAT
 from turnkeep._transcripts.common.portable import Losses
 from turnkeep._transcripts.common.steps import UNUSABLE_REASONING, Step, blocks_in, iso, output_of
@@ -64,21 +64,23 @@ def _item(kind: str, **keys: object) -> Json:
 
 def _records(step: Step, item_ids: set[str], losses: Losses) -> Iterator[Json]:
     if step.kind == "reply":
+        model = {MODEL: step.info.model_id} if step.info.model_id else {}
         last_said = max(at for at, part in enumerate(step.parts) if type(part) is not ReasoningPart)
         for at, part in enumerate(step.parts):
             if type(part) is not ReasoningPart:
-                yield from _said(part)
+                yield from (record | model for record in _said(part))
                 continue
             if part.text.strip():
                 yield _event("agent_reasoning", text=part.text)
             if at < last_said and (item := _reasoning(part, step, item_ids)):
-                yield item
+                yield item | model
             else:
                 losses.add(UNUSABLE_REASONING)
         yield from map(_output, step.calls)
     elif step.kind == "summary":
         text = step.text if step.info.origin.format == FORMAT else SUMMARY_LABEL + step.text
-        history = [{"type": "message", "role": "user", "content": [_block(TextPart(text))]}]
+        history = [{"type": "message", "role": "user", "content": [_block(TextPart(text))]}] * bool(text)
+        history += [thaw(part.wire.keys) for part in step.parts if type(part) is ProviderPart]
         yield {"type": "compacted", "payload": {"message": text, "replacement_history": history}}
         yield _event("context_compacted")
     elif step.kind == "note":

@@ -19,6 +19,10 @@ class LogFile(ABC):
     def records(self, problems: list[str]) -> Iterator[Record]:
         """One at a time. Each line that is damaged adds a sentence to `problems`."""
 
+    def records_with(self, word: str) -> Iterator[Json]:
+        """At least those that have a plain word in them. The others need not be parsed."""
+        return (record for _, record in self.records([]))
+
     def nearby(self, *patterns: str) -> Sequence["LogFile"]:
         """The files that match a glob pattern from this one's folder, each once."""
         return ()

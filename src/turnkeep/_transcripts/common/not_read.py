@@ -30,7 +30,7 @@ def _holds_list(found: Json) -> bool:
 def _is_cohere_1(found: Json) -> bool:
     is_turn = "message" in found and found.get("role") in ("USER", "CHATBOT", "SYSTEM")
     is_request = isinstance(found.get("message"), str) and (
-        "preamble" in found or ("model" in found and "role" not in found)
+        "preamble" in found or ("model" in found and "role" not in found and not _holds_list(found))
     )
     is_listed = "message" in _within(found, "chat_history") or (
         "chat_history" in found and "message" in found

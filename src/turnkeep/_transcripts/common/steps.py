@@ -11,7 +11,17 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model import calls
 from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Info, Message, compaction_of, passages
-from turnkeep._model.parts import NO_TOKENS, FilePart, Part, ReasoningPart, Result, TextPart, Tokens, ToolPart
+from turnkeep._model.parts import (
+    NO_TOKENS,
+    FilePart,
+    Part,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    TextPart,
+    Tokens,
+    ToolPart,
+)
 from turnkeep._model.view import CLEARED, model_view, span_of_view
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.common.portable import Portable, note
@@ -92,6 +102,12 @@ def _steps(message: Message, portable: Portable) -> Iterator[Step]:
     info = message.info
     if compaction_of(message) or (info.summary and not (info.finish and info.error is None)):
         return
+    if info.summary:
+        # It has no usage, as a program would take the size of its prompt for that of the context.
+        yield Step(
+            "summary", [one for one in message.parts if isinstance(one, TextPart | ProviderPart)], 0, info
+        )
+        return
     ready = replace(message, parts=tuple(_answered(part, portable) for part in passages(message)))
     parts = [
         part
@@ -100,9 +116,7 @@ def _steps(message: Message, portable: Portable) -> Iterator[Step]:
         or (type(part) is TextPart and not part.ignored)
     ]
     time, tokens = int(info.time.created), info.tokens or NO_TOKENS
-    if info.summary:
-        yield Step("summary", [part for part in parts if type(part) is TextPart], 0, info, tokens)
-    elif info.role == "assistant":
+    if info.role == "assistant":
         parts = [portable.instead_of(part) if type(part) is FilePart else part for part in parts]
         if any(type(part) is not ReasoningPart for part in parts):
             yield Step("reply", parts, time, info, tokens)

@@ -30,6 +30,8 @@ SETUP = "setup"
 UNSENT = "unsent"
 # The program shows other text in place of the results with these call ids, or under "", of the message's.
 EDITS = "edits"
+# It only repeats earlier messages, for the model to have beside a summary:
+REPEATS = "repeats"
 
 FOR_SETUP, FOR_PEOPLE = FrozenDict({SETUP: True}), FrozenDict({UNSENT: True})
 
@@ -82,7 +84,7 @@ class TreeReader(Reader):
         self._ids: set[str] = set()
         self._unknown: set[str] = set()
         # The index of the last message that is not a note.
-        self._last_said = -1
+        self.last_said = -1
 
     def go_through(self, records: Iterable[Record], read: Callable[[Json], None]) -> None:
         for line, record in records:
@@ -104,7 +106,7 @@ class TreeReader(Reader):
 
     def follow(self, node: Node | None) -> None:
         """Notes are often written side by side, as results are, and that is no branch."""
-        only_notes_since = node is not None and node.index >= self._last_said
+        only_notes_since = node is not None and node.index >= self.last_said
         self.head = self.nodes[-1] if only_notes_since else node
 
     def follow_missing(self, parent: str) -> None:
@@ -114,7 +116,7 @@ class TreeReader(Reader):
 
     def begin(self, role: Role, format: str, form: str = "", keys: FrozenDict = EMPTY) -> Draft:
         node = self.add(role)
-        self._last_said = node.index
+        self.last_said = node.index
         self.reply = node if role == "assistant" else None
         return node.draft
 
@@ -185,7 +187,7 @@ class TreeReader(Reader):
         self.nodes = self.line()
         for index, node in enumerate(self.nodes):
             node.index = index
-        self._last_said = len(self.nodes) - 1
+        self.last_said = len(self.nodes) - 1
 
     def contents(
         self,

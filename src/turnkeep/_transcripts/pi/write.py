@@ -44,7 +44,7 @@ def _entries(step: Step, losses: Losses) -> Iterator[Json]:
         content = list(map(_block, step.parts))
         yield {"type": "custom_message", "customType": "turnkeep", "content": content, "display": False}
     elif step.kind == "summary":
-        yield {"type": "compaction", "summary": step.text, "tokensBefore": 0, "usage": _usage(step)}
+        yield {"type": "compaction", "summary": step.text, "tokensBefore": 0}
     else:
         yield message("assistant", **(reply := _reply(step, losses)))
         ids = [block["id"] for block in reply["content"] if block["type"] == "toolCall"]
