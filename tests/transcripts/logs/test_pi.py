@@ -80,8 +80,11 @@ def test_system_messages_add_up(log):
 
 def test_other_spending_counts_too(log):
     log.add("usage", kind="cache_warm", usage={"cacheRead": 1000, "cost": {"total": 0.5}})
+    log.add("branch_summary", summary="We tried.", usage={"input": 5, "cost": {"total": 1}})
+    log.add("compaction", summary="In short.", usage={"input": 7, "cost": {"total": 2}})
     usage = turnkeep.read(log.text).usage
-    assert (usage.cache_read, usage.cost) == (1020, 0.75)
+    assert (usage.input, usage.cache_read, usage.cost) == (112, 1020, 3.75)
+    assert list(usage.by_model) == ["claude-sonnet-4-6"]
 
 
 @pytest.mark.parametrize(

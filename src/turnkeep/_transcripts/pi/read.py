@@ -42,6 +42,8 @@ class _Session(TreeReader):
         # For each entry: the one before it, the last message up to it, and how many there were before it.
         self._entries: dict[str, tuple[str, Node | None, int]] = {}
         self._last = ""
+        # The last reply or summary.
+        self._payer: Node | None = None
         # The entries that hold only on their own branch, and the message and the call that each entry is.
         self._changes: dict[str, Json] = {}
         self._targets: dict[str, tuple[Node, str]] = {}
@@ -76,7 +78,7 @@ class _Session(TreeReader):
         elif kind == "branch_summary":
             self._inject([TextPart(_BRANCH_LABEL + text_at(entry, "summary"))])
         elif kind == "compaction":
-            self.compact(False, self._tail(entry)).draft.parts.append(TextPart(text_at(entry, "summary")))
+            self._read_compaction(entry)
         elif kind == "session_info":
             self._title = text_at(entry, "name")
         elif kind == "context_edit":
@@ -91,6 +93,14 @@ class _Session(TreeReader):
             node = self.add("user")
             node.is_note, node.keys = True, keys
             self.note(parts, keys)
+
+    def _read_compaction(self, entry: Json) -> None:
+        summary = self.compact(False, self._tail(entry))
+        summary.draft.parts.append(TextPart(text_at(entry, "summary")))
+        if self._payer is not None:
+            # The entry does not name its model, which is the session's.
+            summary.ending, summary.provider = Ending(self._payer.ending.model), self._payer.provider
+        self._payer = summary
 
     def _tail(self, entry: Json) -> Node | None:
         """The first message from the kept entry on."""
@@ -122,7 +132,7 @@ class _Session(TreeReader):
 
     def _read_reply(self, message: Json) -> None:
         api, stop = text_at(message, "api"), text_at(message, "stopReason")
-        reply = self.begin_reply(spoken := signatures.FORMATS.get(api, ""))
+        reply = self._payer = self.begin_reply(spoken := signatures.FORMATS.get(api, ""))
         for block in _blocks(message):
             if (kind := block.get("type")) == "toolCall":
                 expect_all_read(block, _CALL, "arguments")
@@ -155,9 +165,9 @@ class _Session(TreeReader):
         self._add_spending(message)
 
     def _add_spending(self, holder: Json) -> None:
-        """What a summary, a tool or a warming of the cache has spent counts with the last message."""
-        if self.head is not None and holder.get("usage"):
-            self.head.spend(*_spent(object_at(holder, "usage")))
+        """What a summary, a tool or a warming of the cache has spent counts with the last reply."""
+        if (payer := self._payer or self.head) is not None and holder.get("usage"):
+            payer.spend(*_spent(object_at(holder, "usage")))
 
     def whole(self, file: LogFile) -> Contents:
         if not (name := text_at(self._header, "id") or file.stem.rpartition("_")[2]):
