@@ -24,7 +24,7 @@ from turnkeep._cli.options import (
     session_argument,
 )
 from turnkeep._cli.transcript import Transcript
-from turnkeep._model.ids import expect_session_id
+from turnkeep._model.ids import LAST, expect_session_id
 from turnkeep._operations import recover
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._wire.fields import Json, as_object
@@ -79,7 +79,7 @@ def chat(
     params = parse_params(param) | {"profile": profile, "context_window": context_window}
     with turnkeep.open(store) as opened:
         session = (
-            session_lookup.find(opened, session_lookup.LAST if name is None else name)
+            session_lookup.find(opened, LAST if name is None else name)
             if resume or name is not None
             else None
         )

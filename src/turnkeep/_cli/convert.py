@@ -1,6 +1,5 @@
 """Histories into and out of files: convert and export."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from turnkeep import InvalidInput, Request, Session
@@ -71,10 +70,11 @@ def _convert_many(many: Iterator[Found], file: str, to: Options, params: Json, o
         raise InvalidInput(
             f"{file} holds many conversations, and {to.format} only one; import them, then export"
         )
-    counts: Counter[str] = Counter()
+    converted = 0
     lost: dict[str, None] = {}
 
     def convert_one(found: Found) -> None:
+        nonlocal converted
         document: Document
         if to.format in PROVIDERS:
             request = conversion.convert(found.source, to.format, to.model, to.profile, dict(params))[0]
@@ -84,13 +84,13 @@ def _convert_many(many: Iterator[Found], file: str, to: Options, params: Json, o
             written = exporting.export(engine_of(in_memory(file, found.source)), TRANSCRIPTS[to.format])
             document, remarks = written.document, list(written.left_out)
         put(terminal.as_json(document, None))
-        counts["converted"] += 1
+        converted += 1
         for remark in remarks:
             terminal.remark(f"{found.place}: {remark}", "yellow")
 
     def summary() -> str:
         _remark_on_params(list(lost))
-        return f"Converted {terminal.counted(counts['converted'], 'conversation')}."
+        return f"Converted {terminal.counted(converted, 'conversation')}."
 
     with files.writing(output) as put:
         files.for_each(many, convert_one, summary)

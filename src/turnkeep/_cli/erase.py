@@ -12,6 +12,7 @@ from turnkeep._cli import files, session_lookup, terminal
 from turnkeep._cli.batch import for_each
 from turnkeep._cli.options import OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
+from turnkeep._model.ids import LAST
 from turnkeep._operations import redact as redacting
 
 
@@ -57,7 +58,7 @@ def delete(
         families = ([one, *catalogue.dependants(one, catalogue.owner_of(one))] for one in chosen)
         ids = list(dict.fromkeys(member for family in families for member in family))
         if ids and not (yes or dry_run):
-            _expect_consent(ids, [name for name in names or () if name not in (*ids, session_lookup.LAST)])
+            _expect_consent(ids, [name for name in names or () if name not in (*ids, LAST)])
         if age is not None and not dry_run:
             # The cut-off stays where it was when the question was put, however long the answer took.
             ids = opened.expire(age + (datetime.now(UTC) - began))

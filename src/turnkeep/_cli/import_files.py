@@ -73,8 +73,8 @@ def title_for(file: str, source: Source) -> str | None:
 class Importer:
     """It counts the sessions that are new, under True, and the others."""
 
-    def __init__(self, store: Store, owner: str | None = None, subagents: bool = True) -> None:
-        self._catalogue, self._owner, self._subagents = catalogue_of(store), owner, subagents
+    def __init__(self, store: Store, owner: str | None = None) -> None:
+        self._catalogue, self._owner = catalogue_of(store), owner
         self.counts: Counter[bool] = Counter()
         self.failures = 0
         self._seen: set[str] = set()
@@ -90,7 +90,7 @@ class Importer:
         self.counts[created] += is_first
         if source.tree is not None:
             self._seen.add(engine.id)
-        for child in read_subagents(source) if self._subagents and (is_first or parent is None) else ():
+        for child in read_subagents(source) if is_first or parent is None else ():
             try:
                 files.report_problems(child.source)
                 name = child.source.tree.id if new_id and child.source.tree else None
@@ -151,4 +151,6 @@ def _import_program(program: str | None, owner: str | None, store: str | None) -
 
 def in_memory(file: str, source: Source) -> Session:
     """For a command that needs a session, and is to store none."""
-    return Importer(turnkeep.open("memory:"), subagents=False).add(source, title=title_for(file, source))[0]
+    catalogue = catalogue_of(turnkeep.open("memory:"))
+    engine, _ = importing.import_history(catalogue, source, None, title_for(file, source), None)
+    return session_on(catalogue, engine)

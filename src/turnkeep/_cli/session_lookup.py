@@ -8,9 +8,7 @@ from collections.abc import Iterator, Sequence
 import turnkeep
 from turnkeep import InvalidInput, NotFound, Session, SessionInfo, Store
 from turnkeep._api.store import default_target
-from turnkeep._model.ids import is_session_id
-
-LAST = "last"
+from turnkeep._model.ids import LAST, is_session_id
 
 
 def resolve(name: str, sessions: Sequence[SessionInfo]) -> SessionInfo:

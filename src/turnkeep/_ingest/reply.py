@@ -11,7 +11,7 @@ from turnkeep._model.origin import ResponseNotes
 from turnkeep._model.parts import Part, Result, TextPart, ToolPart, ToolStatus
 from turnkeep._model.values import dumps
 from turnkeep._providers.profiles import issuer_of
-from turnkeep._providers.registry import PROVIDERS
+from turnkeep._providers.registry import PROVIDERS, meaning_of_stop
 from turnkeep._wire import fixes
 from turnkeep._wire.ending import Ending, failure_in
 from turnkeep._wire.fields import Json
@@ -72,9 +72,7 @@ def with_ending(
 
 @functools.lru_cache(256)
 def _finish(format: str, stop: str) -> str:
-    """A gateway may pass on the word of the provider behind it, so the others' words count too."""
-    meanings = (one.stops.meaning(stop) for one in (PROVIDERS[format], *PROVIDERS.values()))
-    return next(filter(None, meanings), "other") if stop else "stop"
+    return (meaning_of_stop(PROVIDERS[format], stop) or "other") if stop else "stop"
 
 
 def settle(message: Message, status: ToolStatus, finish: str = "stop") -> Message:

@@ -90,6 +90,11 @@ def _taken_apart(
     return text, files or None, layout
 
 
+def is_pruned(state: ToolState) -> bool:
+    """Whether its result is kept, but no longer shown to the model."""
+    return state.time is not None and bool(state.time.compacted)
+
+
 def result_of(state: ToolState) -> Result:
     failed = state.status == "error"
     text = (state.error if failed else state.output) or ""

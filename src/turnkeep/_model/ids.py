@@ -7,6 +7,9 @@ import sys
 from turnkeep._errors import InvalidInput
 from turnkeep._model.values import expect_text
 
+# What a user types for the latest session.
+LAST = "last"
+
 _UNSAFE = re.compile(r"^\.|[/\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNSAFE_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
 _MESSAGE_ID = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}")

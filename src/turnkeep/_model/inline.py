@@ -3,6 +3,8 @@
 import base64
 import binascii
 
+from msgspec.structs import replace
+
 from turnkeep._model.parts import FilePart
 
 
@@ -28,6 +30,11 @@ def payload(part: FilePart) -> str:
         return base64.b64encode(unquote_to_bytes(data.encode("utf-8", "replace"))).decode()
     data = "".join(data.split()).replace("-", "+").replace("_", "/")
     return data + "=" * (-len(data) % 4)
+
+
+def recast(part: FilePart, mime: str, data: str | None = None) -> FilePart:
+    """An inline file under this type, with this base64 for its content, or else its own."""
+    return replace(part, mime=mime, url=f"data:{mime};base64,{data or payload(part)}")
 
 
 def decode(data: str) -> bytes | None:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
-from turnkeep._model.calls import result_of
+from turnkeep._model.calls import is_pruned, result_of
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import (
     FilePart,
@@ -124,7 +124,7 @@ def _keys_size(value: object, count: TokenCounter, key: str = "") -> int:
 
 def output_size(part: ToolPart, count: TokenCounter = estimate, limit: int | None = None) -> int:
     state = part.state
-    if state.time is not None and state.time.compacted:
+    if is_pruned(state):
         return count(CLEARED)
     total = _result_size(result_of(state), count, limit) if part.answered else _UNANSWERED
     if part.notes.input is not None:

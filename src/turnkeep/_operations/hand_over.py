@@ -100,8 +100,6 @@ def _fitted(message: Message, losses: Losses) -> Message:
             return replace(file, url="")
         if result.data:
             losses.add("images that are too large or of a rare type, each replaced by a converted copy")
-        return replace(
-            file, mime=result.mime, url=f"data:{result.mime};base64,{result.data or inline.payload(file)}"
-        )
+        return inline.recast(file, result.mime, result.data)
 
     return attachments.map_files(message, fitted) if attachments.may_have_files(message) else message

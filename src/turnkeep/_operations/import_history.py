@@ -6,8 +6,8 @@ from turnkeep._engine.engine import Engine
 from turnkeep._ingest.history import Source, adopted
 from turnkeep._model.messages import content_of
 from turnkeep._operations.configure import configuring
-from turnkeep._operations.import_saved import digest_of, holds, import_saved, taken
-from turnkeep._operations.import_tree import adopt, import_tree, session_id_for
+from turnkeep._operations.import_saved import digest_of, holds, import_saved, session_id_for, taken
+from turnkeep._operations.import_tree import adopt, import_tree
 from turnkeep._operations.replace import append_all
 
 

@@ -14,7 +14,7 @@ from turnkeep._errors import Conflict, InvalidInput
 from turnkeep._model import calls, codec
 from turnkeep._model.ids import expect_message_id, expect_session_id
 from turnkeep._model.messages import Message, compaction_of, with_info
-from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Result, Span, TextPart, ToolPart
+from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Result, TextPart, ToolPart
 from turnkeep._model.redaction import MARK
 from turnkeep._model.values import dumps, well_formed
 from turnkeep._transcripts.transcript import SavedSession
@@ -23,6 +23,13 @@ from turnkeep._wire.fields import at
 
 def digest_of(value: object) -> str:
     return hashlib.blake2b(dumps(value), digest_size=10).hexdigest()
+
+
+def session_id_for(name: str) -> str:
+    """The program's own id, where that can be one of ours."""
+    with contextlib.suppress(InvalidInput):
+        return expect_session_id(name)
+    return f"ses_{digest_of(name)}"
 
 
 def holds(engine: Engine, test: Callable[[Tree], bool]) -> bool:
@@ -92,9 +99,7 @@ def _home(catalogue: Catalogue, saved: SavedSession, owner: str | None) -> str:
     with contextlib.suppress(InvalidInput):
         if saved.home is not None and _holds_copy(catalogue.engine(saved.home), saved, owner):
             return saved.home
-    with contextlib.suppress(InvalidInput):
-        return expect_session_id(saved.id)
-    return f"ses_{digest_of(saved.id)}"
+    return session_id_for(saved.id)
 
 
 def _holds_copy(engine: Engine, saved: SavedSession, owner: str | None) -> bool:
@@ -163,16 +168,12 @@ def _has_grown(change: Change, message: Message) -> bool:
 def _extent(message: Message) -> object:
     """How far a message has got, however it is spelled."""
     parts = [
-        (part.answered, _is_cleared(part))
+        (part.answered, calls.is_pruned(part.state))
         if type(part) is ToolPart
         else well_formed(getattr(part, "text", ""))
         for part in message.parts
     ]
     return parts, message.info.finish, message.info.error is None, message.info.time.completed is None
-
-
-def _is_cleared(call: ToolPart) -> bool:
-    return bool((call.state.time or Span()).compacted)
 
 
 def _unaliased(message: Message, aliases: dict[str, str | None]) -> Message:
@@ -226,7 +227,7 @@ def _later_part(ours: Part, theirs: Part) -> Part | None:
         return ours
     if not _says(well_formed(calls.result_of(theirs.state).text), calls.result_of(ours.state)):
         return None
-    return theirs if _is_cleared(theirs) and not _is_cleared(ours) else ours
+    return theirs if calls.is_pruned(theirs.state) and not calls.is_pruned(ours.state) else ours
 
 
 def _says(text: str, result: Result) -> bool:

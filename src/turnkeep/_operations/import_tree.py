@@ -8,23 +8,16 @@ from msgspec.structs import replace
 from turnkeep._engine.catalogue import Catalogue
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
-from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._errors import NotFound
 from turnkeep._ingest.history import Source
 from turnkeep._model.header import Imported
-from turnkeep._model.ids import expect_message_id, expect_session_id
+from turnkeep._model.ids import expect_message_id
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Part, ToolPart
 from turnkeep._model.values import freeze
-from turnkeep._operations.import_saved import digest_of, taken
+from turnkeep._operations.import_saved import digest_of, session_id_for, taken
 from turnkeep._transcripts.common.saved_tree import SavedTree
 from turnkeep._transcripts.common.tree_reader import EDITS
-
-
-def session_id_for(name: str) -> str:
-    """The program's own id, where that can be one of ours."""
-    with contextlib.suppress(InvalidInput):
-        return expect_session_id(name)
-    return f"ses_{digest_of(name)}"
 
 
 def import_tree(

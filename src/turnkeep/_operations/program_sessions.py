@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from turnkeep._errors import InvalidInput, NotFound, TurnkeepError
 from turnkeep._ingest import json_text
 from turnkeep._ingest.history import Source
+from turnkeep._model.ids import LAST
 from turnkeep._model.values import dumps, expect_name
 from turnkeep._operations.read_sources import read_source
 from turnkeep._operations.source_file import file_at, file_of
@@ -23,8 +24,6 @@ from turnkeep._transcripts.common.log_file import LogInMemory
 from turnkeep._transcripts.registry import TRANSCRIPTS
 from turnkeep._transcripts.transcript import Occasion, Transcript, Written
 from turnkeep._wire.fields import at
-
-LAST = "last"
 
 # So many records tell where a session was, and whose subagent it is.
 _FIRST_RECORDS = 40

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from turnkeep._engine.change import Change
+from turnkeep._model.calls import is_pruned
 from turnkeep._model.history import Timeline
 from turnkeep._model.messages import is_reply, with_part
 from turnkeep._model.parts import Span, ToolPart
@@ -29,11 +30,7 @@ def _to_clear(history: Timeline, keep_tokens: int, least_tokens: int, count: Tok
     chosen, seen, freed = [], 0, 0
     for age, message in enumerate(filter(is_reply, uncompacted(history))):
         for part in reversed(message.parts):
-            if (
-                type(part) is ToolPart
-                and part.answered
-                and not (part.state.time and part.state.time.compacted)
-            ):
+            if type(part) is ToolPart and part.answered and not is_pruned(part.state):
                 size = output_size(part, count)
                 seen += size
                 if age and seen > keep_tokens:

@@ -40,7 +40,6 @@ class SourceFile(LogFile):
     def whole(self) -> bytes:
         self.expect_size_of_one()
         with self._opened() as file:
-            file.seek(0)
             return file.read()
 
     def lines(self, longest: int = MAX_SOURCE_BYTES) -> Iterator[bytes]:

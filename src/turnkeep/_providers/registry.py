@@ -22,5 +22,10 @@ FOR_PLAIN_MESSAGES = openai_chat.PROVIDER
 FOR_PLAIN_BLOCKS = anthropic.PROVIDER
 
 
+def meaning_of_stop(provider: Provider, stop: str) -> str | None:
+    """A gateway may pass on the word of the provider behind it, so the others' words count too."""
+    return next(filter(None, (one.stops.meaning(stop) for one in (provider, *PROVIDERS.values()))), None)
+
+
 def provider_named(name: object) -> Provider:
     return PROVIDERS[expect_name(name, PROVIDERS)]

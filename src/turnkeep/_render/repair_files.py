@@ -2,8 +2,6 @@
 
 from typing import NamedTuple, TypeAlias
 
-from msgspec.structs import replace
-
 from turnkeep._model import inline
 from turnkeep._model.parts import Content, FilePart, TextPart
 from turnkeep._render import images
@@ -50,11 +48,7 @@ def screen_file(writer: Writer, part: FilePart, where: Where, files: Files) -> l
         return _instead(writer, fitted.fix or fixes.MEDIA, part)
     if fitted.fix is fixes.MEDIA_TYPE and part.mime in _USUAL_LABELS and writer.reads_image_type():
         fitted = fitted._replace(fix=None)
-    sent = part
-    if fitted.fix is not None:
-        sent = replace(
-            part, mime=fitted.mime, url=f"data:{fitted.mime};base64,{fitted.data or inline.payload(part)}"
-        )
+    sent = part if fitted.fix is None else inline.recast(part, fitted.mime, fitted.data)
     files.append(
         SentFile(writer.place, part, sent, fitted.side, fitted.pages, ("file", len(files)) in writer.known)
     )

@@ -40,7 +40,7 @@ from turnkeep._wire.rules import Fix
 from turnkeep._wire.writer import Call, Finding, Said, Target, is_cache_mark, joined
 
 _CONTINUE = (TextPart("Continue."),)
-_BEGIN = (TextPart("(The conversation begins.)"),)
+_BEGIN = (TextPart(stand_in_text.OPENING),)
 _NOTED = (TextPart("Noted."),)
 
 _SURROGATES: Finding = ("surrogates", 0)

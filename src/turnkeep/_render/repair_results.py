@@ -1,6 +1,6 @@
 """The repair pass, result by result: every call gets exactly one, in a shape that the target takes."""
 
-from turnkeep._model.calls import arrival, as_told, interruption, result_of
+from turnkeep._model.calls import arrival, as_told, interruption, is_pruned, result_of
 from turnkeep._model.parts import ANSWERED, Content, FilePart, ProviderPart, Result, TextPart
 from turnkeep._model.view import CLEARED
 from turnkeep._render.repair_content import block_note, screen, within_limit
@@ -32,7 +32,7 @@ def _arrival(call: Call) -> tuple[bool, int]:
 def _result(writer: Writer, call: Call, folded: set[str]) -> Result:
     part = call.part
     state, interim = part.state, part.notes.interim
-    if state.time is not None and state.time.compacted:
+    if is_pruned(state):
         folded.add(part.call_id)
         return Result(CLEARED)
     still_open = interim and (part.notes.deferred or not part.answered)

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from turnkeep._model.calls import INTERRUPTED, result_of
+from turnkeep._model.calls import INTERRUPTED, is_pruned, result_of
 from turnkeep._model.parts import FilePart, ProviderPart, Result, ResultPart, TextPart, ToolPart
 from turnkeep._model.values import EMPTY, to_text
 from turnkeep._viewer.blocks import Block, Code, Fields, Fold, Notice, Tone
@@ -50,7 +50,7 @@ def call_block(part: ToolPart, latest: bool) -> Fold:
         blocks.append(Notice(f"Its approver changed the arguments to {to_text(notes.input)}"))
     if notes.retries:
         marks.append(f"retried {counted(notes.retries, 'time')}")
-    if state.time and state.time.compacted:
+    if is_pruned(state):
         marks.append("pruned")
         blocks.append(Notice("Pruned: the record keeps this output, but the model no longer sees it."))
     decided = [("decided by", notes.decided_by)] if notes.decided_by else []

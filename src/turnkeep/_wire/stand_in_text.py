@@ -2,6 +2,9 @@
 
 from turnkeep._model.parts import FilePart, ProviderPart, Result
 
+# For a user's turn, where a history begins with a reply.
+OPENING = "(The conversation begins.)"
+
 
 def of_stray_result(tool: str, result: Result) -> str:
     what = "Error from" if result.is_error else "Result of"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from turnkeep._model import inline
-from turnkeep._model.calls import result_of
+from turnkeep._model.calls import is_pruned, result_of
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import (
     Content,
@@ -292,8 +292,7 @@ class ResponsesWriter(Writer):
         if kind in client_outputs.FROM_TEXT and not state.attachments:
             fits = True
         else:
-            cleared = state.time is not None and state.time.compacted
-            whole = not cleared and capped(result, self.target.setup.result_limit) is result
+            whole = not is_pruned(state) and capped(result, self.target.setup.result_limit) is result
             own = self.form_of(result.wire) == f"{kind}_output"
             seen = (
                 kind == "computer_call"

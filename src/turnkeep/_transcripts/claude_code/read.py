@@ -67,7 +67,6 @@ class _Session(TreeReader):
         # The last record, if it only repeated an earlier one, and the message that the session ends on.
         self._repeated = ""
         self._tip: Node | None = None
-        self._replies: dict[str, Node] = {}
         # The latest reply, and what its records have said so far of how it ended.
         self._unended: tuple[Node, Json] | None = None
         self._summary: Node | None = None
@@ -148,11 +147,7 @@ class _Session(TreeReader):
         is_own = message.get("model") == NO_MODEL or record.get("isApiErrorMessage")
         if is_own and all(block.get("type") == "text" for block in blocks):
             return self._read_own_reply(record, blocks)
-        reply, head = self._replies.get(name), self.head
-        if reply is None or head is None or not head.index >= reply.index == self.last_said:
-            reply = self.begin_reply(anthropic.FORMAT)
-            self._replies = {name: reply} if name else {}
-        self.reply = reply
+        self.reply = reply = self._continued(name) or self.begin_reply(anthropic.FORMAT)
         anthropic.read_item(self, {"role": "assistant", "content": blocks})
         if self._unended is not None and self._unended[0] is not reply:
             self._end_reply()
@@ -160,6 +155,14 @@ class _Session(TreeReader):
             message = self._unended[1] | {key: value for key, value in message.items() if value}
         self._unended = reply, message
         return None
+
+    def _continued(self, name: str) -> Node | None:
+        """The latest reply, if it has this id and nothing has been said since."""
+        if not name or self._unended is None or self.head is None:
+            return None
+        reply, ending = self._unended
+        is_open = self.head.index >= reply.index == self.last_said
+        return reply if is_open and text_at(ending, "id") == name else None
 
     def _end_reply(self) -> None:
         if self._unended is not None:

@@ -56,11 +56,7 @@ def _user(content: str | list[Json]) -> Json:
 
 
 def _reply(step: Step, losses: Losses) -> Json:
-    origin, blocks = step.info.origin, []
-    is_ours = step.is_signed and (
-        origin.issuer in ("", anthropic.PROVIDER.models.vendor) or origin.format == FORMAT
-    )
-    last_said = max(at for at, part in enumerate(step.parts) if type(part) is not ReasoningPart)
+    is_ours, last_said, blocks = step.is_signed_for(anthropic.PROVIDER, FORMAT), step.last_said, []
     for at, part in enumerate(step.parts):
         if type(part) is not ReasoningPart:
             blocks.append(_block(part))

@@ -65,7 +65,7 @@ def _item(kind: str, **keys: object) -> Json:
 def _records(step: Step, item_ids: set[str], losses: Losses) -> Iterator[Json]:
     if step.kind == "reply":
         model = {MODEL: step.info.model_id} if step.info.model_id else {}
-        last_said = max(at for at, part in enumerate(step.parts) if type(part) is not ReasoningPart)
+        last_said = step.last_said
         for at, part in enumerate(step.parts):
             if type(part) is not ReasoningPart:
                 yield from (record | model for record in _said(part))
@@ -93,9 +93,8 @@ def _records(step: Step, item_ids: set[str], losses: Losses) -> Iterator[Json]:
 
 def _reasoning(part: ReasoningPart, step: Step, taken: set[str]) -> Json | None:
     """None unless OpenAI would take it back. It refuses an id that is repeated (R9)."""
-    origin = step.info.origin
     keys = part.wire.keys if part.wire and part.wire.format == _RESPONSES.name else {}
-    is_ours = step.is_signed and (origin.issuer in ("", _RESPONSES.models.vendor) or origin.format == FORMAT)
+    is_ours = step.is_signed_for(_RESPONSES, FORMAT)
     known = {key: keys[key] for key in ("id", "encrypted_content") if isinstance(keys.get(key), str)}
     if not (is_ours and known.get("encrypted_content")) or known.get("id") in taken:
         return None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec.structs import replace
 
 from turnkeep._model import inline
-from turnkeep._model.calls import interruption, result_of
+from turnkeep._model.calls import interruption, is_pruned, result_of
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import (
     Content,
@@ -104,9 +104,7 @@ class Portable:
         # A program would fetch an address before every prompt, and fail the prompt once the link is dead.
         if inline.is_inline(part):
             mime = seen[0] if (seen := media.inspect(part)) else part.mime
-            if self._takes(
-                file := replace(part, mime=mime, url=f"data:{mime};base64,{inline.payload(part)}")
-            ):
+            if self._takes(file := inline.recast(part, mime)):
                 return file
         return self.instead_of(part)
 
@@ -120,7 +118,7 @@ class Portable:
         self._call_ids.add(part.call_id)
         state = part.state
         # Only a completed call can be marked as cleared, or have attachments.
-        cleared = state.time is not None and state.time.compacted
+        cleared = is_pruned(state)
         failed = state.status == "error"
         plain = state.notes is None and (own or not state.attachments) and not (cleared and failed)
         # Anthropic refuses an error with no text.

@@ -25,6 +25,8 @@ from turnkeep._model.parts import (
 from turnkeep._model.view import CLEARED, model_view, span_of_view
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.common.portable import Portable, note
+from turnkeep._wire import stand_in_text
+from turnkeep._wire.provider import Provider
 
 # For a name that a file must have, and the session lacks.
 UNKNOWN = "unknown"
@@ -57,6 +59,16 @@ class Step(NamedTuple):
     def is_signed(self) -> bool:
         """Whether its signatures may go back."""
         return self.spoken in PROVIDERS and not self.info.origin.set_aside
+
+    def is_signed_for(self, provider: Provider, program: str) -> bool:
+        """Whether they may go to this provider, through the program that has this format."""
+        origin = self.info.origin
+        return self.is_signed and (origin.issuer in ("", provider.models.vendor) or origin.format == program)
+
+    @property
+    def last_said(self) -> int:
+        """The index of a reply's last part that is not reasoning. No reasoning after it may go back."""
+        return max(at for at, part in enumerate(self.parts) if type(part) is not ReasoningPart)
 
 
 def spoken_in(info: Info) -> str:
@@ -94,7 +106,7 @@ def steps_of(history: Timeline, portable: Portable, now: int) -> list[Step]:
     if not steps:
         raise InvalidInput("the session has no messages, and no program resumes such a one")
     if steps[0].kind == "reply":
-        steps.insert(0, Step("note", [note("(The conversation begins.)")], 0))
+        steps.insert(0, Step("note", [note(stand_in_text.OPENING)], 0))
     return _in_order(steps, now)
 
 
@@ -135,7 +147,7 @@ def _answered(part: Part, portable: Portable) -> Part:
         return part
     if not part.answered:
         return calls.with_result(part, calls.interruption(part))
-    if part.state.time is not None and part.state.time.compacted:
+    if calls.is_pruned(part.state):
         portable.losses.add("results that had been pruned from the model's view")
         return calls.with_result(part, Result(CLEARED))
     if part.notes.input is not None:

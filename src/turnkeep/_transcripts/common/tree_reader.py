@@ -16,7 +16,7 @@ from turnkeep._model.parts import CacheTokens, CompactionPart, Part, TextPart, T
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import EMPTY, FrozenDict, freeze, to_text
 from turnkeep._providers.profiles import issuer_of
-from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS
+from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS, meaning_of_stop
 from turnkeep._transcripts.common.log_file import LogFile, Record
 from turnkeep._transcripts.common.saved_tree import SavedTree
 from turnkeep._transcripts.transcript import Contents
@@ -241,8 +241,7 @@ def _shared(
         return Origin(format, "", Spelling("", keys)), "", None, ""
     provider = PROVIDERS.get(spoken, FOR_PLAIN_MESSAGES)
     issuer = issuer_of(provider.name, model or None)
-    meanings = (one.stops.meaning(stop) for one in (provider, *PROVIDERS.values()))
-    finish = next(filter(None, meanings), "stop") if stop else "stop"
+    finish = (meaning_of_stop(provider, stop) or "stop") if stop else "stop"
     origin = Origin(format, issuer, Spelling(spoken, keys), ResponseNotes(stop or None, *notes))
     served_by = provider.models.served_by(issuer, model) if model else None
     return origin, model, served_by, "other" if finish == "failed" else finish

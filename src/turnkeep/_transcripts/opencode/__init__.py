@@ -15,6 +15,7 @@ class OpenCode(Transcript):
     title = "OpenCode"
     writes = has_titles = reasoning_as_text = True
     home = HOME
+    marks = frozenset({"parts"})
 
     def is_document(self, document: Document) -> bool:
         if not isinstance(document, dict) or "info" not in document:

@@ -17,6 +17,7 @@ from turnkeep._model.parts import TextPart
 from turnkeep._model.values import dumps
 from turnkeep._model.view import REQUEST_LABEL
 from turnkeep._transcripts.opencode.read import FORMAT
+from turnkeep._wire import stand_in_text
 
 _NATIVE = re.compile(r"(msg|prt)_[0-9a-f]{12}[0-9A-Za-z]{14}")
 _ALPHABET = string.digits + string.ascii_letters
@@ -86,7 +87,7 @@ def lay_out(messages: Sequence[Message], names: Names, now: int) -> list[Slot]:
     slots = _in_order_seen(_without_open_markers(_slots(messages, names), names))
     _spell_out_compaction(slots, names)
     if slots and slots[0].message.role == "assistant" and not _is_opencodes(slots[0]):
-        slots.insert(0, _added("(The conversation begins.)", slots[0], -1, names))
+        slots.insert(0, _added(stand_in_text.OPENING, slots[0], -1, names))
     for earlier, later in itertools.pairwise(slots):
         later.time = max(later.time, earlier.time + (later.id < earlier.id))
     if slots:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
-from turnkeep._model.calls import arrival, call_at, result_of
+from turnkeep._model.calls import arrival, call_at, is_pruned, result_of
 from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Part, ToolPart
@@ -112,8 +112,7 @@ class _Lister:
         message = self._view[position]
         part, spot = call_at(message, index), self._notes.get((position, index))
         item = outputs.get(index)
-        pruned = part.state.time is not None and part.state.time.compacted
-        if spot is not None and not pruned:
+        if spot is not None and not is_pruned(part.state):
             shape = notes_of(self._view[spot[0]]).results[spot[1]]["shape"]
             if (exact := item_of(shape, [result_of(part.state)])) is not None:
                 # A call that is rendered may have taken another id since, or have its own back.
