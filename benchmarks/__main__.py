@@ -12,7 +12,7 @@ from time import perf_counter
 if sys.platform != "linux":
     sys.exit("the benchmarks need Linux: they read /proc, and elsewhere the peers do not flush alike")
 
-from benchmarks import machine, report
+from benchmarks import machine
 from benchmarks.bench import Bench
 from benchmarks.measures import (
     chat_load,
@@ -65,7 +65,7 @@ def _count(least: int, step: int = 1) -> Callable[[str], int]:
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
-        description="Measures Turnkeep beside its peers, and prints Markdown.",
+        description="Measures Turnkeep beside its peers, and prints the tables of docs/performance.md.",
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
@@ -112,7 +112,7 @@ def _options() -> argparse.Namespace:
 
 
 def main() -> None:
-    options, targets = _options(), []
+    options = _options()
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="turnkeep-bench-")))
         if cluster := Cluster() if options.postgres else None:
@@ -133,10 +133,7 @@ def main() -> None:
             start = perf_counter()
             for section in MEASURES[name](bench):
                 print(section, flush=True)
-                targets += section.targets
             print(f"{name} took {perf_counter() - start:.0f} s", file=sys.stderr)
-    if targets:
-        print(report.summary(targets))
 
 
 if __name__ == "__main__":

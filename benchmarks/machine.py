@@ -1,4 +1,4 @@
-"""The hardware, the versions and a process's memory."""
+"""The hardware, the versions, the method that all measures share, and a process's memory."""
 
 import os
 import platform
@@ -21,6 +21,19 @@ _PACKAGES = (
     "pydantic-ai-harness",
     "pydantic-ai-slim",
     "litellm",
+)
+_METHOD = (
+    "`python3 dev.py bench` prints everything from this heading on. It needs Linux and takes about an hour. "
+    "Name measures to run only those; `--help` lists them."
+    "\n\n"
+    "Each store runs in a process of its own, in the best set-up that its documentation gives, and all flush "
+    "to disk equally often. The stores take turns, the figures are medians, and every history is read back "
+    "to check that it is whole. The garbage collector is on. A shared virtual machine's speed can vary by a "
+    "factor of two, so compare figures within a table rather than across tables."
+    "\n\n"
+    "A round is a model's reply with 200 characters and one tool call, followed by a result of 2 KB. "
+    "`SQLiteSession` is the OpenAI Agents SDK's store, and `SqliteConversationStore` is that of "
+    'pydantic-ai-harness. Rows marked "raw" use no library, and show the least that the job can cost.'
 )
 
 
@@ -67,4 +80,4 @@ def describe(bench: Bench) -> Section:
         ["PostgreSQL", _postgres(bench)],
         ["Packages", ", ".join(map(_version, _PACKAGES))],
     ]
-    return Section("Hardware and versions", "", rows)
+    return Section("Hardware and method", _METHOD, rows)

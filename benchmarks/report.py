@@ -1,47 +1,26 @@
-"""Figures and targets, as Markdown."""
+"""The sections of the report, as Markdown."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-
-
-@dataclass(frozen=True)
-class Target:
-    what: str
-    ratio: float
-    at_least: float | None = None
-    at_most: float | None = None
-
-    def row(self) -> list[str]:
-        if self.at_least is not None:
-            bound, holds = f"at least {self.at_least:g}", self.ratio >= self.at_least
-        else:
-            assert self.at_most is not None
-            bound, holds = f"at most {self.at_most:g}", self.ratio <= self.at_most
-        return [self.what, f"{self.ratio:.2f}", bound, "yes" if holds else "**no**"]
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Section:
-    """The first row is the table's heading."""
+    """A table and how it was measured. The first row is its heading, and a blank line ends a paragraph."""
 
     title: str
     method: str
     rows: Sequence[Sequence[str]]
-    targets: list[Target] = field(default_factory=list)
 
     def __str__(self) -> str:
-        method = textwrap.fill(self.method, 110, break_on_hyphens=False)
-        return "\n\n".join(filter(None, [f"## {self.title}", method, table(self.rows)])) + "\n"
+        method = [textwrap.fill(one, 110, break_on_hyphens=False) for one in self.method.split("\n\n")]
+        return "\n\n".join([f"## {self.title}", *method, table(self.rows)]) + "\n"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     heading, *body = rows
     return "\n".join(f"| {' | '.join(row)} |" for row in [heading, ["---"] * len(heading), *body])
-
-
-def summary(targets: Iterable[Target]) -> Section:
-    return Section("Targets", "", [["Measure", "Ratio", "Target", "Holds"], *(one.row() for one in targets)])
 
 
 def ms(seconds: float) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 
 import turnkeep
 from benchmarks.bench import POSTGRES, Bench
-from benchmarks.report import Section, Target, ms
+from benchmarks.report import Section, ms
 from tests.web.ports import connection_to, free_port
 
 _THINK_SECONDS, _PIECES, _PIECES_A_SECOND = 0.3, 400, 20
@@ -188,23 +188,23 @@ def chat_load(bench: Bench) -> Iterator[Section]:
     if bench.cluster is None:
         return
     heading = ["Chats", "First token", "Later tokens", "Follower", "Connections", "Workers' cores"]
-    rows, targets = [[*heading, "Machine busy", "Replies whole"]], []
+    rows = [[*heading, "Machine busy", "Replies whole"]]
     for level in (_measure(bench, chats) for chats in bench.chats):
         delays = map(_spread, (level.first, level.sender, level.follower))
         use = str(level.connections), f"{level.worker_cores:.2f}", f"{level.busy:.0%}"
         rows.append([str(level.chats), *delays, *use, f"{level.replies - level.wrong} of {level.replies}"])
-        if level.chats == 200 and level.first:
-            for name, found, most in (("first token", level.first, 50), ("follower", level.follower, 300)):
-                what = f"200 chats: delay to the {name}, in ms"
-                targets.append(Target(what, statistics.median(found) * 1000, at_most=most))
-    method = (
-        "The example chat has two workers on PostgreSQL, which share the machine with the database and the "
-        f"clients. A scripted model thinks for {_THINK_SECONDS:g} seconds, and then gives {_PIECES} pieces "
-        f"at {_PIECES_A_SECOND} a second. Each chat takes {_TURNS} turns with no pause, and the chats' "
-        "starts are spread over one reply. Each reply has a follower on the other worker. The delays are "
-        "medians and 99th percentiles, over the time in which all the chats are under way. That of the first "
-        "token runs from before the post, less the model's thinking, so it holds HTTP, the opening of the "
-        "session, `accept` and the start of the run. The others run from when a piece was due until a client "
-        "has it. A reply is whole if the sender, the follower and the store have each piece once, in order."
+    setting = (
+        "The example chat runs as two workers on PostgreSQL, and they share the machine with the database "
+        f"and the clients. A scripted model thinks for {_THINK_SECONDS:g} seconds, and then sends {_PIECES} "
+        f"pieces of text at {_PIECES_A_SECOND} per second. Each chat takes {_TURNS} turns without a pause, "
+        "and the chats start at times spread over the length of one reply. Each reply also has a follower "
+        "on the other worker."
     )
-    yield Section("A chat under load", method, rows, targets)
+    figures = (
+        "Each delay is given as its median and its 99th percentile, over the period in which all the chats "
+        "are under way. The first token's delay runs from just before the POST, less the model's thinking "
+        "time, so it includes HTTP, opening the session, `accept` and starting the run. The other delays "
+        "run from when a piece was due until a client has it. A reply is whole if the sender, the follower "
+        "and the store each have every piece once and in order."
+    )
+    yield Section("A chat under load", f"{setting}\n\n{figures}", rows)

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks import workload
 from benchmarks.bench import Bench
-from benchmarks.report import Section, Target, ms
+from benchmarks.report import Section, ms
 from benchmarks.workers import started
 from benchmarks.workload import Json
 
@@ -64,10 +64,5 @@ def convert(bench: Bench) -> Iterator[Section]:
     with started({name: (f"{__name__}:Converter", name) for name in _CONVERTERS}) as workers:
         seconds = workers.take_turns(bench.samples or 31, "time", size)
     rows = [[name, ms(one), f"{one / seconds[_OURS]:.2f}"] for name, one in seconds.items()]
-    what = f"Convert {size:,} rounds from Chat to Anthropic: times as fast as LiteLLM"
-    yield Section(
-        "Conversion",
-        f"{size:,} rounds, from Chat messages to Anthropic's. The target is judged on LiteLLM's faster way.",
-        [["Converter", "Median", "Over Turnkeep's"], *rows],
-        [Target(what, min(seconds[name] for name in _THEIRS) / seconds[_OURS], at_least=4)],
-    )
+    method = f"Each converter turns {size:,} rounds of OpenAI Chat messages into Anthropic's messages."
+    yield Section("Conversion", method, [["Converter", "Time", "Times Turnkeep's"], *rows])

@@ -83,7 +83,7 @@ class Audience:
 
 
 def followers(bench: Bench) -> Iterator[Section]:
-    rows = [["Store", "Share of a core", "Threads", "Memory for each", "A stop, median", "A stop, longest"]]
+    rows = [["Store", "Share of a core", "Threads", "Memory per follower", "Median stop", "Longest stop"]]
     for name in bench.available(SQLITE, FILES, POSTGRES):
         target = target_at(name, bench.place(name))
         with started(
@@ -93,9 +93,10 @@ def followers(bench: Bench) -> Iterator[Section]:
         cost = f"{share:.1%}", str(threads), f"{each / 1000:.0f} kB"
         rows.append([name, *cost, ms(statistics.median(stops)), ms(max(stops))])
     method = (
-        f"One process drives {_RUNS} runs, whose streams have stalled. Another has {_FOLLOWERS:,} async "
-        f"followers of them, each with a handle of its own, and is measured for {_IDLE_SECONDS} seconds. The "
-        f"threads are all that it has, its idle workers included. It then stops {_STOPS} of the runs, "
-        "one at a time. A stop is timed until the run's followers have all had `run_finished`."
+        f"One process drives {_RUNS} runs whose streams have stalled. A second process has {_FOLLOWERS:,} "
+        "async followers of those runs, each with its own session handle, and is measured for "
+        f"{_IDLE_SECONDS} seconds. The count of threads is for that whole process, idle workers included. It "
+        f"then stops {_STOPS} of the runs, one at a time. A stop is timed until all of the run's followers "
+        "have received `run_finished`."
     )
     yield Section("Idle followers, and stopping", method, rows)

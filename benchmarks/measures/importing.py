@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench
-from benchmarks.report import Section, Target, ms
+from benchmarks.report import Section, ms
 
 
 def _time(module: str) -> float:
@@ -18,9 +18,12 @@ def _time(module: str) -> float:
 def importing(bench: Bench) -> Iterator[Section]:
     laps = [(_time("turnkeep"), _time("agents")) for _ in range((bench.samples or 5) + 1)]
     ours, theirs = map(statistics.median, zip(*laps[1:], strict=True))
-    yield Section(
-        "Import",
-        "In a new interpreter, with the bytecode cached.",
-        [["Statement", "Median"], ["`import turnkeep`", ms(ours)], ["`import agents`", ms(theirs)]],
-        [Target("`import turnkeep`: times as fast as `import agents`", theirs / ours, at_least=10)],
+    rows = [
+        ["Statement", "Time", "Times Turnkeep's"],
+        ["`import turnkeep`", ms(ours), "1.00"],
+        ["`import agents`", ms(theirs), f"{theirs / ours:.2f}"],
+    ]
+    method = (
+        "Each import runs in a new interpreter, with its bytecode cached. `agents` is the OpenAI Agents SDK."
     )
+    yield Section("Importing the library", method, rows)

@@ -8,7 +8,7 @@ from typing import Any
 
 import turnkeep
 from benchmarks.bench import POSTGRES, SQLITE, Bench, target_at
-from benchmarks.report import Section, Target, ms
+from benchmarks.report import Section, ms
 from benchmarks.workers import started
 
 PAGE = 50
@@ -81,14 +81,12 @@ def listing(bench: Bench) -> Iterator[Section]:
     }
     with started(recipes) as workers:
         seconds = workers.take_turns(bench.samples or 31, "time")
-    rows = [[name, ms(seconds[name, few]), ms(seconds[name, many])] for name in names]
-    targets = [
-        Target(
-            f"List {PAGE} sessions, {name}: time among {many:,} over time among {few:,}",
-            seconds[name, many] / seconds[name, few],
-            at_most=2,
-        )
-        for name in names
-    ]
-    method = f"`store.sessions(limit={PAGE})`. The older sessions are copies of a real one, made in SQL."
-    yield Section("Listing", method, [["Store", f"{few:,} sessions", f"{many:,} sessions"], *rows], targets)
+    rows = [["Store", f"{few:,} sessions", f"{many:,} sessions", "Ratio"]]
+    for name in names:
+        small, large = seconds[name, few], seconds[name, many]
+        rows.append([name, ms(small), ms(large), f"{large / small:.2f}"])
+    method = (
+        f"This is the time of `store.sessions(limit={PAGE})`. The older sessions in the store are copies of "
+        "a real one, made in SQL."
+    )
+    yield Section("Listing sessions", method, rows)

@@ -12,7 +12,7 @@ import turnkeep
 from benchmarks import workload
 from benchmarks.bench import FILES, SQLITE, Bench, target_at
 from benchmarks.machine import resident_bytes
-from benchmarks.report import Section, Target, mb, ms
+from benchmarks.report import Section, mb, ms
 from benchmarks.workers import started
 from benchmarks.workload import MODEL, ROUNDS_PER_TURN, TOOL, Json
 
@@ -89,8 +89,7 @@ class LongRun:
 
 def long_run(bench: Bench) -> Iterator[Section]:
     tenth, names = bench.long_run // 10, (SQLITE, FILES)
-    rows = [["Store", "Largest request", "Summaries", "Time a round", "Resident"]]
-    targets = []
+    rows = [["Store", "Largest request", "Summaries", "Time per round", "Resident memory"]]
     # A young run and an old one take turns, as the machine's speed drifts over the minutes between them.
     ages = {(name, age): age * tenth for name in names for age in (1, 8)}
     with started(
@@ -111,19 +110,14 @@ def long_run(bench: Bench) -> Iterator[Section]:
                 name,
                 f"{largest:,} tokens",
                 f"{summaries:,}",
-                f"{ms(early)}, then {ms(late)}",
-                f"{mb(after[young])}, then {mb(after[old])}",
+                f"{ms(early)}, then {ms(late)} ({late / early:.2f})",
+                f"{mb(after[young])}, then {mb(after[old])} ({after[old] / after[young]:.2f})",
             ]
         )
-        run = f"Run of {bench.long_run:,} rounds, {name}"
-        targets.append(Target(f"{run}: largest request over the window", largest / WINDOW, at_most=1))
-        targets.append(Target(f"{run}: time a round, late over early", late / early, at_most=1.3))
-        what = f"{run}: resident memory, late over early"
-        targets.append(Target(what, after[old] / after[young], at_most=1.1))
     method = (
-        f"{bench.long_run:,} rounds through `turnkeep.run` with `context_window={WINDOW}`. The model is a "
-        f"script, whose time is left out, and it counts a token for every {_BYTES_PER_TOKEN} bytes of a "
-        f"request's JSON. Each pair is for rounds {tenth:,} to {3 * tenth:,}, then {8 * tenth:,} to "
-        f"{10 * tenth:,}."
+        f"`turnkeep.run` plays {bench.long_run:,} rounds with `context_window={WINDOW}`. The model is a "
+        f"script whose own time is left out, and it counts one token for every {_BYTES_PER_TOKEN} bytes of a "
+        f"request's JSON. Each pair of figures is for rounds {tenth:,} to {3 * tenth:,} and then for rounds "
+        f"{8 * tenth:,} to {10 * tenth:,}, with their ratio in brackets."
     )
-    yield Section("A long run", method, rows, targets)
+    yield Section("A long run", method, rows)

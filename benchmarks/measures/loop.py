@@ -9,12 +9,12 @@ from typing import Any
 import turnkeep
 from benchmarks import workload
 from benchmarks.bench import FILES, MEMORY, POSTGRES, SQLITE, Bench, target_at
-from benchmarks.report import Section, Target, ms
+from benchmarks.report import Section, ms
 from benchmarks.workers import started
 from benchmarks.workload import ROUNDS_PER_TURN, TOOL
 from tests import fakes
 
-_RAW, _TURNS, _BUDGET_SECONDS = "raw sqlite3", 5, 0.003
+_RAW, _TURNS = "raw sqlite3", 5
 _FORMAT = "anthropic"
 _WAYS = ("`run`", "`run`, streamed", "`run_async`")
 
@@ -97,12 +97,11 @@ def loop(bench: Bench) -> Iterator[Section]:
     rows.append([f"{_RAW}, three commits", ms(seconds[_RAW]), "", ""])
     events = len(fakes.events(_FORMAT, _reply(0)))
     method = (
-        "All the time that a round takes when the model and the tool take none: making the request, storing "
-        "the reply, validating the arguments of a typed tool, claiming the call and storing its result, "
-        f"under a lease and with events. A sample is the mean over a run of {ROUNDS_PER_TURN} rounds, in a "
-        f"session of up to {_TURNS * ROUNDS_PER_TURN}. A streamed reply has {events} events. "
-        "In brackets: over the three flushed commits that a round needs."
+        "This is the time of one round when the model and the tool take none. It covers making the request, "
+        "storing the reply, validating a typed tool's arguments, claiming the call and storing its result, "
+        "while holding the lease and storing events. Each sample is the mean over a run of "
+        f"{ROUNDS_PER_TURN} rounds, in a session of up to {_TURNS * ROUNDS_PER_TURN} rounds. A streamed "
+        f"reply has {events} events. The number in brackets is the time divided by that of the three flushed "
+        "commits that a round needs, which the last row shows."
     )
-    what = f"A round of `run`, {SQLITE}: time over {_BUDGET_SECONDS * 1000:g} ms"
-    target = Target(what, seconds[SQLITE, _WAYS[0]] / _BUDGET_SECONDS, at_most=1)
-    yield Section("The loop's own cost", method, rows, [target])
+    yield Section("The loop's own cost", method, rows)

@@ -8,7 +8,7 @@ import turnkeep
 from benchmarks import workload
 from benchmarks.bench import FILES, MEMORY, SQLITE, Bench, target_at
 from benchmarks.peers import ours
-from benchmarks.report import Section, Target, ms
+from benchmarks.report import Section, ms
 from benchmarks.workload import TOOL
 
 _CALLS, _NEIGHBOURS = (100, 1000), (100, 10_000)
@@ -38,19 +38,22 @@ def scaling(bench: Bench) -> Iterator[Section]:
     laps: dict[str, list[list[float]]] = {}
     for name in (MEMORY, SQLITE, FILES):
         with turnkeep.open(target_at(name, bench.place(name)), sync=False) as store:
-            what = f"A result for one of {_CALLS[0]:,} calls, or of {_CALLS[1]:,}, {name}"
+            what = f"Store a result: {name}"
             laps[what] = [[_time_answer(store, count) for count in _CALLS] for _ in range(bench.samples or 5)]
     stores = [turnkeep.open(target_at(SQLITE, bench.place(SQLITE)), sync=False) for _ in _NEIGHBOURS]
     for store, rounds in zip(stores, _NEIGHBOURS, strict=True):
         ours.load_into(store, workload.turns(0, rounds))
-    what = f"`delete(scrub=False)` beside {_NEIGHBOURS[0]:,} rounds, or beside {_NEIGHBOURS[1]:,}, {SQLITE}"
+    what = f"Delete a session: {SQLITE}"
     laps[what] = [list(map(_time_delete, stores)) for _ in range(bench.samples or 31)]
     for store in stores:
         store.close()
     medians = {what: list(map(statistics.median, zip(*found, strict=True))) for what, found in laps.items()}
-    yield Section(
-        "Many calls, and deleting",
-        "With `sync=False`, so that the flush hides nothing. A result is the mean over a reply's calls.",
-        [["Job", "Few", "Many"], *([what, ms(few), ms(many)] for what, (few, many) in medians.items())],
-        [Target(f"{what}: many over few", many / few, at_most=2) for what, (few, many) in medians.items()],
+    rows = [[what, ms(few), ms(many), f"{many / few:.2f}"] for what, (few, many) in medians.items()]
+    method = (
+        "These jobs should not slow down as what surrounds them grows. The first is the mean time to store "
+        f"one tool result, for a reply with {_CALLS[0]:,} calls and for one with {_CALLS[1]:,}. The second "
+        f"is `delete(scrub=False)` of a short session, in a store that also holds {_NEIGHBOURS[0]:,} rounds "
+        f"and in one that holds {_NEIGHBOURS[1]:,}. The stores have `sync=False`, so that the time of a "
+        "flush hides nothing."
     )
+    yield Section("Many calls, and deleting", method, [["Job", "Small", "Large", "Ratio"], *rows])

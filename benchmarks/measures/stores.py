@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from benchmarks import workload
 from benchmarks.bench import FILES, MEMORY, POSTGRES, SQLITE, Bench
-from benchmarks.report import Section, Target, mb, ms
+from benchmarks.report import Section, mb, ms
 from benchmarks.workers import Recipe, started
 from benchmarks.workload import ROUNDS_PER_TURN
 
@@ -28,7 +28,6 @@ _CLASSES = {
     RAW_FILES: "floors:RawFiles",
     RAW_JSON: "floors:RawFilesWithJson",
 }
-_STEP_TARGETS = {(SQLITE, 1000): 8, (SQLITE, 10_000): 2.5, (FILES, 1000): 4, (FILES, 10_000): 2}
 # Above this many rounds, a sample takes seconds.
 _LARGE = 1000
 
@@ -58,7 +57,7 @@ def _rows(names: list[str], sizes: list[int], seconds: Mapping[Key, float]) -> l
     return [heading, *([name, *(cell(name, size) for size in sizes)] for name in names)]
 
 
-_IN_BRACKETS = f"In brackets: how many times as fast as {AGENTS}."
+_IN_BRACKETS = f"The number in brackets is how many times as fast as {AGENTS} the store is."
 
 
 def step(bench: Bench) -> Iterator[Section]:
@@ -71,22 +70,12 @@ def step(bench: Bench) -> Iterator[Section]:
             workers.together("get_ready")
             seconds |= workers.take_turns(counts, "time_round", True)
             workers.together("check")
-    targets = [
-        Target(
-            f"Step at {size:,} rounds, {name}: times as fast as {AGENTS}",
-            seconds[AGENTS, size] / seconds[name, size],
-            at_least=bound,
-        )
-        for (name, size), bound in _STEP_TARGETS.items()
-        if size in bench.sizes
-    ]
     method = (
-        "Store a round and get the whole history ready to send, as Responses items (Chat messages for "
-        "LangGraph). A round is a reply with 200 characters and a tool call, stored; then a 2 KB result, "
-        "stored. A sample is the mean over a user message and ten rounds, so that it includes garbage "
-        f"collection, and the figure is the median sample. {_IN_BRACKETS}"
+        "One step stores a round and gets the whole history ready to send, as OpenAI Responses items (as "
+        "Chat messages for LangGraph). Each sample is the mean over one user message and ten rounds, so "
+        f"that it includes garbage collection. {_IN_BRACKETS}"
     )
-    yield Section("Agent step", method, _rows(names, bench.sizes, seconds), targets)
+    yield Section("Agent step", method, _rows(names, bench.sizes, seconds))
 
 
 def append(bench: Bench) -> Iterator[Section]:
@@ -102,27 +91,16 @@ def append(bench: Bench) -> Iterator[Section]:
         seconds = workers.take_turns(counts, "time_round", False)
         searches = [ms(workers.call((SQLITE, size), "time_search")) for size in sizes]
         workers.together("check_stored")
-    targets = []
-    for size in sizes:
-        what = f"Append at {size:,} rounds, {SQLITE}: times as fast as {AGENTS}"
-        targets.append(Target(what, seconds[AGENTS, size] / seconds[SQLITE, size], at_least=1.5))
-    for size in sizes:
-        what = f"Append at {size:,} rounds, {SQLITE}: time over {RAW_SQLITE}"
-        targets.append(Target(what, seconds[SQLITE, size] / seconds[RAW_SQLITE, size], at_most=1.3))
-    for size in sizes:
-        what = f"Append at {size:,} rounds, {FILES}: time over raw write-and-rename"
-        targets.append(Target(what, seconds[FILES, size] / seconds[RAW_FILES, size], at_most=1.5))
-    for name in ours if len(sizes) > 1 else ():
-        what = f"Append, {name}: time at {sizes[-1]:,} rounds over time at {sizes[0]:,}"
-        targets.append(Target(what, seconds[name, sizes[-1]] / seconds[name, sizes[0]], at_most=1.3))
     method = (
-        "Store a round, sampled as the agent step is. Raw files writes the bytes of Turnkeep's files, "
-        "ready encoded. LangGraph's figure includes running its graph. Turnkeep's search index catches up "
-        f"when it is searched, so the last row is what the appends put off. {_IN_BRACKETS}"
+        "This is the time to store a round, sampled as the agent step is. The row for raw files writes the "
+        "bytes of Turnkeep's files, already encoded. LangGraph's figure includes running its graph. "
+        "Turnkeep updates its search index when it is searched, so the last row shows the work that the "
+        f"appends put off. {_IN_BRACKETS}"
     )
     rows = [*_rows(names, sizes, seconds), [f"{SQLITE}: the first search, once", *searches]]
-    yield Section("Append a round", method, rows, targets)
-    yield Section("Durability", "Each message is a commit of its own.", [["Store", "Flushes"], *durability])
+    yield Section("Append a round", method, rows)
+    method = "Every store commits each message separately, with these settings."
+    yield Section("Durability", method, [["Store", "Flushes"], *durability])
 
 
 def resume(bench: Bench) -> Iterator[Section]:
@@ -140,41 +118,25 @@ def resume(bench: Bench) -> Iterator[Section]:
             if size == largest:
                 peaks = {name: workers.call((name, size), "peak_memory") for name in (*ours, *PEERS)}
             seconds |= workers.take_turns(bench.samples or (5 if size > _LARGE else 21), "time_resume")
-    targets = [
-        Target(
-            f"Resume at {size:,} rounds, {name}: time over {against}",
-            seconds[name, size] / seconds[other, size],
-            at_most=bound,
-        )
-        for name, other, against, bound in (
-            (SQLITE, AGENTS, AGENTS, 1),
-            (FILES, RAW_FILES, "reading and decoding them", 1.5),
-        )
-        for size in bench.sizes
-        if size >= 1000
-    ]
     method = (
-        "Open the store and the session, and get the first request. The libraries are imported and the "
-        "operating system's cache is warm. Raw files only reads Turnkeep's files and decodes them with "
-        f"msgspec. {_IN_BRACKETS}"
+        "This is the time to open the store and a session that was never compacted, and to get the first "
+        "request. The libraries are already imported, and the operating system's cache is warm. The rows "
+        "for raw files only read Turnkeep's files and decode them, with msgspec or with `json`. "
+        f"{_IN_BRACKETS}"
     )
-    yield Section("Cold resume", method, _rows(names, bench.sizes, seconds), targets)
-    yield _memory(peaks, ours, largest)
+    yield Section("Cold resume", method, _rows(names, bench.sizes, seconds))
+    yield _memory(peaks, largest)
 
 
-def _memory(peaks: Mapping[str, int], ours: list[str], size: int) -> Section:
+def _memory(peaks: Mapping[str, int], size: int) -> Section:
     payload = workload.payload(size)
     rows = [[name, mb(peak), f"{peak / payload:.2f}"] for name, peak in peaks.items()]
-    targets = [
-        Target(f"Peak memory at {size:,} rounds, {name}: over the payload", peaks[name] / payload, at_most=4)
-        for name in ours
-        if size >= 10_000
-    ]
     method = (
-        f"How far a new process's resident memory rises, after its imports, to open {size:,} rounds and get "
-        f"a request. The payload (text, call ids, arguments and results) is {mb(payload)}."
+        "This is how far the resident memory of a new process rises, after its imports, when it opens "
+        f"{size:,} rounds and gets a request. The content (text, call ids, arguments and results) is "
+        f"{mb(payload)}."
     )
-    return Section("Peak memory", method, [["Store", "Peak", "Over the payload"], *rows], targets)
+    return Section("Peak memory", method, [["Store", "Peak", "Times the content"], *rows])
 
 
 def disk(bench: Bench) -> Iterator[Section]:
@@ -186,14 +148,10 @@ def disk(bench: Bench) -> Iterator[Section]:
         stored = workers.together("stored_bytes")
     payload = workload.payload(size)
     rows = [[name, *(f"{mb(one)} ({one / payload:.2f})" for one in stored[name])] for name in names]
-    targets = [
-        Target(f"Bytes on disk at {size:,} rounds, {name}: over the payload", ratio, at_most=2.2)
-        for name in ours
-        for ratio in [max(stored[name]) / payload]
-    ]
     method = (
-        f"{size:,} rounds, stored a message at a time since a bulk load packs tighter, and never searched. "
-        "For PostgreSQL, the tables and their indexes, without its log. In brackets: over the payload of "
-        f"{mb(payload)}. The target is judged on the larger column."
+        f"Each store holds {size:,} rounds and has never been searched. The messages were stored one at a "
+        "time, since a bulk load packs them more tightly. PostgreSQL's figure is for the tables and their "
+        "indexes, without the write-ahead log. The number in brackets is the size divided by that of the "
+        f"content, which is {mb(payload)}."
     )
-    yield Section("Bytes stored", method, [["Store", "File sizes", "Disk blocks"], *rows], targets)
+    yield Section("Bytes stored", method, [["Store", "File sizes", "Disk blocks"], *rows])

@@ -12,7 +12,7 @@ from time import perf_counter
 import turnkeep
 from benchmarks import workload
 from benchmarks.bench import FILES, SQLITE, Bench, target_at
-from benchmarks.report import Section, Target, mb
+from benchmarks.report import Section, mb
 
 PROGRAMS = ("claude-code", "codex", "pi")
 SIZE = 200_000_000
@@ -78,8 +78,7 @@ def _import(bench: Bench, file: Path, store: str, rounds: int) -> tuple[float, i
 
 
 def transcript(bench: Bench) -> Iterator[Section]:
-    rows = [["File", "Rounds", "Store", "Speed", "Time over parsing alone", "Peak memory"]]
-    speeds, shares = [], []
+    rows = [["File", "Rounds", "Store", "Speed", "Times as long as parsing", "Peak memory"]]
     for program in PROGRAMS:
         trial = _write(bench.folder, program, _TRIAL_ROUNDS).stat().st_size
         file = _write(bench.folder, program, rounds := round(SIZE * _TRIAL_ROUNDS // trial, -1))
@@ -87,29 +86,13 @@ def transcript(bench: Bench) -> Iterator[Section]:
         for store in (FILES, SQLITE):
             laps = [_import(bench, file, store, rounds) for _ in range(bench.samples or 3)]
             seconds, peak = map(statistics.median, zip(*laps, strict=True))
-            speeds.append(size / 1e6 / seconds)
-            shares.append(peak / size)
-            rows.append(
-                [
-                    f"`{program}`",
-                    f"{rounds:,}",
-                    store,
-                    f"{speeds[-1]:.1f} MB/s",
-                    f"{seconds / parsing:.1f}",
-                    mb(peak),
-                ]
-            )
+            speed, memory = f"{size / 1e6 / seconds:.1f} MB/s", f"{mb(peak)} ({peak / size:.2f})"
+            rows.append([f"`{program}`", f"{rounds:,}", store, speed, f"{seconds / parsing:.1f}", memory])
         file.unlink()
-    yield Section(
-        "A coding agent's session",
-        f"`turnkeep import` of a file of {mb(SIZE)}, from the start of the process to its end. Each round "
-        "has a result of 2 KB. Claude Code and Codex save a result twice, so their files have fewer rounds. "
-        "Parsing alone is `json.loads` on each line.",
-        rows,
-        [
-            Target("Import of a 200 MB transcript, at worst: MB a second", min(speeds), at_least=20),
-            Target(
-                "Import of a 200 MB transcript, at worst: peak memory over its size", max(shares), at_most=3
-            ),
-        ],
+    method = (
+        f"`turnkeep import` reads a file of {mb(SIZE)}, and is timed from the start of the process to its "
+        "end. Claude Code and Codex save each result twice, so their files hold fewer rounds. The time is "
+        "compared with that of only parsing the file, with `json.loads` on each line. The number in "
+        "brackets is the peak memory divided by the size of the file."
     )
+    yield Section("Importing a coding agent's session", method, rows)

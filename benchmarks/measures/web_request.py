@@ -10,7 +10,7 @@ from benchmarks import workload
 from benchmarks.bench import FILES, POSTGRES, SQLITE, Bench, target_at
 from benchmarks.measures.stores import AGENTS
 from benchmarks.peers import ours
-from benchmarks.report import Section, Target, ms
+from benchmarks.report import Section, ms
 from benchmarks.workers import Recipe, started
 from benchmarks.workload import MODEL, Json
 
@@ -145,6 +145,7 @@ def web_request(bench: Bench) -> Iterator[Section]:
             seconds[job] = servers.take_turns(samples, "time", job)
         peaks = {key: servers.call(key, "peak_memory") for key in recipes}
     yield _section(names, sizes, items, seconds, peaks)
+    yield _beside_agents(middle, seconds[_WEB])
 
 
 def _section(
@@ -155,11 +156,7 @@ def _section(
     peaks: dict[tuple[str, int], int],
 ) -> Section:
     figures = {**seconds, f"{_WEB}, peak memory": {key: float(peak) for key, peak in peaks.items()}}
-    rows, first, middle = (
-        [["Job", "Store", *(f"{size:,} rounds" for size in sizes)]],
-        sizes[0],
-        sizes[len(sizes) // 2],
-    )
+    rows, first = [["Job", "Store", *(f"{size:,} rounds" for size in sizes)]], sizes[0]
     for job, found in figures.items():
         shown = ms if job in seconds else lambda size: f"{size / 1000:,.0f} kB"
         for name in names:
@@ -167,28 +164,26 @@ def _section(
                 f"{shown(found[name, size])} ({found[name, size] / found[name, first]:.2f})" for size in sizes
             )
             rows.append([job, name, *cells])
-    for name in (AGENTS, _READ_ALONE):
-        rows.append(
-            [_WEB, name, *(ms(seconds[_WEB][name, size]) if size == middle else "" for size in sizes)]
-        )
-    targets = [
-        Target(
-            f"Any job on a session opened anew, {name}: cost at {size:,} rounds over cost at {first:,}",
-            max(found[name, size] / found[name, first] for found in figures.values()),
-            at_most=1.5 if size <= 10_000 else 2,
-        )
-        for name in names
-        for size in sizes[1:]
-    ]
-    for other, what in ((AGENTS, "`add_items` and `get_items`"), (_READ_ALONE, "`get_items` alone")):
-        ratio = seconds[_WEB][SQLITE, middle] / seconds[_WEB][other, middle]
-        targets.append(
-            Target(f"{_WEB} at {middle:,} rounds, {SQLITE}: time over {AGENTS}'s {what}", ratio, at_most=3)
-        )
     method = (
-        "A web request opens the session anew, adds a user's message and gets the request. The store stays "
-        f"open. At every size the view starts as {items} Responses items, and each sample adds to it. "
-        f"{AGENTS} stays open, adds the same message, and gets as many items with `get_items(limit=...)`. "
-        f"Memory is what `tracemalloc` sees. In brackets: over the figure at {first:,} rounds."
+        "Every job starts by opening the session anew, in a store that stays open. A web request then adds "
+        "a user message and gets the request for the model. At every size, a compaction or a budget keeps "
+        f"what the model sees to about the same length: the compacted session starts at {items} OpenAI "
+        "Responses items, and each sample adds to it. Memory is measured with `tracemalloc`. The number in "
+        f"brackets is the figure divided by that at {first:,} rounds."
     )
-    return Section("Web request", method, rows, targets)
+    return Section("Web request", method, rows)
+
+
+def _beside_agents(size: int, seconds: dict[tuple[str, int], float]) -> Section:
+    ours = seconds[SQLITE, size]
+    rows = [
+        [name, ms(seconds[name, size]), f"{seconds[name, size] / ours:.2f}"]
+        for name in (SQLITE, AGENTS, _READ_ALONE)
+    ]
+    method = (
+        f"This is the same web request at {size:,} rounds. {AGENTS} stays open, adds the same message, and "
+        "gets the same number of items with `get_items(limit=...)`."
+    )
+    return Section(
+        "Web request, beside the Agents SDK", method, [["Store", "Time", "Times Turnkeep's"], *rows]
+    )

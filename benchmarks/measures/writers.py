@@ -12,7 +12,7 @@ import turnkeep
 from benchmarks import workload
 from benchmarks.bench import POSTGRES, Bench
 from benchmarks.peers import ours
-from benchmarks.report import Section, Target
+from benchmarks.report import Section
 from benchmarks.workers import started
 from benchmarks.workload import ROUNDS_PER_TURN, Json, Turn
 
@@ -99,11 +99,10 @@ def writers(bench: Bench) -> Iterator[Section]:
     ) as both:
         rates = both.take_turns(bench.samples or 9, "rate")
         both.together("check")
-    what = f"PostgreSQL, {WRITERS} sessions at once: rate over that of raw inserts"
-    yield Section(
-        "Concurrent writers",
-        f"{WRITERS} threads of one process write a session each. Turnkeep's share one store. For raw inserts "
-        "each has its own psycopg connection, and commits one prepared `INSERT` for each message.",
-        [["Writer", "Rounds a second"], *([name, f"{rate:,.0f}"] for name, rate in rates.items())],
-        [Target(what, rates[POSTGRES] / rates[_RAW], at_least=0.5)],
+    rows = [[name, f"{rate:,.0f}", f"{rate / rates[_RAW]:.2f}"] for name, rate in rates.items()]
+    method = (
+        f"In one process, {WRITERS} threads each write a session of their own. Turnkeep's threads share one "
+        "store. For raw inserts, each thread has its own psycopg connection and commits one prepared "
+        "`INSERT` per message."
     )
+    yield Section("Concurrent writers", method, [["Writer", "Rounds per second", "Ratio"], *rows])
