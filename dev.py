@@ -128,7 +128,7 @@ def docs():
 
 
 def lock():
-    groups = ("--all-extras", "--group", "test", "--group", "lint", "--group", "web")
+    groups = ("--all-extras", "--group", "test", "--group", "lint", "--group", "web", "--group", "docs")
     plain = ("--universal", "--python-version", "3.11", "--no-header", "--no-annotate", "--quiet")
     uv = environment(".venv", "uv") / "uv"
     run(
