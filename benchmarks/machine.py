@@ -33,7 +33,7 @@ _METHOD = (
     "\n\n"
     "A round is a model's reply with 200 characters and one tool call, followed by a result of 2 KB. "
     "`SQLiteSession` is the OpenAI Agents SDK's store, and `SqliteConversationStore` is that of "
-    'pydantic-ai-harness. Rows marked "raw" use no library, and show the least that the job can cost.'
+    'pydantic-ai-harness. Rows marked "raw" do the job without these libraries, as a baseline.'
 )
 
 
