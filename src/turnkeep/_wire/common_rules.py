@@ -6,15 +6,20 @@ from turnkeep._wire.rules import Rule, Rulebook, enforced_by, refusal
 
 A26 = Rule(
     "A26",
-    "An image must be of the type that its label says. "
-    "Claude also limits the kinds, sizes and number of files.",
+    "An image must be of the type that its label says. Claude also limits the types, sizes and number "
+    "of files.",
     refusal("Image does not match the provided media type"),
     (fixes.MEDIA_TYPE,),
     enforced=lambda host, fix: fix is not fixes.MEDIA_TYPE or maker_of(host) in ("", "anthropic", "amazon"),
 )
 T2 = Rule("T2", "The request must fit the `budget` that you gave.", "Your own argument", (fixes.TRIMMED,))
 # What a repair is reported under if its provider names no rule for it, so that none is ever made in silence.
-X6 = Rule("X6", "A request can hold only what its format has a place for.", "The format itself")
+X6 = Rule(
+    "X6",
+    "A request can hold only what its format has a place for. Any repair that no other rule covers is "
+    "reported under this one.",
+    "The format itself",
+)
 
 _VALIDATORS = {
     fixes.SCHEMA_DRAFT: ("", "anthropic", "openai", "google", "moonshot", "deepseek", "xai"),
@@ -25,45 +30,47 @@ RULES = Rulebook(
     A26,
     Rule(
         "A29",
-        "A call has one result. Only Anthropic takes interim ones, and only with its wait tool declared.",
+        "A tool call may have only one result. Only Anthropic accepts interim results, and only when its "
+        "wait tool is declared.",
         "anthropic, `types/tool_result_block_param.py`",
         (fixes.INTERIM,),
     ),
     Rule(
         "X1",
-        "Text may not hold half of a surrogate pair, on which the SDKs crash before they send.",
+        "Text may not contain half of a surrogate pair, because the SDKs crash on it before they send the "
+        "request.",
         refusal("no low surrogate in string"),
         (fixes.SURROGATE,),
     ),
     Rule(
         "X5",
-        "A provider's built-in tool can be declared to that provider alone.",
+        "A provider's built-in tool can be declared only to that provider.",
         "Each SDK's types for tools",
         (fixes.FOREIGN_TOOL,),
     ),
     X6,
     Rule(
         "X7",
-        "`cache` needs a host that takes cache marks, or that caches of its own accord.",
+        "The `cache` option needs a host that accepts cache marks or caches prompts automatically.",
         refusal("your request did not allow prompt caching"),
         (fixes.NO_CACHE, fixes.SHORT_CACHE),
     ),
     Rule(
         "X8",
-        "A file must be whole, of a type that the model takes, and within its host's limits on size, pixels, "
-        "pages and number.",
+        "A file must be undamaged, of a type that the model accepts, and within the host's limits on size, "
+        "pixels, pages and number of files.",
         refusal("image exceeds 5 MB maximum"),
         fixes.OF_FILES,
     ),
     Rule(
         "X9",
         "A file that a provider has refused is not sent to it again.",
-        "`recover`",
+        "A refusal that was passed to `recover`",
         (fixes.MEDIA_REFUSED,),
     ),
     Rule(
         "S1",
-        "No two tools may have one name. OpenAI alone lets that pass.",
+        "No two tools may have the same name. OpenAI lets that pass.",
         refusal("Tool names must be unique"),
         (fixes.TOOL_TWICE,),
         enforced=enforced_by("", "anthropic", "google", "deepseek", "amazon", "zai"),
@@ -76,14 +83,14 @@ RULES = Rulebook(
     ),
     Rule(
         "S3",
-        "A tool's schema may not combine others at its root.",
+        "A tool's schema may not have `anyOf`, `oneOf` or `allOf` at its root.",
         refusal("input_schema does not support oneOf, allOf, or anyOf at the top level"),
         (fixes.SCHEMA_UNION,),
         enforced=enforced_by("", "anthropic", "openai", "xai"),
     ),
     Rule(
         "S4",
-        "A tool's schema must be valid in JSON Schema's draft 2020-12.",
+        "A tool's schema must be valid under draft 2020-12 of JSON Schema.",
         refusal("It must match JSON Schema draft 2020-12"),
         (fixes.SCHEMA_DRAFT, fixes.SCHEMA_NULL),
         enforced=lambda host, fix: maker_of(host) in _VALIDATORS[fix],
@@ -97,10 +104,12 @@ RULES = Rulebook(
     ),
     Rule(
         "S6",
-        "For Gemini and Kimi, a tool's schema may require only the properties that it has.",
+        "For Gemini and Kimi, a tool's schema may require only properties that it defines.",
         refusal("requires unspecified property"),
         (fixes.SCHEMA_REQUIRED,),
     ),
-    Rule("T1", "A result must fit the `result_limit` that you set.", "Your own setting", (fixes.CAPPED,)),
+    Rule(
+        "T1", "A tool result must fit the `result_limit` that you set.", "Your own setting", (fixes.CAPPED,)
+    ),
     T2,
 )

@@ -3,100 +3,246 @@
 from turnkeep._wire.rules import Fix
 
 # Calls and their results
-UNANSWERED = Fix("unanswered", "call {} has no result", "sent an [interrupted] result", carried=True)
-ORPHAN = Fix("orphan", "the result for {} answers no open call", "sent it as labelled text", carried=True)
-LATE_RESULT = Fix("late-result", "the result for {} does not follow its call", "moved it there")
-TEXT_FIRST = Fix("text-first", "text comes ahead of a tool result", "put the results first")
-CALL_COPY = Fix("call-copy", "call {} appears twice", "left out the copy")
-RESULT_COPY = Fix("result-copy", "call {} has a repeated or placeholder result", "kept the real one")
-INTERIM = Fix("interim", "call {} has interim results", "folded them into one")
-ID_REUSED = Fix("id-reused", "the call id {} is used again", "renamed it and its result", carried=True)
-ID_INVALID = Fix(
-    "id-invalid", "the call id {} is not one that it takes", "renamed it and its result", carried=True
+UNANSWERED = Fix(
+    "unanswered", "call {} has no result", "the call is answered with an [interrupted] result", carried=True
 )
-NAME = Fix("name", "the name {} is not one that it takes", "sent a plain one", carried=True)
-ARGUMENTS = Fix("arguments", "the arguments of {} are not a JSON object", "wrapped them in one", carried=True)
-EMPTY_RESULT = Fix("empty-result", "the result for {} is empty", "said so in its place")
-NULL_RESULT = Fix("null-result", "the result for {} is null or not an object", "sent it as text")
+ORPHAN = Fix(
+    "orphan",
+    "the result for {} does not answer any open call",
+    "the result is sent as labelled text",
+    carried=True,
+)
+LATE_RESULT = Fix(
+    "late-result",
+    "the result for {} does not directly follow its call",
+    "the result is moved to just after its call",
+)
+TEXT_FIRST = Fix(
+    "text-first",
+    "text comes before a tool result in the same turn",
+    "the results are moved ahead of the text",
+)
+CALL_COPY = Fix("call-copy", "call {} appears twice", "the second copy is left out")
+RESULT_COPY = Fix(
+    "result-copy", "call {} has a repeated or placeholder result", "only the real result is sent"
+)
+INTERIM = Fix("interim", "call {} has interim results", "the results are combined into one")
+ID_REUSED = Fix(
+    "id-reused",
+    "the call id {} is used more than once",
+    "the later call and its result get a new id",
+    carried=True,
+)
+ID_INVALID = Fix(
+    "id-invalid",
+    "the call id {} is not one that the provider accepts",
+    "the call and its result get a new id",
+    carried=True,
+)
+NAME = Fix(
+    "name", "the name {} is not one that the provider accepts", "a simplified name is sent", carried=True
+)
+ARGUMENTS = Fix(
+    "arguments",
+    "the arguments of {} are not a JSON object",
+    "the arguments are wrapped in an object",
+    carried=True,
+)
+EMPTY_RESULT = Fix("empty-result", "the result for {} is empty", "a text that says so is sent as the result")
+NULL_RESULT = Fix(
+    "null-result", "the result for {} is null or has the wrong type", "the result is sent as text"
+)
 
 # Turns and their order
-BLANK = Fix("blank", "a block is blank", "left it out")
-EMPTY = Fix("empty", "the message has nothing to send", "left it out")
-EMPTY_USER = Fix("empty-user", "the message has nothing to send", "sent a placeholder", carried=True)
+BLANK = Fix("blank", "a content block is blank", "the block is left out")
+EMPTY = Fix("empty", "the message has nothing to send", "the message is left out")
+EMPTY_USER = Fix(
+    "empty-user",
+    "the message has nothing to send",
+    "a placeholder text is sent where a user turn is needed",
+    carried=True,
+)
 ENDS_ON_REPLY = Fix(
-    "ends-on-reply", "this model needs a user turn after a reply", "added a short one", carried=True
+    "ends-on-reply",
+    "a reply is not followed by the user turn that this model needs",
+    "a short user turn is added",
+    carried=True,
 )
 STARTS_WRONG = Fix(
-    "starts-wrong", "the history must begin with a user turn", "added a short one", carried=True
+    "starts-wrong",
+    "the history does not begin with a user turn",
+    "a short user turn is added at the start",
+    carried=True,
 )
-AFTER_RESULT = Fix("after-result", "this cannot directly follow a result", "put a short reply between")
-TRAILING_SPACE = Fix("trailing-space", "the final reply ends in whitespace", "stripped that")
-TEXT_AFTER_CALL = Fix("text-after-call", "text follows a tool call", "moved it ahead")
-LATER_SYSTEM = Fix("later-system", "a system message cannot stand here", "sent it as tagged user text")
-MERGED_SYSTEM = Fix("merged-system", "only one system message is allowed", "merged them")
+AFTER_RESULT = Fix(
+    "after-result", "a user's content directly follows a tool result", "a short reply is put between them"
+)
+TRAILING_SPACE = Fix("trailing-space", "the final reply ends in whitespace", "the whitespace is removed")
+TEXT_AFTER_CALL = Fix(
+    "text-after-call", "a reply has text after a tool call", "the text is moved ahead of the calls"
+)
+LATER_SYSTEM = Fix(
+    "later-system",
+    "a system message is in a place where this model does not accept one",
+    "the message is sent as user text in `<system>` tags",
+)
+MERGED_SYSTEM = Fix(
+    "merged-system", "there is more than one system message", "the system messages are merged into one"
+)
 
 # Reasoning, and other data that only its issuer can read
-REASONING_FOREIGN = Fix("reasoning-foreign", "this model cannot take its reasoning", "left that out")
-REASONING_UNSIGNED = Fix("reasoning-unsigned", "its reasoning cannot be verified", "left that out")
-REASONING_BOUND = Fix("reasoning-bound", "what came before its reasoning has changed", "left that out")
-REASONING_JOINED = Fix(
-    "reasoning-joined", "a removed block stood between two thinking blocks", "left out the later"
+REASONING_FOREIGN = Fix(
+    "reasoning-foreign",
+    "the reply has reasoning that this model does not accept",
+    "the reasoning is left out",
 )
-REASONING_LAST = Fix("reasoning-last", "it ends on reasoning", "left that out")
-SIGNATURE_MISSING = Fix("signature-missing", "call {} has no usable signature", "sent Google's placeholder")
-OPAQUE = Fix("opaque", "its {} belongs to another issuer", "left that out")
-FOREIGN_BLOCK = Fix("foreign-block", "a {} block cannot go to this model", "sent a note in its place")
-UNPAIRED_SERVER = Fix("unpaired-server", "a {} block lacks its other half", "sent a note in its place")
-KEYS = Fix("keys", "unknown keys: {}", "left them out")
+REASONING_UNSIGNED = Fix(
+    "reasoning-unsigned",
+    "the reply has reasoning that the provider cannot verify",
+    "the reasoning is left out",
+)
+REASONING_BOUND = Fix(
+    "reasoning-bound",
+    "what came before the reply's reasoning has changed since it was written",
+    "the reasoning is left out",
+)
+REASONING_JOINED = Fix(
+    "reasoning-joined",
+    "a block between two thinking blocks had to be removed",
+    "the later thinking block is left out too",
+)
+REASONING_LAST = Fix("reasoning-last", "the reply ends with reasoning", "that reasoning is left out")
+SIGNATURE_MISSING = Fix(
+    "signature-missing", "call {} has no usable signature", "Google's placeholder signature is sent"
+)
+OPAQUE = Fix(
+    "opaque", "the message's {} can be read only by another provider or model", "that data is left out"
+)
+FOREIGN_BLOCK = Fix(
+    "foreign-block", "this model does not accept a {} block", "a note is sent in place of the block"
+)
+UNPAIRED_SERVER = Fix(
+    "unpaired-server",
+    "a {} block lacks the call or the result that goes with it",
+    "a note is sent in place of the block",
+)
+KEYS = Fix("keys", "the message has keys that the provider does not accept ({})", "those keys are left out")
 
 # Media
-RESULT_MEDIA = Fix("result-media", "the result for {} holds media", "moved that to a user turn")
-MEDIA = Fix("media", "{} cannot be sent here", "sent a note in its place")
-MEDIA_TEXT = Fix("media-text", "{} cannot be sent as a file", "sent its text")
-MEDIA_TYPE = Fix("media-type", "an image is labelled {} but is not one", "corrected the type", carried=True)
-MEDIA_LIMIT = Fix("media-limit", "{} is over a limit on media", "sent a note in its place", carried=True)
-MEDIA_BROKEN = Fix("media-broken", "{} is damaged or locked", "sent a note in its place", carried=True)
-MEDIA_CONVERTED = Fix(
-    "media-converted", "{} is of a type that it does not take", "converted it", carried=True
+RESULT_MEDIA = Fix(
+    "result-media", "the result for {} holds an image or another file", "the file is moved to a user turn"
 )
-MEDIA_SHRUNK = Fix("media-shrunk", "{} is too large", "sent a smaller copy", carried=True)
-MEDIA_PAGES = Fix("media-pages", "{} has too many pages", "sent the first ones, and a note", carried=True)
+MEDIA = Fix("media", "{} cannot be sent to this model in this place", "a note is sent in place of the file")
+MEDIA_TEXT = Fix(
+    "media-text", "this model does not accept {} as a file", "the file's contents are sent as text"
+)
+MEDIA_TYPE = Fix(
+    "media-type", "an image is labelled {} but is of another type", "the label is corrected", carried=True
+)
+MEDIA_LIMIT = Fix(
+    "media-limit",
+    "{} is over a limit on the size or number of files",
+    "a note is sent in place of the file",
+    carried=True,
+)
+MEDIA_BROKEN = Fix(
+    "media-broken",
+    "{} is damaged or needs a password",
+    "a note is sent in place of the file",
+    carried=True,
+)
+MEDIA_CONVERTED = Fix(
+    "media-converted",
+    "{} is of a type that this model does not accept",
+    "a converted copy is sent",
+    carried=True,
+)
+MEDIA_SHRUNK = Fix("media-shrunk", "{} is too large", "a smaller copy is sent", carried=True)
+MEDIA_PAGES = Fix(
+    "media-pages",
+    "{} has too many pages",
+    "the first pages are sent, with a note that says so",
+    carried=True,
+)
 OF_FILES = (MEDIA_BROKEN, MEDIA_CONVERTED, MEDIA_SHRUNK, MEDIA_PAGES, MEDIA_LIMIT)
-MEDIA_REFUSED = Fix("media-refused", "the provider has refused {}", "sent a note in its place")
+MEDIA_REFUSED = Fix(
+    "media-refused", "the provider has already refused {}", "a note is sent in place of the file"
+)
 
 # Tools' definitions
-TOOL_TWICE = Fix("tool-twice", "the tool {} is declared twice", "kept the first", carried=True)
-SCHEMA_ROOT = Fix("schema-root", "the schema of {} is not that of an object", "made it one", carried=True)
+TOOL_TWICE = Fix(
+    "tool-twice", "the tool {} is declared twice", "only the first definition is sent", carried=True
+)
+SCHEMA_ROOT = Fix(
+    "schema-root",
+    "the schema of {} does not describe an object",
+    "the schema is turned into that of an object",
+    carried=True,
+)
 SCHEMA_UNION = Fix(
     "schema-union",
     "the schema of {} has anyOf, oneOf or allOf at its root",
-    "merged the branches",
+    "the alternatives are merged into one object",
     carried=True,
 )
 SCHEMA_ROOT_KEYWORD = Fix(
     "schema-root-keyword",
-    "the schema of {} has not, enum or const at its root",
-    "left that out",
+    "the schema of {} has the keyword not, enum or const at its root",
+    "that keyword is left out",
     carried=True,
 )
-SCHEMA_ITEMS = Fix("schema-items", "the schema of {} has an array without items", "added them", carried=True)
+SCHEMA_ITEMS = Fix(
+    "schema-items",
+    "the schema of {} has an array without `items`",
+    "an `items` keyword is added",
+    carried=True,
+)
 SCHEMA_PROPERTIES = Fix(
-    "schema-properties", "the schema of {} has an object without properties", "added them", carried=True
+    "schema-properties",
+    "the schema of {} has an object without `properties`",
+    "an empty `properties` is added",
+    carried=True,
 )
 SCHEMA_DRAFT = Fix(
-    "schema-draft", "the schema of {} has a keyword in an old or wrong form", "corrected it", carried=True
+    "schema-draft",
+    "the schema of {} has a keyword in an old or wrong form",
+    "the keyword is corrected",
+    carried=True,
 )
-SCHEMA_NULL = Fix("schema-null", "the schema of {} has a null keyword", "left that out", carried=True)
+SCHEMA_NULL = Fix(
+    "schema-null",
+    "the schema of {} has a keyword whose value is null",
+    "that keyword is left out",
+    carried=True,
+)
 SCHEMA_REQUIRED = Fix(
-    "schema-required", "the schema of {} requires a property that it lacks", "left that out", carried=True
+    "schema-required",
+    "the schema of {} requires a property that it does not define",
+    "that property is no longer required",
+    carried=True,
 )
-SCHEMA_STRICT = Fix("schema-strict", "the schema of {} cannot be strict", "declared it as not strict")
+SCHEMA_STRICT = Fix(
+    "schema-strict",
+    "the schema of {} cannot be enforced in strict mode",
+    "the tool is declared as not strict",
+)
 
 # The request as a whole
-NO_CACHE = Fix("no-cache", "this model is not known to cache a prompt", "placed no cache marks")
-SHORT_CACHE = Fix("short-cache", "this model cannot be asked to cache for an hour", "left it its usual time")
-CACHE_MARKS = Fix("cache-marks", "cache marks are too many or misplaced", "corrected them")
-FOREIGN_TOOL = Fix("foreign-tool", "the tool {} runs only at its own provider", "left it out")
-SURROGATE = Fix("surrogate", "text holds half of a surrogate pair", "replaced that with U+FFFD", carried=True)
-CAPPED = Fix("capped", "the result for {} is over the size limit", "sent its head and tail")
-TRIMMED = Fix("trimmed", "the history is over the budget", "left out earlier messages")
+NO_CACHE = Fix("no-cache", "this model is not known to cache prompts", "no cache marks are placed")
+SHORT_CACHE = Fix(
+    "short-cache", "this model cannot be asked to cache for an hour", "the cache lasts for its usual time"
+)
+CACHE_MARKS = Fix(
+    "cache-marks", "there are too many cache marks, or one is misplaced", "the marks are corrected"
+)
+FOREIGN_TOOL = Fix("foreign-tool", "the tool {} is built into another provider", "the tool is left out")
+SURROGATE = Fix(
+    "surrogate",
+    "a text holds half of a surrogate pair",
+    "that character is replaced with U+FFFD",
+    carried=True,
+)
+CAPPED = Fix(
+    "capped", "the result for {} is longer than `result_limit`", "only its beginning and its end are sent"
+)
+TRIMMED = Fix("trimmed", "the history is over the budget", "the oldest messages are left out")

@@ -1,4 +1,4 @@
-"""How a provider's rules are declared. The docs' table and `turnkeep check` are made from these objects."""
+"""How a provider's rules are declared. The page on rules and `turnkeep check` are made from these objects."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,10 @@ from turnkeep._wire.quirks import Quirks
 
 
 class Fix(NamedTuple):
-    """A kind of repair: what was wrong, and what a request does about it. `{}` stands for a detail."""
+    """A kind of repair: what was wrong, and what a request does about it. `{}` stands for a detail.
+
+    The two are clauses that make a sentence as "If <problem>, <action>."
+    """
 
     # A fix that is made in reading is stored under this name, so it never changes.
     name: str
@@ -61,16 +64,19 @@ class Rulebook:
 
 @dataclass(frozen=True, slots=True)
 class Repair:
-    """One way in which a request departs from the record. `str()` of it is a line for a log."""
+    """One change that was made to a request so that the provider accepts it.
+
+    The stored messages are not changed. `str(repair)` is one line for a log.
+    """
 
     rule: str
-    """The id of the rule that it meets, such as "A1". The manual lists them all."""
+    """The id of the provider's rule, such as "A1". The reference's page on rules lists them all."""
     place: str
-    """A message's id, or its place in the source that was read, such as "messages[3]"."""
+    """A message's id, or its place in the history that was read, such as "messages[3]"."""
     problem: str
     """What the provider would have objected to."""
     action: str
-    """What the request has instead."""
+    """What the request does about it."""
 
     def __str__(self) -> str:
         return f"{self.place}: {self.problem}; {self.action} [{self.rule}]"

@@ -6,14 +6,25 @@ from turnkeep._wire import fixes
 from turnkeep._wire.quirks import Quirks
 from turnkeep._wire.rules import Fix, Rule, Rulebook, refusal
 
-THOUGHT_LATE = Fix("thought-late", "the reply has a thought but does not begin with one", "put one first")
-REPLIES_JOINED = Fix("replies-joined", "the reply directly follows another", "put a short user turn between")
-THOUGHT_UNSIGNED = Fix("thought-unsigned", "a thought has no signature", "sent Google's placeholder")
-EMPTY_SUMMARY = Fix("empty-summary", "a thought's summary has an empty text", "left that out")
-RESULT_NAME = Fix("result-name", "the result for {} has no name", "gave it that of its call")
-SHARED_ID = Fix("shared-id", "two calls of one reply have the id {}", "renamed the later", carried=True)
-RESULT_REF = Fix("result-ref", "the result for {} has a $ref key", "sent it as JSON text")
-MCP_COPIES = Fix("mcp-copies", "the MCP result for {} has $ref copies of itself", "left out the copies")
+THOUGHT_LATE = Fix(
+    "thought-late", "the reply has a thought but does not begin with one", "a thought is put first"
+)
+REPLIES_JOINED = Fix(
+    "replies-joined", "the reply directly follows another reply", "a short user turn is put between them"
+)
+THOUGHT_UNSIGNED = Fix(
+    "thought-unsigned", "a thought has no signature", "Google's placeholder signature is sent"
+)
+EMPTY_SUMMARY = Fix("empty-summary", "a thought's summary has an empty text", "the empty text is left out")
+RESULT_NAME = Fix("result-name", "the result for {} has no name", "the result is given the name of its call")
+SHARED_ID = Fix(
+    "shared-id",
+    "two calls in one reply have the id {}",
+    "the later call and its result get a new id",
+    carried=True,
+)
+RESULT_REF = Fix("result-ref", "the result for {} has a `$ref` key", "the result is sent as JSON text")
+MCP_COPIES = Fix("mcp-copies", "the MCP result for {} has `$ref` copies of itself", "the copies are left out")
 
 
 def _refused(*proven: Fix) -> Callable[[Quirks, Fix], bool]:
@@ -24,8 +35,8 @@ def _refused(*proven: Fix) -> Callable[[Quirks, Fix], bool]:
 RULES = Rulebook(
     Rule(
         "I1",
-        "From Gemini 3 on, each reply with calls in the current turn needs a signature. Another provider's "
-        "gets a thought with Google's placeholder.",
+        "From Gemini 3 on, each reply with tool calls since the user last spoke needs a signature. A reply "
+        "from another provider gets a thought with Google's placeholder signature.",
         "pydantic-ai, `models/google_interactions/__init__.py`",
         (fixes.SIGNATURE_MISSING,),
     ),
@@ -38,8 +49,8 @@ RULES = Rulebook(
     ),
     Rule(
         "I3",
-        "Thoughts and the steps of built-in tools go back as they came, with their signatures, and only to "
-        "the backend that issued them.",
+        "Thoughts and the steps of built-in tools must be sent back unchanged, with their signatures, and "
+        "only to the backend that issued them.",
         "Google's guide to thinking, under `Stateless mode`",
         (
             fixes.REASONING_FOREIGN,
@@ -61,20 +72,20 @@ RULES = Rulebook(
     ),
     Rule(
         "I5",
-        "A result needs the name of its call, though the SDK lets it be left out.",
+        "A tool result needs the name of its call, although the SDK lets you leave it out.",
         refusal("Invalid input received"),
         (RESULT_NAME,),
     ),
     Rule(
         "I6",
-        "No text may be empty, be it in a message, a summary or a result.",
+        "A text may not be empty, whether it is in a message, a summary or a tool result.",
         refusal("Missing text in content of type text"),
         (fixes.BLANK, EMPTY_SUMMARY, fixes.EMPTY, fixes.EMPTY_USER, fixes.EMPTY_RESULT),
         enforced=_refused(fixes.BLANK, EMPTY_SUMMARY),
     ),
     Rule(
         "I7",
-        "Each call needs an id of its own, a plain name and an object for its arguments. A result is a "
+        "Each call needs a unique id, a valid name and an object for its arguments. A result must be a "
         "string, an object or a list of blocks.",
         "google-genai, `FunctionCallStep` and `FunctionResultStep`",
         (
@@ -90,41 +101,43 @@ RULES = Rulebook(
     ),
     Rule(
         "I8",
-        "A step or a block may have no key that its type lacks.",
+        "A step or a block may have only the keys that its type defines.",
         refusal("Unknown parameter 'id' at 'input[2]'"),
         (fixes.KEYS,),
     ),
     Rule(
         "I9",
-        "As in generateContent, a call comes after a user turn, and newer models get no request that ends "
-        "on a reply.",
+        "As in generateContent, a tool call must come after a user turn, and a request for a newer model "
+        "may not end on a reply.",
         "Rules G2 and G6, for the same models",
         (fixes.STARTS_WRONG, fixes.ENDS_ON_REPLY),
         enforced=_refused(),
     ),
     Rule(
         "I10",
-        "A file must be of a listed type. Media sits inside a result only for Gemini 3 and later.",
+        "A file must be of a type that the API lists. Only Gemini 3 and later accept media inside a tool "
+        "result.",
         "google-genai, `Content`; pydantic-ai, `profiles/google.py`",
         (fixes.MEDIA, fixes.MEDIA_TEXT, fixes.RESULT_MEDIA),
         enforced=_refused(),
     ),
     Rule(
         "I11",
-        "A result may not hold the `$ref` copies that Google adds to an MCP server's. No other `$ref` key is "
-        "sent either.",
+        "A tool result may not hold the `$ref` copies that Google adds to an MCP server's result. Turnkeep "
+        "sends no other `$ref` key either.",
         "pydantic-ai, `models/google_interactions/_replay.py`",
         (MCP_COPIES, RESULT_REF),
         enforced=_refused(MCP_COPIES),
     ),
     Rule(
         "I12",
-        "With `previous_interaction_id`, the input is only what came after that interaction's reply.",
+        "With `previous_interaction_id`, the input must be only what came after that interaction's reply.",
         "Google's guide to streaming interactions",
     ),
     Rule(
         "I13",
-        "Nothing says which models take a `system_input`, so only what came as one goes as one.",
+        "It is not documented which models accept a `system_input` step, so Turnkeep sends one only if the "
+        "message arrived as one.",
         "google-genai, `SystemInputStep`",
         (fixes.LATER_SYSTEM,),
         enforced=_refused(),

@@ -7,15 +7,24 @@ from turnkeep._wire.quirks import Quirks
 from turnkeep._wire.rules import Fix, Rule, Rulebook, enforced_by, refusal
 
 ID_MISTRAL = Fix(
-    "id-mistral", "the call id {} is not nine letters or digits", "renamed it and its result", carried=True
+    "id-mistral",
+    "the call id {} is not nine letters or digits",
+    "the call and its result get a new id",
+    carried=True,
 )
-EMPTY_CALLS = Fix("empty-calls", "the list of tool calls is empty", "left it out")
-ALTERNATE = Fix("alternate", "roles must alternate", "merged it with the message before")
+EMPTY_CALLS = Fix("empty-calls", "the reply's list of tool calls is empty", "the list is left out")
+ALTERNATE = Fix(
+    "alternate",
+    "two messages in a row have the same role",
+    "user messages are merged, and a short user turn is put between replies",
+)
 TEXT_WITH_CALL = Fix(
-    "text-with-call", "text cannot share a message with calls", "sent it as a turn of its own"
+    "text-with-call", "a reply has both text and tool calls", "the text is sent as a turn of its own"
 )
 REASONING_MISSING = Fix(
-    "reasoning-missing", "a tool-calling reply has no reasoning_content", "sent a placeholder"
+    "reasoning-missing",
+    "a reply with tool calls has no `reasoning_content`",
+    "a placeholder is sent as its reasoning",
 )
 
 
@@ -42,13 +51,13 @@ def _by_mistral(host: Quirks, fix: Fix) -> bool:
 RULES = Rulebook(
     Rule(
         "C1",
-        "A tool message for each call must directly follow the reply.",
+        "A reply with tool calls must be directly followed by a tool message for each call.",
         refusal("must be followed by tool messages responding to each 'tool_call_id'"),
         (fixes.UNANSWERED, fixes.LATE_RESULT),
     ),
     Rule(
         "C2",
-        "A tool message needs a call before it.",
+        "A tool message must answer a call that comes before it.",
         refusal("must be a response to a preceding message with 'tool_calls'"),
         (fixes.ORPHAN,),
     ),
@@ -61,14 +70,14 @@ RULES = Rulebook(
     ),
     Rule(
         "C4",
-        "Content may be null only beside calls, and may never be an empty list.",
+        "A message's content may be null only if it has tool calls, and may never be an empty list.",
         refusal("expected a string, got null"),
         (fixes.EMPTY, fixes.EMPTY_USER, fixes.NULL_RESULT, fixes.REASONING_LAST),
         enforced=_refuses_no_content,
     ),
     Rule(
         "C5",
-        "The list of calls may not be empty.",
+        "A reply's list of tool calls may not be empty.",
         refusal("tool_calls': empty array"),
         (EMPTY_CALLS,),
         enforced=enforced_by("", "openai", "deepseek"),
@@ -82,7 +91,7 @@ RULES = Rulebook(
     ),
     Rule(
         "C7",
-        "Only a user's message may hold media, and only of the kinds that the model takes.",
+        "Only a user message may hold media, and only of the kinds that the model accepts.",
         refusal("Image URLs are only allowed for messages with role 'user'"),
         (fixes.RESULT_MEDIA, fixes.MEDIA, fixes.MEDIA_TEXT),
         enforced=_refuses_media,
@@ -95,14 +104,14 @@ RULES = Rulebook(
     ),
     Rule(
         "D2",
-        "DeepSeek and Mistral refuse two calls with one id.",
+        "DeepSeek and Mistral refuse two tool calls with the same id.",
         refusal("Duplicate value for 'tool_call_id'"),
         (fixes.ID_REUSED,),
         enforced=enforced_by("deepseek", "mistral"),
     ),
     Rule(
         "G14",
-        "Gemini needs its signature in the `extra_content` of the first call of each step.",
+        "Gemini needs a signature in the `extra_content` of each reply's first tool call.",
         "pydantic-ai, `models/openai/_chat_completions.py`",
         (fixes.SIGNATURE_MISSING,),
     ),
@@ -135,12 +144,13 @@ RULES = Rulebook(
     ),
     Rule(
         "M4",
-        "Mistral refuses a system message after a reply or a result. Its repairs are reported under L2.",
+        "Mistral refuses a system message after a reply or a tool result. The repairs for this are reported "
+        "under L2.",
         refusal("Unexpected role 'system' after role 'tool'"),
     ),
     Rule(
         "M5",
-        "Mistral refuses a request that ends on a reply. Its repairs are reported under L5.",
+        "Mistral refuses a request that ends on a reply. The repairs for this are reported under L5.",
         refusal("Expected last role User or Tool"),
     ),
     Rule(
@@ -152,7 +162,7 @@ RULES = Rulebook(
     ),
     Rule(
         "M7",
-        "Mistral's oldest models refuse text beside calls.",
+        "Mistral's oldest models refuse a message that has both text and tool calls.",
         refusal("either content or tool_calls, but not both"),
         (TEXT_WITH_CALL,),
         enforced=_by_mistral,

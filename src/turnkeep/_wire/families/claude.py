@@ -15,7 +15,7 @@ _BY_CLAUDE = enforced_by("", "anthropic")
 RULES = (
     Rule(
         "A3",
-        "Results must come first in their turn, ahead of any text.",
+        "Tool results must come first in their turn, before any text.",
         refusal("ids were found without tool_result blocks immediately after"),
         (fixes.TEXT_FIRST,),
         enforced=_BY_CLAUDE,
@@ -36,35 +36,39 @@ RULES = (
     ),
     Rule(
         "A12",
-        "A call's arguments must be a JSON object. Any others go under the key `INVALID_JSON`.",
+        "A call's arguments must be a JSON object. Turnkeep sends anything else under the key "
+        "`INVALID_JSON`.",
         refusal("Input should be a valid dictionary"),
         (fixes.ARGUMENTS,),
     ),
     Rule(
         "A14",
-        "Thinking must come back unchanged, and taking a block from between two thinking blocks is a change.",
+        "Thinking must be sent back unchanged. Removing a block from between two thinking blocks counts as "
+        "a change.",
         refusal("blocks in the latest assistant message cannot be modified"),
         (fixes.REASONING_JOINED,),
     ),
     Rule(
         "A15",
-        "On newer models, thinking must follow the system prompt, tools and turns that it first followed.",
+        "On newer models, a thinking block is valid only after the same system prompt, tools and turns as "
+        "when it was written.",
         refusal("The block is bound to a different conversation"),
         (fixes.REASONING_BOUND,),
     ),
     Rule(
         "A16",
-        "Thinking that was left out of a request must stay out for as long as the reply to that stands.",
+        "Once thinking has been left out of a request, it must stay out for as long as the reply to that "
+        "request is in the history.",
         refusal("block that preceded this one"),
     ),
     Rule(
         "A17",
-        "Thinking may go to another Claude model, whose server drops what that model cannot read.",
+        "Thinking may be sent to another Claude model. The server drops whatever that model cannot read.",
         "anthropic, `types/beta/beta_thinking_dropped_input_transformation.py`",
     ),
     Rule(
         "A19",
-        "A reply may not end on thinking.",
+        "A reply may not end with a thinking block.",
         refusal("final block in an assistant message cannot be thinking"),
         (fixes.REASONING_LAST,),
         enforced=_BY_CLAUDE,

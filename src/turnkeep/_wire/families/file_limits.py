@@ -1,4 +1,4 @@
-"""What each maker and host allows of the files in one request. docs/providers.md has the table."""
+"""What each maker and host allows of the files in one request. See docs/topics/providers.md."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

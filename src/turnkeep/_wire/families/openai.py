@@ -28,7 +28,8 @@ def _refuses_prefill(host: Quirks, fix: Fix) -> bool:
 RULES = (
     Rule(
         "L1",
-        "Local servers parse the arguments of old calls. Broken ones go under the key `INVALID_JSON`.",
+        "Local servers parse the arguments of earlier calls, so those must be a JSON object. Turnkeep sends "
+        "anything else under the key `INVALID_JSON`.",
         refusal("Failed to parse tool call arguments as JSON"),
         (fixes.ARGUMENTS,),
         enforced=lambda host, fix: maker_of(host) != "openai",
@@ -48,7 +49,7 @@ RULES = (
     ),
     Rule(
         "L5",
-        "Some servers take a final reply for a prefill, and refuse it.",
+        "Some servers treat a reply at the end of a request as a prefill, and refuse it.",
         refusal("prefill is incompatible with enable_thinking"),
         (fixes.ENDS_ON_REPLY,),
         enforced=_refuses_prefill,
