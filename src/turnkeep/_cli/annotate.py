@@ -14,14 +14,16 @@ def annotate(
     pairs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="KEY=VALUE", help="As JSON or text. null takes a key out.", show_default=False
+            metavar="KEY=VALUE",
+            help="A note to set. The value is JSON or text, and null removes the key.",
+            show_default=False,
         ),
     ] = None,
     store: StoreOption = None,
 ) -> None:
     """Set notes on a message, and print all its notes.
 
-    No model is ever sent them.
+    Notes are your own data, such as a rating. They are never sent to a model.
 
     Examples:
       turnkeep annotate last msg_0004 rating=1 reason=outdated

@@ -65,6 +65,17 @@ def _start(
 ) -> None:
     """Keep an agent's conversations, and turn them into valid requests for any provider.
 
+    A SESSION is a session's id, the start of one, or `last` for the newest session that is not a child of
+    another. A FILE can be `-` for stdin, or a coding agent's session as PROGRAM:ID or PROGRAM:last.
+    `turnkeep COMMAND --help` describes each command.
+
+    Results go to stdout, and repairs and remarks go to stderr. In a pipe, lists are tab-separated and have no
+    colour. NO_COLOR turns colour off on a terminal too. Control characters in a conversation are printed as
+    escapes.
+
+    The exit status is 1 if the command failed or found a fault, and 2 if its input was not valid. An error is
+    printed as one line; set TURNKEEP_DEBUG to 1 to see its traceback.
+
     Examples:
       turnkeep check request.json
       turnkeep convert request.json --to gemini

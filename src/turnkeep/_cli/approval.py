@@ -11,23 +11,27 @@ from turnkeep._model.values import describe, loads, to_text
 
 CallArgument = Annotated[
     str | None,
-    typer.Argument(metavar="CALL", help="The call's id, if several are waiting.", show_default=False),
+    typer.Argument(
+        metavar="CALL",
+        help="The call's id. It is needed only if several calls are waiting.",
+        show_default=False,
+    ),
 ]
-ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who decided, for the record.")]
+ByOption = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Record who made the decision.")]
 
 
 def approve(
     name: SessionArgument,
     call_id: CallArgument = None,
     input: Annotated[
-        str | None, typer.Option(metavar="JSON", help="All its arguments, in place of the model's.")
+        str | None, typer.Option(metavar="JSON", help="Arguments that replace all of the model's.")
     ] = None,
     by: ByOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Let a tool call that waits for approval go ahead.
+    """Approve a tool call that is being held.
 
-    The agent runs it when it next takes up the session.
+    This does not run the tool. The agent runs it the next time it runs the session.
 
     Examples:
       turnkeep approve support-42
@@ -57,11 +61,13 @@ def _arguments_in(text: str) -> dict[str, object]:
 def deny(
     name: SessionArgument,
     call_id: CallArgument = None,
-    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="What the model is told.")] = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="An explanation for the model.")] = None,
     by: ByOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Refuse a tool call that waits for approval.
+    """Deny a tool call that is being held.
+
+    The model is told that the call was denied.
 
     Examples:
       turnkeep deny support-42 call_7 --reason "Over the refund limit."

@@ -12,9 +12,9 @@ from turnkeep._cli.transcript import preview
 
 
 def undo(name: SessionArgument, store: StoreOption = None) -> None:
-    """Take back the last user message and all that followed.
+    """Take back the last user message and everything after it.
 
-    Nothing is erased: it remains as a branch.
+    Nothing is erased. The messages remain as a branch, and `turnkeep redo` brings them back.
 
     Examples:
       turnkeep undo last
@@ -100,7 +100,9 @@ def siblings(
 
 def switch(
     name: SessionArgument,
-    branch: Annotated[str, typer.Argument(metavar="BRANCH", help="A branch, or the message to end on.")],
+    branch: Annotated[
+        str, typer.Argument(metavar="BRANCH", help="A branch's id, or the id of the message to end on.")
+    ],
     store: StoreOption = None,
 ) -> None:
     """Return to a branch, or rewind to a message.
@@ -121,11 +123,16 @@ def switch(
 
 def fork(
     name: SessionArgument,
-    at: Annotated[str | None, typer.Option(metavar="MESSAGE", help="The last message to take.")] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MESSAGE", help="The last message to copy. By default the whole branch is copied."
+        ),
+    ] = None,
     new_id: NewIdOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Start a new session from this one, and print its id.
+    """Copy a session into a new one, and print the new id.
 
     Examples:
       turnkeep fork support-42 --at msg_0004 --id second-try

@@ -19,17 +19,22 @@ def carry(
     source: Annotated[
         str, session_argument("A stored session, a file, PROGRAM:ID or PROGRAM:last.", "SOURCE")
     ],
-    to: Annotated[str, format_option("--to", "The program to go on in.", programs(), "PROGRAM")],
+    to: Annotated[str, format_option("--to", "The coding agent to continue in.", programs(), "PROGRAM")],
     source_format: FromOption = None,
     directory: Annotated[
         str | None,
-        typer.Option(metavar="FOLDER", help="Where it is to work. By default where it did, or else here."),
+        typer.Option(
+            metavar="FOLDER",
+            help="The folder that the agent will work in. The default is the session's own folder if it "
+            "exists here, or else the current one.",
+        ),
     ] = None,
     store: StoreOption = None,
 ) -> None:
-    """Carry a session into a coding agent, and print the command that resumes it there.
+    """Carry a session into a coding agent.
 
-    It becomes a new session of that program. The source stays as it is, and what could not go is listed.
+    This creates a new session in that program, and prints the command that resumes it there. The source is
+    not changed, and anything that could not be carried over is listed.
 
     Examples:
       turnkeep carry claude-code:last --to codex

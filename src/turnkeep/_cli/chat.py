@@ -13,7 +13,7 @@ import typer
 import turnkeep
 from turnkeep import Conflict, InvalidInput, Profile, Session, Store, TurnkeepError
 from turnkeep._cli import branches, session_lookup, terminal
-from turnkeep._cli.connect import Connection, connect, explain, guess_format
+from turnkeep._cli.connect import Connection, connect, explain
 from turnkeep._cli.options import (
     NewIdOption,
     ParamOption,
@@ -26,7 +26,7 @@ from turnkeep._cli.options import (
 from turnkeep._cli.transcript import Transcript
 from turnkeep._model.ids import LAST, expect_session_id
 from turnkeep._operations import recover
-from turnkeep._providers.registry import PROVIDERS
+from turnkeep._providers.registry import PROVIDERS, format_serving
 from turnkeep._wire.fields import Json, as_object
 
 _FENCE = '"""'
@@ -46,26 +46,43 @@ _EARLY_STOPS = {
 
 
 def chat(
-    name: Annotated[str | None, session_argument("A session to go on with.")] = None,
-    resume: Annotated[bool, typer.Option("--continue", "-c", help="Go on with the last session.")] = False,
+    name: Annotated[
+        str | None, session_argument("A session to continue. By default a new one is created.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--continue", "-c", help="Continue the last session.")] = False,
     model: Annotated[
         str | None,
-        typer.Option("--model", "-m", metavar="NAME", help="By default the one that last replied."),
+        typer.Option(
+            "--model",
+            "-m",
+            metavar="NAME",
+            help="The model to talk to, by default the one that last replied.",
+        ),
     ] = None,
-    format: Annotated[str | None, format_option("--format", "By default from the model's name.")] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="A server of your own.")] = None,
+    format: Annotated[
+        str | None, format_option("--format", "The API's format, by default chosen from the model's name.")
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The address of a server of your own.")
+    ] = None,
     system: Annotated[str | None, typer.Option(metavar="TEXT", help="The system prompt.")] = None,
     context_window: Annotated[
-        int | None, typer.Option(metavar="TOKENS", help="Compact the conversation to stay within this.")
+        int | None,
+        typer.Option(metavar="TOKENS", help="Compact the conversation to keep it within this many tokens."),
     ] = None,
     profile: ProfileOption = None,
     param: ParamOption = None,
     new_id: NewIdOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Talk to a model, in a session that is stored as it goes.
+    """Talk to a model, and store the conversation as it goes.
 
-    Ctrl-C stops a reply and keeps the conversation. /help lists what you can type.
+    It needs the provider's extra and its usual key, such as ANTHROPIC_API_KEY. A server of your own needs no
+    key, but its address is not stored, so pass --base-url each time. A chat has no tools.
+
+    Ctrl-C stops a reply and keeps the conversation. You can type `/model NAME` to change the model, `/undo`,
+    `/redo`, `/retry`, `/help` or `/exit`. A line of three double quotes begins and ends a message of several
+    lines.
 
     Examples:
       turnkeep chat --model claude-sonnet-4-6
@@ -101,7 +118,7 @@ def _first_connection(
     if (last := next(replies, None)) is None or last.model is None:
         raise InvalidInput("say which model to talk to, with --model")
     # The address is not stored, and a conversation with a local model must not go to a vendor by default.
-    if format is None and last.info.origin.format in PROVIDERS and guess_format(last.model, url):
+    if format is None and last.info.origin.format in PROVIDERS and format_serving(last.model, url):
         format = last.info.origin.format
     return connect(last.model, format, url)
 

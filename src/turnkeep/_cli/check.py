@@ -28,7 +28,9 @@ from turnkeep._providers.registry import PROVIDERS, provider_named
 
 def check(
     file: FileArgument,
-    target: Annotated[str | None, format_option("--for", "By default the file's own format.")] = None,
+    target: Annotated[
+        str | None, format_option("--for", "The format to check for, by default the file's own.")
+    ] = None,
     source_format: FromOption = None,
     model: ModelOption = None,
     profile: ProfileOption = None,
@@ -37,8 +39,10 @@ def check(
 ) -> None:
     """Explain why a provider would refuse a history.
 
-    It exits with 1 if there are faults. Notes are changes that only a hand-off or some models need.
-    In a file of many conversations, each is checked, and named by its line.
+    Each finding gives the place, the problem, the id of the provider's rule, and the repair that Turnkeep
+    would make. A fault is something that the provider would refuse, and makes the command exit with 1. A note
+    is a change that is needed only for some models, or only because the history comes from another provider.
+    In a file of many conversations, each one is checked and named by its line.
 
     Examples:
       turnkeep check request.json
@@ -120,4 +124,4 @@ def _conclude(report: _Report, profile: str | None) -> None:
     else:
         terminal.say(f"No faults{besides} for {target}.", "green")
     if notes and not verdicts.knows_quirks(format, model, profile) and format == source:
-        terminal.say("The notes hold for some models only; --model or --profile says which is meant.", "dim")
+        terminal.say("The notes apply only to some models; name yours with --model or --profile.", "dim")

@@ -46,8 +46,9 @@ def convert(
 ) -> None:
     """Turn a history file into a valid request.
 
-    The request goes to stdout and each repair to stderr. In the file's own format, its model and other
-    parameters are kept. A file of many conversations gives a request on each line.
+    The request goes to stdout, and each repair to stderr. If you convert to the file's own format, its model
+    and other parameters are kept. For Bedrock, bytes are written as base64. A file of many conversations
+    gives one request per line.
 
     Examples:
       turnkeep convert broken.json --to anthropic > fixed.json
@@ -116,7 +117,10 @@ def export(
     output: OutputOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Write a session as a request, for another program or as Markdown.
+    """Write a stored session in another format.
+
+    The format can be a provider's request, another program's session file, or Markdown. Any repairs are
+    listed on stderr.
 
     Examples:
       turnkeep export last --to anthropic --param max_tokens=1024

@@ -16,13 +16,19 @@ from turnkeep._operations import copy as copying
 
 def copy(
     first: Annotated[
-        str, typer.Argument(metavar="FROM", help="The store to read. If alone, the one to fill.")
+        str,
+        typer.Argument(
+            metavar="FROM",
+            help="The store to copy from. If you name only one store, it is the destination, and --store is "
+            "the source.",
+        ),
     ],
     second: Annotated[
-        str | None, typer.Argument(metavar="TO", help="The store to fill.", show_default=False)
+        str | None, typer.Argument(metavar="TO", help="The store to copy to.", show_default=False)
     ] = None,
     names: Annotated[
-        list[str] | None, typer.Option("--session", metavar="SESSION", help="Only this one. Repeatable.")
+        list[str] | None,
+        typer.Option("--session", metavar="SESSION", help="Copy only this session. You can repeat this."),
     ] = None,
     store: StoreOption = None,
 ) -> None:

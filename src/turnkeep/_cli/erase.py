@@ -19,22 +19,31 @@ from turnkeep._operations import redact as redacting
 def delete(
     names: Annotated[list[str] | None, session_argument()] = None,
     older_than: Annotated[
-        str | None, typer.Option(metavar="AGE", help="All that have not changed for so long: 12h, 30d, 8w.")
+        str | None,
+        typer.Option(
+            metavar="AGE",
+            help="Delete every session that has not changed for this long, such as 12h, 30d or 8w.",
+        ),
     ] = None,
     owner: OwnerOption = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the ids.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the ids without deleting anything.")
+    ] = False,
     no_scrub: Annotated[
         bool,
         typer.Option(
-            "--no-scrub", help="Do not rewrite an SQLite file. The bytes stay until a later erasure."
+            "--no-scrub",
+            help="Skip the slow rewrite of an SQLite file. The deleted bytes then stay in it until a later "
+            "delete or redact.",
         ),
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")] = False,
     store: StoreOption = None,
 ) -> None:
-    """Erase sessions for good, with their children, and print their ids.
+    """Permanently delete sessions, and print their ids.
 
-    On a terminal it asks first. Elsewhere, the mere start of an id needs --yes.
+    Their child sessions are deleted too. On a terminal it asks first. In a script, give each id in full or
+    pass --yes.
 
     Examples:
       turnkeep delete support-42
@@ -85,18 +94,24 @@ def _expect_consent(ids: list[str], abbreviated: list[str]) -> None:
 
 
 def redact(
-    name: Annotated[str | None, session_argument("Leave it out with --all.")] = None,
+    name: Annotated[
+        str | None, session_argument("The session to redact. Leave it out if you pass --all.")
+    ] = None,
     secret: Annotated[
         str | None,
-        typer.Argument(metavar="SECRET", help="By default from a prompt or stdin.", show_default=False),
+        typer.Argument(
+            metavar="SECRET",
+            help="The text to erase. By default it is asked for, or read from stdin.",
+            show_default=False,
+        ),
     ] = None,
-    everywhere: Annotated[bool, typer.Option("--all", help="In every session of the store.")] = False,
+    everywhere: Annotated[bool, typer.Option("--all", help="Redact every session in the store.")] = False,
     store: StoreOption = None,
 ) -> None:
-    """Erase a secret from every branch, for good.
+    """Permanently erase a secret from every branch.
 
-    A secret given as an argument stays in the shell's history, so prefer the prompt or stdin. It exits
-    with 1 if the secret is not found.
+    A secret that you give as an argument stays in the shell's history, so prefer the prompt or stdin. The
+    command exits with 1 if the secret is not found.
 
     Examples:
       turnkeep redact last

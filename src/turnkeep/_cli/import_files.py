@@ -23,16 +23,21 @@ from turnkeep._transcripts.transcript import Transcript
 def import_history(
     file: Annotated[str | None, typer.Argument(metavar="FILE", help=FILE_HELP, show_default=False)] = None,
     source_format: FromOption = None,
-    every: Annotated[bool, typer.Option("--all", help="All the sessions of the program in --from.")] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Import every session of the coding agent that --from names.")
+    ] = False,
     new_id: NewIdOption = None,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="By default the file's name.")] = None,
-    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Whose session it is.")] = None,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The session's title, by default the file's name.")
+    ] = None,
+    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Who the session belongs to.")] = None,
     store: StoreOption = None,
 ) -> None:
     """Store a history file as a session, and print its id.
 
-    A broken history is stored as it is. Importing the same history again prints the same id, and adds what
-    a coding agent's session has gained. Each conversation in a file of many becomes a session.
+    A broken history is stored as it is. Importing the same history again prints the same id and keeps the
+    title, and adds any messages that a coding agent's session has gained. In a file of many conversations,
+    each one becomes a session.
 
     Examples:
       turnkeep import request.json --id support-42
@@ -149,8 +154,10 @@ def _import_program(program: str | None, owner: str | None, store: str | None) -
     raise typer.Exit(bool(failures))
 
 
-def in_memory(file: str, source: Source) -> Session:
+def in_memory(file: str, source: Source, subagents: bool = False) -> Session:
     """For a command that needs a session, and is to store none."""
-    catalogue = catalogue_of(turnkeep.open("memory:"))
-    engine, _ = importing.import_history(catalogue, source, None, title_for(file, source), None)
+    store, title = turnkeep.open("memory:"), title_for(file, source)
+    if subagents:
+        return Importer(store).add(source, title=title)[0]
+    engine, _ = importing.import_history(catalogue := catalogue_of(store), source, None, title, None)
     return session_on(catalogue, engine)

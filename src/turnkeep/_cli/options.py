@@ -45,28 +45,32 @@ def format_option(flag: str, about: str, names: Collection[str] = PROVIDERS, met
     )
 
 
-def session_argument(about: str = "An id, the start of one, or `last`.", metavar: str = "SESSION") -> Any:
+def session_argument(
+    about: str = "A session's id, the start of one, or `last`.", metavar: str = "SESSION"
+) -> Any:
     return typer.Argument(metavar=metavar, help=about, autocompletion=_session_ids, show_default=False)
 
 
 SessionArgument = Annotated[str, session_argument()]
-FILE_HELP = "A history in JSON, - for stdin, or a coding agent's session as PROGRAM:ID or PROGRAM:last."
+FILE_HELP = "A JSON file, `-` for stdin, or a coding agent's session as PROGRAM:ID or PROGRAM:last."
 FileArgument = Annotated[str, typer.Argument(metavar="FILE", help=FILE_HELP)]
 StoreOption = Annotated[
     str | None,
     typer.Option(
         "--store",
         metavar="STORE",
-        help="A folder, sqlite:///FILE or postgresql://... Default: TURNKEEP_STORE or ~/.turnkeep/sessions.",
+        help="The store to use: a folder, sqlite:///FILE or a postgresql:// URL. The default is "
+        "TURNKEEP_STORE, or else ~/.turnkeep/sessions.",
         show_default=False,
     ),
 ]
 # So that a script can pass --store to every command, even those that use none.
 IgnoredStoreOption = Annotated[str | None, typer.Option("--store", hidden=True)]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-OwnerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's sessions.")]
+OwnerOption = Annotated[str | None, typer.Option(metavar="NAME", help="Include only this owner's sessions.")]
 FromOption = Annotated[
-    str | None, format_option("--from", "The file's format, if not detected.", readable_formats())
+    str | None,
+    format_option("--from", "The file's format, which is detected by default.", readable_formats()),
 ]
 ToOption = Annotated[str, format_option("--to", "The format to write.", targets())]
 ModelOption = Annotated[
@@ -74,15 +78,21 @@ ModelOption = Annotated[
 ]
 ProfileOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The quirks to allow for, such as mistral or llama.cpp."),
+    typer.Option(
+        metavar="NAME", help="The model family or host whose rules apply, such as mistral or llama.cpp."
+    ),
 ]
 ParamOption = Annotated[
     list[str] | None,
-    typer.Option("--param", metavar="KEY=VALUE", help="A request parameter, as JSON or text. Repeatable."),
+    typer.Option(
+        "--param",
+        metavar="KEY=VALUE",
+        help="Add a parameter to the request. The value is JSON or text. You can repeat this.",
+    ),
 ]
 NewIdOption = Annotated[str | None, typer.Option("--id", metavar="ID", help="The new session's id.")]
 OutputOption = Annotated[
-    str | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file, or - for stdout.")
+    str | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file. `-` means stdout.")
 ]
 
 

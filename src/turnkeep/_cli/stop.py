@@ -5,9 +5,9 @@ from turnkeep._cli.options import SessionArgument, StoreOption
 
 
 def stop(name: SessionArgument, store: StoreOption = None) -> None:
-    """Stop the agent that is running a session, in whichever process.
+    """Stop a session's run, in whichever process it is.
 
-    The text so far is kept, and no further tool starts.
+    The reply's text so far is kept, and no further tool starts.
 
     Examples:
       turnkeep stop support-42

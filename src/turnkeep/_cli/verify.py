@@ -14,19 +14,28 @@ from turnkeep._operations import verify as verifying
 
 
 def verify(
-    names: Annotated[list[str] | None, session_argument("By default all.")] = None,
+    names: Annotated[
+        list[str] | None, session_argument("The sessions to check, by default all of them.")
+    ] = None,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Set damaged bytes aside, so that the rest opens.")
+        bool,
+        typer.Option(
+            "--repair", help="Set damaged data aside, so that the rest of the session can be opened."
+        ),
     ] = False,
     accept_edits: Annotated[
-        bool, typer.Option("--accept-edits", help="Take what was edited on purpose, and renew its checksum.")
+        bool,
+        typer.Option(
+            "--accept-edits", help="Accept data that you edited on purpose, and renew its checksum."
+        ),
     ] = False,
     json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
     """Look for damage in the store.
 
-    It exits with 1 if damage remains.
+    This reads everything that is stored, and compares it with its checksums. The command exits with 1 if any
+    damage remains.
 
     Examples:
       turnkeep verify
