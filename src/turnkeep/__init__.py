@@ -72,7 +72,7 @@ else:
 
 _released_names.install()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `open` is left out, so that `from turnkeep import *` does not hide the built-in.
 __all__ = [

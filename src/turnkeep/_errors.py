@@ -2,27 +2,39 @@
 
 
 class TurnkeepError(Exception):
-    """The base of every error that Turnkeep raises."""
+    """The base class of every error that Turnkeep raises."""
 
 
 class InvalidInput(TurnkeepError, ValueError):
-    """An argument or a file is not what was expected. Nothing was stored."""
+    """An argument or a file is not what was expected, or is over a limit. Nothing was stored."""
 
 
 class NotFound(TurnkeepError, LookupError):
-    """No such session, message, branch or tool call."""
+    """The session, message, branch or tool call does not exist."""
 
 
 class Conflict(TurnkeepError):
-    """The change does not fit what is stored now, usually because another writer came first."""
+    """The change does not fit what is stored now.
+
+    Usually another writer came first, or a tool call is no longer in the state that the change needs. Read
+    the session again before you decide whether to retry.
+    """
 
 
 class Damaged(TurnkeepError):
-    """Stored data cannot be read. It is left as it was found."""
+    """Stored data cannot be read, or does not match its checksum.
+
+    The data is left as it was found. `turnkeep verify` lists the damage, and can set it aside.
+    """
 
 
 class StoreUnavailable(TurnkeepError):
-    """The store cannot be reached or written, or belongs to a newer Turnkeep."""
+    """The store cannot be read or written.
+
+    The disk is full or read-only, the server is out of reach, a lock stayed taken for the store's whole
+    timeout, the store has been closed, or a newer version of Turnkeep wrote it. A write that raised this is
+    either stored whole or not at all, so retry it with a `message_id`.
+    """
 
 
 class TimedOut(StoreUnavailable):

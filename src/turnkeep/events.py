@@ -30,16 +30,16 @@ __all__ = [
 
 class _Event(Struct, frozen=True):
     cursor: str
-    """A short string that is safe in a URL. `follow(after=cursor)` goes on from just after this event."""
+    """A short, URL-safe string. Pass it to `Session.follow` to go on from just after this event."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Its `type` and its fields, as plain JSON."""
+        """Returns the event's `type`, `cursor` and other fields as plain JSON."""
         values = {name: getattr(self, name) for name in ("type", *self.__struct_fields__) if name[0] != "_"}
         return {name: one.to_dict() if hasattr(one, "to_dict") else one for name, one in values.items()}
 
 
 class RunStarted(_Event, frozen=True):
-    """A run has taken the session."""
+    """A run has begun."""
 
     type: ClassVar[Literal["run_started"]] = "run_started"
     # It differs from listener to listener, and is no part of what the event is.
@@ -66,37 +66,37 @@ class MessageStarted(_Event, frozen=True):
 
 
 class TextDelta(_Event, frozen=True):
-    """More of a reply's text. A reply that did not stream has it all in one."""
+    """A reply has more text. A reply that did not stream gives all its text in one event."""
 
     type: ClassVar[Literal["text_delta"]] = "text_delta"
     message_id: str
     """The id of the reply."""
     text: str
-    """What follows all that earlier events gave."""
+    """The new text, to append to that of the earlier events."""
 
 
 class ReasoningDelta(_Event, frozen=True):
-    """More of a reply's reasoning."""
+    """A reply has more reasoning."""
 
     type: ClassVar[Literal["reasoning_delta"]] = "reasoning_delta"
     message_id: str
     """The id of the reply."""
     text: str
-    """What follows all that earlier events gave."""
+    """The new reasoning, to append to that of the earlier events."""
 
 
 class MessageFinished(_Event, frozen=True):
-    """A reply has ended, be it whole or cut."""
+    """A reply has ended, whether it is complete or was cut off."""
 
     type: ClassVar[Literal["message_finished"]] = "message_finished"
     message_id: str
     """The id of the reply."""
     message: Message
-    """The reply, with its calls as they stood before any was run."""
+    """The reply, with its tool calls as they stood before any was run."""
 
 
 class ApprovalRequested(_Event, frozen=True):
-    """A call is held for `approve` or `deny`."""
+    """A tool call is being held until `Session.approve` or `Session.deny`."""
 
     type: ClassVar[Literal["approval_requested"]] = "approval_requested"
     message_id: str
@@ -106,7 +106,7 @@ class ApprovalRequested(_Event, frozen=True):
 
 
 class ToolStarted(_Event, frozen=True):
-    """A call has been claimed, and its tool is about to run."""
+    """A tool is about to run."""
 
     type: ClassVar[Literal["tool_started"]] = "tool_started"
     message_id: str
@@ -116,7 +116,10 @@ class ToolStarted(_Event, frozen=True):
 
 
 class ToolFinished(_Event, frozen=True):
-    """A call has its result. One that could not be run, as for bad arguments, has no `tool_started`."""
+    """A tool call has its result.
+
+    A call that could not be run, such as one with invalid arguments, has no `ToolStarted` before this.
+    """
 
     type: ClassVar[Literal["tool_finished"]] = "tool_finished"
     message_id: str
@@ -124,11 +127,11 @@ class ToolFinished(_Event, frozen=True):
     call: ToolCall
     """The call, whose status is "completed" or "error"."""
     text: str
-    """The text of its result or its error. Any media are in the stored reply."""
+    """The text of the result or the error. Any images or files are in the stored reply."""
 
 
 class Compacted(_Event, frozen=True):
-    """The model now sees a summary in place of older messages."""
+    """The model now sees a summary in place of the older messages."""
 
     type: ClassVar[Literal["compacted"]] = "compacted"
     message_id: str
@@ -138,19 +141,19 @@ class Compacted(_Event, frozen=True):
 
 
 class RunFailed(_Event, frozen=True):
-    """The run has ended on an exception, or its process has died."""
+    """The run has ended with an exception, or its process has died."""
 
     type: ClassVar[Literal["run_failed"]] = "run_failed"
     error: str
-    """The cause. It may quote a provider or your own code, so think before you show it to a user."""
+    """The cause. It may quote a provider or your own code, so do not show it to a user as it is."""
 
 
 class RunFinished(_Event, frozen=True):
-    """The run has ended."""
+    """The run has ended without an exception."""
 
     type: ClassVar[Literal["run_finished"]] = "run_finished"
     outcome: Outcome
-    """What `run` returns."""
+    """The same `Outcome` that `run` returns."""
 
 
 Event: TypeAlias = (
@@ -166,6 +169,10 @@ Event: TypeAlias = (
     | RunFailed
     | RunFinished
 )
+"""Any event of a run.
+
+Test `event.type` or use `isinstance` to tell them apart. Every event has the members below.
+"""
 
 
 def joining_of(event: RunStarted) -> Joining:

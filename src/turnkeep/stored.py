@@ -1,6 +1,7 @@
-"""The types of the fields in which Turnkeep keeps its own notes, such as `Info.origin` and `TextPart.wire`.
+"""The types of the fields that Turnkeep keeps for itself, such as `Info.origin` and `TextPart.wire`.
 
-They are here so that every annotation can be named. Their fields follow the stored format.
+Import them from `turnkeep.stored` if you need to name one in an annotation. Their own fields follow the
+stored format, and an application should not need to read them.
 """
 
 from turnkeep._model.messages import Place

@@ -41,6 +41,36 @@ def test_results_for_one_reply_go_out_in_one_user_message(session):
     assert len(session) == 2
 
 
+def test_the_system_prompt_and_the_tools_are_read_as_they_are_stored_now(any_store):
+    session = any_store.session("s")
+    assert (session.system_prompt, session.tools) == (None, [])
+    any_store.session("s", system_prompt="Be brief.", tools=[STOCK])
+    assert (session.system_prompt, session.tools) == ("Be brief.", [STOCK])
+    session.tools[0]["name"] = "edited"
+    assert session.tools == session.conversation.tools == [STOCK]
+    any_store.session("s").configure(system_prompt=None, tools=None)
+    assert (session.system_prompt, session.tools) == (None, [])
+
+
+@pytest.mark.parametrize("name", ["system_prompt", "tools"])
+@pytest.mark.parametrize("kind", [Session, turnkeep.AsyncSession])
+def test_the_system_prompt_and_the_tools_cannot_be_assigned(kind, name):
+    with pytest.raises(AttributeError):
+        setattr(kind(), name, None)
+
+
+def test_the_system_prompt_and_the_tools_are_read_without_the_older_messages(tmp_path):
+    with turnkeep.open(tmp_path, sync=False) as store:
+        turns = [{"role": role, "content": "Hi"} for role in ("user", "assistant")] * 200
+        store.session("s", system_prompt="Be brief.", tools=[STOCK]).replace(turns)
+    (tmp_path / "s" / "msg_0002.json").write_text("torn")
+    with turnkeep.open(tmp_path) as store:
+        session = store.session("s")
+        assert (session.system_prompt, session.tools) == ("Be brief.", [STOCK])
+        with pytest.raises(turnkeep.Damaged):
+            list(session.messages)
+
+
 def test_an_empty_session_is_truthy_and_renders_nothing():
     session = Session()
     assert session

@@ -50,32 +50,68 @@ def _takes_arguments_of(make: Callable[P, Plan]) -> Callable[[Callable[[Plan], R
 
 @_takes_arguments_of(Plan)
 def run(plan: Plan) -> Outcome:
-    """Calls `model(**request)` and the tools that it asks for, from wherever the session stands.
+    """Calls the model and the tools that it asks for, until the model has answered.
 
-    `model` is an SDK's function, such as `client.messages.create`, and may give a response or a stream.
-    `tools` is a list of typed functions, which the loop declares itself, or maps names to functions. A tool's
-    exception goes back to the model, and the model's reaches you.
+    A run starts from wherever the session stands, so the same call answers a new message, continues after an
+    approval, and recovers from a crash. Every step is stored as it happens. If a tool raises, the model is
+    told and the run goes on. If the model function raises, the exception reaches you, unless
+    `Session.recover` finds a way to retry.
 
-    One run at a time drives a session. If another is live, in any process, this one returns "waiting" at
-    once, and the other answers whatever has been added.
+    Only one run at a time drives a session. If another is in progress, in any process, this call returns at
+    once with the reason "waiting", and the other run answers whatever has been added.
 
     Args:
-        format: The provider's format, in which each request is made.
-        max_rounds: The most replies for each user message. The default is the session's.
-        safe_to_repeat: The names of tools to run again if a crash left them running.
-        needs_approval: The names of tools whose calls are held until `approve` or `deny`, or a function that
-            says so of a `ToolCall`.
-        parallel: Whether to run one reply's calls at the same time.
-        context_window: The model's limit in tokens. The history is compacted to stay within it.
-        summarize: What writes a compaction's summary, in place of `model`.
-        on_event: Is called with each of the provider's own events in a stream.
-        tool_context: The `value` of the `ToolContext` that a tool may ask for.
-        on_tool_error: Is called with the `ToolCall` and the exception when a tool raises, and returns what
-            the model is told, or None for the exception's own words. If it raises, so does the run.
-        output_type: A type that the answer must have. `Outcome.output` then holds it.
-        ephemeral: Content that is sent after the user's message throughout the run, and not stored.
-        lease_seconds: How long a run on another machine takes to be found dead.
-        params: Go to `session.request`, and so to the model: `model="claude-sonnet-4-6", max_tokens=1024`.
+        session: The session to run. An `AsyncSession` needs `run_async`.
+        model: The function that calls the model, such as `client.messages.create`. It is called with a
+            request's keyword arguments, and returns a response or a stream. The model's name goes in the
+            keyword `model=`.
+        tools: A list of typed functions or `Tool` objects, which the run declares to the model and whose
+            arguments it validates. It can also be a dict from names to plain functions, for tools whose
+            definitions the session already has; those get the model's arguments unchecked.
+        format: The `Format` of the requests that the model function takes.
+        max_rounds: The most replies to ask for after each user message. The default is the session's setting.
+        safe_to_repeat: The names of tools to run again if a crash left a call running. Any other tool is not
+            run again, and the model is told that it may have run.
+        needs_approval: The names of tools whose calls are held until `Session.approve` or `Session.deny`, or
+            a function that takes a `ToolCall` and returns whether to hold it. If that function raises, the
+            call is held.
+        parallel: Whether to run the tool calls of one reply at the same time.
+        context_window: The model's limit in tokens. The run compacts the history to stay within it.
+        summarize: A function that takes a prompt and returns a summary, for compaction. By default the run's
+            own model writes the summary.
+        on_event: A function that is called with each of the provider's own events when a reply streams. For
+            events that are the same for every provider, use `stream`.
+        tool_context: Any value, such as the signed-in user. Tools receive it as `ToolContext.value`, and the
+            model never sees it.
+        on_tool_error: A function that is called with the `ToolCall` and the exception when a tool raises. It
+            returns what to tell the model, or None for the exception's own name and message. If it raises,
+            the run ends with that exception.
+        output_type: A dataclass, a pydantic model or another type that the answer must have. The validated
+            answer is `Outcome.output`. If the answer does not fit, the model is asked once more, and a second
+            failure ends the run as "cut".
+        ephemeral: Content to send after the user's last message in every request of this run, without storing
+            it.
+        lease_seconds: How long after this process dies another machine may take over the session. On the same
+            machine, a death is noticed at once.
+        **params: Arguments for `Session.request`, and through it for the provider, such as
+            `model="claude-sonnet-4-6"`, `cache=True` and `max_tokens=1024`.
+
+    Returns:
+        An `Outcome`, whose `reason` says why the run ended.
+
+    Raises:
+        InvalidInput: An option or a tool is not valid, or a tool is async. This is checked before anything
+            runs.
+
+    Examples:
+        >>> def ask(**request):  # stands in for client.chat.completions.create
+        ...     reply = {"role": "assistant", "content": "Hello."}
+        ...     return {"choices": [{"message": reply, "finish_reason": "stop"}]}
+        >>> session = turnkeep.Session()
+        >>> question = session.add_user_message("Hi")
+        >>> outcome = turnkeep.run(session, ask, format="openai-chat", model="gpt-5.5")
+        >>> outcome.reason, outcome.text
+        ('finished', 'Hello.')
     """
     lease = _lease_for(plan, "run")
     try:
@@ -92,20 +128,25 @@ def run(plan: Plan) -> Outcome:
 
 @_takes_arguments_of(Plan)
 def stream(plan: Plan) -> Generator[Event, None, None]:
-    """Runs as `run` does and with the same options, yielding each event. Closing it stops the run.
+    """Runs the session as `run` does, and yields each `Event` as it happens.
 
-    The run begins with the first event and goes no faster than you read. An exception is raised after its
-    `run_failed`.
+    It takes the same arguments as `run`. The run begins when you ask for the first event, and goes no faster
+    than you read. Closing the generator stops the run. If the run fails, you get a `RunFailed` event and then
+    the exception.
     """
     return _events_of(plan, _lease_for(plan, "stream"))
 
 
 @_takes_arguments_of(Plan)
 def start(plan: Plan) -> str:
-    """Takes the session and runs it in a thread, with the options of `run`, whether or not anyone listens.
+    """Starts a run in a background thread, and returns a cursor from which to follow it.
 
-    It returns a cursor, from which `session.follow(after=cursor)` gives every event. If a run is live
-    already, the cursor is that one's.
+    It takes the same arguments as `run`. The run goes on whether or not anyone listens, and Python waits for
+    it before exiting. If it fails, the exception is logged and its followers get a `RunFailed` event.
+
+    Returns:
+        A cursor for `Session.follow`, which then yields the run's events in any process. If a run was already
+        in progress, no new one starts and the cursor is that run's.
     """
     if (lease := _lease_for(plan, "start")).take():
         _log_failure_of(lease)
@@ -115,9 +156,10 @@ def start(plan: Plan) -> str:
 
 @_takes_arguments_of(Plan)
 async def run_async(plan: Plan) -> Outcome:
-    """Runs as `run` does and with the same options. Cancelling it stops the run.
+    """Runs the session as `run` does, under asyncio.
 
-    The model and the tools may be async, and those that are not run in worker threads.
+    It takes the same arguments as `run`, with either a `Session` or an `AsyncSession`. The model function and
+    the tools may be async, and those that are not run in worker threads. Cancelling it stops the run.
     """
     async with AsyncRun(plan) as running:
         return await running.outcome()
@@ -125,16 +167,20 @@ async def run_async(plan: Plan) -> Outcome:
 
 @_takes_arguments_of(Plan)
 def stream_async(plan: Plan) -> AsyncGenerator[Event, None]:
-    """Runs as `run_async` does, yielding each event for `async for`. Closing it stops the run."""
+    """Runs the session as `run_async` does, and yields each `Event` for `async for`.
+
+    It takes the same arguments as `run`. Closing the generator stops the run.
+    """
     return _async_events_of(plan)
 
 
 @_takes_arguments_of(Plan)
 async def start_async(plan: Plan) -> str:
-    """Takes the session and runs it in the background of the event loop, as `start` does in a thread.
+    """Starts a run as a task on the event loop, and returns a cursor from which to follow it.
 
-    If the event loop shuts down first, the session is listed by `store.sessions(interrupted=True)`. To let
-    such runs end instead, wait for the tasks that are named "turnkeep-run".
+    It takes the same arguments as `run`, and otherwise works as `start` does. If the event loop shuts down
+    first, the run counts as dead and `store.sessions(interrupted=True)` lists its session. To let runs finish
+    at shutdown, wait for the tasks that are named "turnkeep-run".
     """
     running = await AsyncRun(plan).__aenter__()
     _log_failure_of(running.lease)

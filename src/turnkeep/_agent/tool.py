@@ -19,16 +19,19 @@ Predicate = Callable[[ToolCall], object]
 
 
 class Tool(Generic[P, R]):
-    """A function with what the loop must know of it, from `turnkeep.tool`. Calling it calls the function."""
+    """A function together with the options that say how a run treats it.
+
+    `tool` makes one, and the constructor takes the same arguments as `tool`. Calling it calls the function.
+    """
 
     name: str
-    """What the model calls it."""
+    """The name by which the model calls the tool."""
     needs_approval: bool | Predicate
-    """Whether its calls are held for `approve`, or a function that says so of each."""
+    """Whether its calls are held for approval, or a function that decides that for each `ToolCall`."""
     safe_to_repeat: bool
-    """Whether to run it again if a crash left it running."""
+    """Whether a run calls it again if a crash left a call running."""
     timeout: float | None
-    """How many seconds the loop waits for it."""
+    """How many seconds a run waits for it, or None for no limit."""
 
     def __init__(
         self,
@@ -85,7 +88,7 @@ class Tool(Generic[P, R]):
 
     @property
     def definition(self) -> dict[str, Any]:
-        """Its name, description and schema, as `tools=` of a session or a request takes them."""
+        """The tool's name, description and schema, as a dict for the `tools=` of a session or a request."""
         _, description, schema = self._declared
         described = {"description": description} if description else {}
         return {"name": self.name, **described, "input_schema": copy.deepcopy(schema)}
@@ -141,19 +144,31 @@ def tool(
     safe_to_repeat: bool = False,
     timeout: float | None = None,
 ) -> object:
-    """Makes a `Tool` of a typed function. Use it as a decorator, with or without arguments.
+    """Makes a `Tool` from a typed function, to give it options.
 
-    The schema comes from the signature and the docstring, and a call's arguments are validated and converted
-    before the function gets them.
+    Use it as a decorator, with or without arguments. The schema comes from the function's signature, and the
+    descriptions come from its docstring. A parameter may have any type that pydantic knows. A run validates
+    and converts each call's arguments first; if they do not fit, the function is not called and the model is
+    told what to correct.
 
     Args:
-        name: In place of the function's own.
-        description: In place of its docstring.
-        needs_approval: True to hold every call for `approve` or `deny`, or a function that says so of a
-            `ToolCall`. That sees the arguments as they have been validated, with their defaults.
-        safe_to_repeat: Whether to run it again if a crash left it running.
-        timeout: How many seconds to wait for it. It is then left to finish, and the model is told that it
-            may have run.
+        function: A function or a method, sync or async. Leave it out to get a decorator.
+        name: The name that the model sees. The default is the function's.
+        description: The description that the model sees. The default is the function's docstring.
+        needs_approval: True to hold every call until `Session.approve` or `Session.deny`, or a function that
+            takes a `ToolCall` and returns whether to hold it. That function sees the arguments after
+            validation, with their defaults.
+        safe_to_repeat: Whether to call the function again if a crash left a call running.
+        timeout: How many seconds a run waits for the function. After that, the model is told that the call
+            may have run. The function is left to finish, and its late result is stored.
+
+    Examples:
+        >>> @turnkeep.tool(needs_approval=lambda call: call.input["euros"] > 50)
+        ... def refund(order: int, euros: float) -> str:
+        ...     '''Refund part of an order.'''
+        ...     return "Refunded."
+        >>> refund.definition["input_schema"]["required"]
+        ['order', 'euros']
     """
     make = functools.partial(
         Tool,

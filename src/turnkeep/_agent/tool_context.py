@@ -10,10 +10,14 @@ T = TypeVar("T", covariant=True)
 
 @dataclass(frozen=True)
 class ToolContext(Generic[T]):
-    """Annotate a tool's parameter with this, and the loop fills it. The model can neither see nor set it."""
+    """What a run hands to a tool besides the model's arguments.
+
+    Annotate one of a tool's parameters with `ToolContext`, or `ToolContext[User]` to type its `value`, and
+    the run fills it in. The model can neither see nor set that parameter.
+    """
 
     value: T
-    """What `run` was given as `tool_context`, such as the signed-in user."""
+    """The `tool_context` that was passed to `run`, such as the signed-in user."""
     session: Any
     """The session that is being run. A tool that is not async gets a `Session`, even under `run_async`."""
     call: ToolCall

@@ -54,11 +54,21 @@ def _threaded(
 
 
 class AsyncSession:
-    """A `Session` whose methods and properties are awaited. `id`, `record` and `follow` need no `await`.
+    """A `Session` for asyncio.
 
-    `await store.session(id)` gives a durable one. Made directly, it wraps a `Session`, or else is in memory.
-    Calls run in the order that they are awaited. A cancelled call first settles, so its change is whole or
-    absent and the handle stays usable.
+    It has every method and property of `Session`, with the same arguments, and you await them:
+    `await session.add_user_message("Hi")`, `await session.messages`. There are three exceptions. `id` is a
+    plain attribute, and `record` and `follow` return async generators for `async for`. It has no `len()`; use
+    `(await session.info).length`.
+
+    Calls run in worker threads, in the order that you await them. `compact` and `record` let later calls go
+    ahead while they wait for a model. If you cancel a call, its change is either stored whole or not at all,
+    and the object stays usable.
+
+    You usually get one from `await store.session(id)` on an `AsyncStore`.
+
+    Args:
+        session: A `Session` to wrap. By default a new one is made in memory.
     """
 
     def __init__(self, session: Session | None = None) -> None:
@@ -69,42 +79,52 @@ class AsyncSession:
 
     @property
     def id(self) -> str:
-        """What `store.session` opens it by."""
+        """The session's id, which `Store.session` takes to open it again. It needs no `await`."""
         return self._sync.id
 
     @property
+    def system_prompt(self) -> Awaitable[str | None]:
+        """The text of the system prompt, or None if there is none. `configure` changes it."""
+        return self._run(lambda: self._sync.system_prompt)
+
+    @property
+    def tools(self) -> Awaitable[list[dict[str, Any]]]:
+        """Copies of the stored tool definitions, each in the shape that it was given in."""
+        return self._run(lambda: self._sync.tools)
+
+    @property
     def conversation(self) -> Awaitable[Conversation]:
-        """A snapshot, to read at leisure or to extend and `save`."""
+        """A snapshot of the current branch, as an immutable `Conversation`."""
         return self._run(lambda: self._sync.conversation)
 
     @property
     def messages(self) -> Awaitable[Sequence[Message]]:
-        """The current branch, without the system prompt, and with each result inside its call."""
+        """All the messages on the current branch, oldest first. See `Session.messages`."""
         return self._run(lambda: self._sync.messages)
 
     @property
     def last_assistant_text(self) -> Awaitable[str | None]:
-        """The text of the latest reply that has any."""
+        """The text of the latest reply that has any text, or None if no reply has."""
         return self._run(lambda: self._sync.last_assistant_text)
 
     @property
     def pending_tool_calls(self) -> Awaitable[list[ToolCall]]:
-        """The last reply's unanswered calls, until a user message follows, and any held for approval."""
+        """The tool calls that still need a result. See `Session.pending_tool_calls`."""
         return self._run(lambda: self._sync.pending_tool_calls)
 
     @property
     def usage(self) -> Awaitable[Usage]:
-        """All that the session has spent, on every branch."""
+        """The tokens that the session has spent on every branch, including on summaries."""
         return self._run(lambda: self._sync.usage)
 
     @property
     def info(self) -> Awaitable[SessionInfo]:
-        """Its title, owner, metadata, times and length, as `store.sessions` lists them."""
+        """The session's title, owner, metadata, times and length, as `Store.sessions` lists them."""
         return self._run(lambda: self._sync.info)
 
     @property
     def running(self) -> Awaitable[bool]:
-        """Whether a run is live on it, in any process."""
+        """Whether a run is in progress on this session, in any process."""
         return self._run(lambda: self._sync.running)
 
     def follow(self, after: str | None = None) -> AsyncGenerator[Event, None]:
@@ -140,7 +160,7 @@ class AsyncSession:
     redact = _threaded(Session.redact)
 
     async def fork(self, id: str | None = None, *, at: str | Message | None = None) -> "AsyncSession":
-        """A new session in the same store, with the current branch, or the branch up to the message `at`."""
+        """Copies the current branch into a new session in the same store, as `Session.fork` does."""
         return _among(self._run.calls, await self._run(lambda: self._sync.fork(id, at=at)))
 
     @overload
@@ -178,9 +198,9 @@ class AsyncSession:
         request: Request | None = None,
         metadata: Mapping[str, object] | None = None,
     ) -> object:
-        """Passes a stream's events through for `async for`, storing the reply as it grows.
+        """Stores a streamed reply as `Session.record` does, and yields its events for `async for`.
 
-        It is as `Session.record`. A sync stream is read in a thread of its own.
+        A sync stream is read in a thread of its own.
         """
         events: Any = self._sync.record(stream, format, request=request, metadata=metadata)
         return self._in_turn(events if hasattr(events, "__aiter__") else _from_thread(events))
@@ -201,7 +221,7 @@ class AsyncSession:
         chunk_tokens: int | None = None,
         counter: TokenCounter | None = None,
     ) -> Message | None:
-        """Has the model see a summary in place of all but the newest `keep_tokens`, as `Session.compact`.
+        """Replaces the older messages with a summary in what the model sees, as `Session.compact` does.
 
         It sees all that earlier calls added. Later calls go ahead while the summary is being written, and
         what they add stays in view. A sync `summarize` runs in a thread of its own.
@@ -246,7 +266,11 @@ def in_turn(session: AsyncSession, call: Callable[[], T]) -> Awaitable[T]:
 
 
 class AsyncStore:
-    """A `Store` whose methods are awaited, from `turnkeep.open_async`. Await it, or use `async with`."""
+    """A `Store` for asyncio, which `open_async` returns.
+
+    It has every method of `Store`, with the same arguments. You await all of them but `scoped`, and `session`
+    gives an `AsyncSession`. Use the store in `async with`, or call `await store.close()` when you are done.
+    """
 
     def __init__(self, _opener: Callable[[], Store]) -> None:
         if not callable(_opener):
@@ -289,13 +313,13 @@ class AsyncStore:
         max_rounds: int | None = None,
         parent: str | None = None,
     ) -> AsyncSession:
-        """Opens a session, or creates it, as `Store.session` does. Settings that are given are stored."""
+        """Opens a session or creates it, as `Store.session` does, and returns an `AsyncSession`."""
         settings: dict[str, Any] = {"system_prompt": system_prompt, "tools": tools, "title": title}
         settings |= {"metadata": metadata, "owner": owner, "max_rounds": max_rounds, "parent": parent}
         return _among(self._run, await self._run(lambda: self._sync.session(id, create=create, **settings)))
 
     def scoped(self, owner: str) -> "AsyncStore":
-        """The same store, as if it held this owner's sessions alone. It needs no `await`."""
+        """Returns a view of the store with only this owner's sessions. It needs no `await`."""
         expect_owner(owner)
         scoped = AsyncStore(lambda: self._sync.scoped(owner))
         scoped._whole, scoped._run = self._whole or self, self._run
@@ -308,7 +332,7 @@ class AsyncStore:
     expire = _threaded(Store.expire)
 
     async def close(self) -> None:
-        """Lets go of a database's connections, and refuses writes from then on. There is nothing to flush."""
+        """Closes the store, as `Store.close` does."""
         await in_thread((self._whole or self)._close)
 
     def _close(self) -> None:
@@ -327,8 +351,19 @@ def sync_store_of(store: AsyncStore) -> Store:
 def open_async(
     target: str | os.PathLike[str] | None = None, *, sync: bool = True, timeout: float = 30
 ) -> AsyncStore:
-    """Opens a store for asyncio: `async with turnkeep.open_async("sqlite:///agent.db") as store`.
+    """Opens a store for asyncio.
 
-    The arguments are those of `turnkeep.open`. Nothing is opened until the store is awaited or used.
+    It takes the same arguments as `open`. Nothing is opened until you await the store, enter it or first use
+    it, so you can call this before an event loop is running.
+
+    Examples:
+        >>> import asyncio
+        >>> async def main():
+        ...     async with turnkeep.open_async("sqlite:///agent.db") as store:
+        ...         session = await store.session("support-42")
+        ...         await session.add_user_message("Where is order 17?")
+        ...         return len(await session.messages)
+        >>> asyncio.run(main())
+        1
     """
     return AsyncStore(lambda: open(target, sync=sync, timeout=timeout))

@@ -26,10 +26,25 @@ from turnkeep._render.request import Request
 
 
 class Conversation:
-    """A history as an immutable value, with a round counter. Each `with_*` returns a new value.
+    """A history as an immutable value, with a count of the rounds in the current turn.
 
-    `messages` may be in any provider's format, and `system_prompt` overrides one among them. `tools` are
-    definitions in any provider's shape. A value can be compared, hashed and pickled.
+    Each `with_*` method returns a new value that shares its messages with the old one. Conversations can be
+    hashed and pickled. Two are equal if they say the same, whatever ids and times a store gave their
+    messages. `len(conversation)` is the number of messages.
+
+    Args:
+        system_prompt: The system prompt. It overrides one that is among `messages`.
+        messages: The messages to start with, in any provider's format.
+        rounds: The number of replies since the user last spoke.
+        max_rounds: The number of rounds at which `runaway` becomes true.
+        finished: The starting value of the `finished` flag.
+        tools: Tool definitions to send with every request, in any provider's shape.
+
+    Examples:
+        >>> asked = turnkeep.Conversation("Be brief.").with_user_message("Hi")
+        >>> answered = asked.with_assistant_message("Hello.")
+        >>> asked.needs_reply, answered.needs_reply, answered.rounds
+        (True, False, 1)
     """
 
     __slots__ = ("_renderer", "_state")
@@ -67,14 +82,19 @@ class Conversation:
         return value
 
     def with_user_message(self, text: object) -> "Conversation":
-        """Adds a user's message, which starts a new turn: `rounds` goes back to 0, and `finished` to False.
+        """Returns a copy with a user message added, `rounds` reset to 0 and `finished` reset to False.
 
-        `text` is anything that `Session.add_user_message` takes.
+        Args:
+            text: Any content that `Session.add_user_message` takes.
         """
         return self._of(with_user_message(self._state, user_message(text)), self._renderer)
 
     def with_assistant_message(self, message: object) -> "Conversation":
-        """Adds a reply, which counts as one round: a string, a wire message or a whole response."""
+        """Returns a copy with a reply added, which counts as one round.
+
+        Args:
+            message: A string, a message in any provider's format, or a provider's whole response.
+        """
         history, setup = self._state[:2]
         reply = self._renderer.mark(name_calls(assistant_message(message), len(history)), history, setup)
         return self._of(with_message(self._state, reply), self._renderer)
@@ -82,15 +102,22 @@ class Conversation:
     def with_tool_result(
         self, tool_call_id: str, content: object, *, is_error: bool = False
     ) -> "Conversation":
-        """Gives a call its result: anything that `Session.add_tool_result` takes.
+        """Returns a copy in which a tool call has its result.
 
-        It raises `NotFound` if no call has that id, and `Conflict` if the call has another result.
+        Args:
+            tool_call_id: The call's id.
+            content: Any output that `Session.add_tool_result` takes.
+            is_error: Whether the tool failed.
+
+        Raises:
+            NotFound: No call has this id.
+            Conflict: The call already has a different result.
         """
         call_id, result = expect_text(tool_call_id, "tool_call_id"), tool_result(content, is_error)
         return self._of(with_tool_result(self._state, call_id, result), self._renderer)
 
     def finish(self) -> "Conversation":
-        """Sets `finished`, until the user next speaks."""
+        """Returns a copy in which `finished` is true, until the next user message."""
         return self._of(self._state._replace(finished=True), self._renderer)
 
     def request(
@@ -105,36 +132,39 @@ class Conversation:
         ephemeral: object = None,
         **params: object,
     ) -> Request:
-        """Valid keyword arguments for the format's official SDK, with `params` merged in.
+        """Builds a valid request for a provider.
 
-        `model` goes into the request and picks the quirks to allow for, and `profile` overrides those.
-        `cache` places cache marks: True, or "1h". `budget` leaves out the oldest messages until the request
-        fits that many tokens, as `counter` counts them or else by an estimate. `ephemeral` is content that
-        is sent after the user's last message, and not kept.
+        It takes the same arguments as `Session.request`, and returns the same kind of `Request`.
         """
         options = Options(format, model, profile, cache, budget, counter, ephemeral_message(ephemeral))
         return self._renderer.request(self._state.history, self._state.setup, options, params)
 
     def context_size(self, counter: TokenCounter | None = None) -> int:
-        """The tokens in the next request: the provider's last count, plus an estimate for what came after.
+        """Estimates the number of tokens in the next request.
 
-        `counter` maps a text to its tokens, in place of the estimate.
+        The figure is the provider's last reported count, plus an estimate for what has been added since.
+
+        Args:
+            counter: A function that returns the number of tokens in a text, in place of Turnkeep's estimate.
         """
         return context_size(self._state.history, self._state.setup, counter)
 
     @property
     def messages(self) -> Sequence[Message]:
-        """Oldest first, without the system prompt, and with each result inside its call."""
+        """All the messages, oldest first.
+
+        The system prompt is not among them, and each tool result is inside the reply that made its call.
+        """
         return self._state.history
 
     @property
     def system_prompt(self) -> str | None:
-        """Its text, or None if there is none."""
+        """The text of the system prompt, or None if there is none."""
         return self._state.setup.system_prompt
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        """Copies of the tools' definitions, each in the shape that it was given in."""
+        """Copies of the tool definitions, each in the shape that it was given in."""
         return [thaw(tool) for tool in self._state.setup.tools]
 
     @property
@@ -159,22 +189,25 @@ class Conversation:
 
     @property
     def pending_tool_calls(self) -> list[ToolCall]:
-        """The last reply's unanswered calls, until a user message follows, and any held for approval."""
+        """The tool calls that still need a result, as in `Session.pending_tool_calls`."""
         return calls.pending_calls(self._state.history)
 
     @property
     def needs_reply(self) -> bool:
-        """Whether it is the model's turn: it has not yet answered the user's or a tool's last word."""
+        """Whether it is the model's turn, because a user message or a tool result is still unanswered.
+
+        It is also true after a reply that was cut off, and it is false once `finished` is set.
+        """
         return not self.finished and calls.needs_reply(self._state.history)
 
     @property
     def last_assistant_content(self) -> str | None:
-        """The text of the latest reply that has any."""
+        """The text of the latest reply that has any text, or None if no reply has."""
         return last_reply_text(reversed(self._state.history))
 
     @property
     def usage(self) -> Usage:
-        """The tokens that all its replies took, and their cost."""
+        """The tokens that all its replies have spent."""
         return usage_of(spending(*self._state.history))
 
     def __len__(self) -> int:

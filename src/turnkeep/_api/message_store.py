@@ -23,10 +23,24 @@ _COUNTS = ("input", "output", "reasoning", "cache_read", "cache_write")
 
 
 class MessageStore:
-    """Records a session part by part, and hands out `{"info": ..., "parts": [...]}` dicts, as OpenCode does.
+    """A lower-level way to write a session part by part, in OpenCode's terms.
 
-    `dir` is the session's own folder. Without it, the session is in `store`, or else in the default store.
-    The session is made if it is not there. A write to an unknown message or call raises `NotFound`.
+    Most programs should use `Session`. This class suits a program that already has OpenCode's model of
+    messages and parts, and it returns messages as `{"info": ..., "parts": [...]}` dicts. What it writes is an
+    ordinary session. A write to an unknown message or call raises `NotFound`.
+
+    Args:
+        session_id: The session's id. The session is created if it does not exist.
+        dir: A folder for this session alone.
+        store: The store to keep the session in, in place of `dir`. With neither, the default store is used.
+
+    Examples:
+        >>> recorder = turnkeep.MessageStore("job-1", dir="sessions/job-1")
+        >>> reply = recorder.append_assistant(parent_id=recorder.append_user("Hi"))
+        >>> part = recorder.add_text_part(reply, "Hello.")
+        >>> recorder.complete_assistant(reply, {"input": 12, "output": 3})
+        >>> recorder.message(reply)["parts"][0]["text"]
+        'Hello.'
     """
 
     def __init__(
@@ -45,17 +59,17 @@ class MessageStore:
 
     @property
     def session_id(self) -> str:
-        """The id under which `store.session` opens the same session."""
+        """The id under which `Store.session` opens the same session."""
         return self._engine.id
 
     @property
     def dir(self) -> Path | None:
-        """The session's own folder. None in a store that has no folders."""
+        """The session's own folder, or None if its store is not a folder."""
         return None if self._folder is None else Path(self._folder)
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        """The current branch, oldest first, as copies that you may change."""
+        """The messages on the current branch, oldest first, as copies that you may change."""
         return [_as_dict(message) for message in self._engine.read(lambda tree: tree.history.whole())]
 
     @property
@@ -64,12 +78,21 @@ class MessageStore:
         return self._engine.read(lambda tree: len(tree.history))
 
     def message(self, id: str) -> dict[str, Any] | None:
-        """A copy of the message with this id, on any branch, or None if there is none."""
+        """Returns a copy of a message, or None if there is no such message.
+
+        Args:
+            id: The id of a message on any branch.
+        """
         found = self._engine.read(lambda tree: Change(tree).find(expect_text(id, "id")))
         return None if found is None else _as_dict(found)
 
     def append_user(self, text: str, message_id: str | None = None) -> str:
-        """Adds a user's message, and returns its id. With the same `message_id`, a retry adds nothing."""
+        """Adds a user message, and returns its id.
+
+        Args:
+            text: The message's text.
+            message_id: An id of your choice. Adding the same text under the same id again does nothing.
+        """
         message = Message(Info("", "user"), (TextPart(expect_text(text, "text")),))
         name = optional_message_id(message_id)
         return self._engine.write(lambda change: add.add(change, message, name)).id
@@ -81,9 +104,15 @@ class MessageStore:
         model_id: str | None = None,
         provider_id: str | None = None,
     ) -> str:
-        """Begins an empty reply, and returns its id. Add its parts, then end it with `complete_assistant`.
+        """Begins an empty reply, and returns its id.
 
-        `parent_id` is the id of the user's message that it answers.
+        Add its parts, and then end it with `complete_assistant`.
+
+        Args:
+            message_id: An id of your choice.
+            parent_id: The id of the user message that it answers.
+            model_id: The model that writes it.
+            provider_id: The provider that serves the model, such as "anthropic".
         """
         given = {"parent_id": parent_id, "model_id": model_id, "provider_id": provider_id}
         fields = {key: None if value is None else expect_text(value, key) for key, value in given.items()}
@@ -91,46 +120,72 @@ class MessageStore:
         return self._engine.write(lambda change: record_parts.begin_reply(change, name, fields))
 
     def add_text_part(self, message_id: str, text: str) -> str:
-        """Adds text to the end of a message, and returns the part's id."""
+        """Adds text to the end of a message, and returns the new part's id.
+
+        Args:
+            message_id: The message's id.
+            text: The text to add.
+        """
         part = TextPart(expect_text(text, "text"))
         return self._engine.write(lambda change: record_parts.add_part(change, message_id, part))
 
     def add_tool_part(self, message_id: str, tool: str, call_id: str, input: object) -> str:
-        """Adds to a reply a call that is already running, and returns the part's id.
+        """Adds a tool call to a reply with the status "running", and returns the new part's id.
 
-        `input` holds its arguments, as a dict or as JSON text.
+        Args:
+            message_id: The reply's id.
+            tool: The tool's name.
+            call_id: The id that the model gave the call.
+            input: The call's arguments, as a dict or as JSON text.
         """
         call = calls.new_call(expect_text(call_id, "call_id"), expect_text(tool, "tool"), input)
         return self._engine.write(lambda change: record_parts.add_running_call(change, message_id, call))
 
     def complete_tool_part(self, message_id: str, call_id: str, output: object) -> None:
-        """Gives a call its result: anything that `Session.add_tool_result` takes.
+        """Stores the result of a tool call.
 
-        It raises `Conflict` if the call has another result.
+        Args:
+            message_id: The id of the reply that holds the call.
+            call_id: The call's id.
+            output: Any output that `Session.add_tool_result` takes.
+
+        Raises:
+            Conflict: The call already has a different result.
         """
         result = tool_result(output, False)
         self._engine.write(lambda change: record_parts.answer_call(change, message_id, call_id, result))
 
     def error_tool_part(self, message_id: str, call_id: str, error: object) -> None:
-        """Marks a call as failed, with a text or an exception's message.
+        """Stores the failure of a tool call.
 
-        It raises `Conflict` if the call has another result.
+        Args:
+            message_id: The id of the reply that holds the call.
+            call_id: The call's id.
+            error: A text, or an exception whose message is stored.
+
+        Raises:
+            Conflict: The call already has a different result.
         """
         result = tool_result(str(error) if isinstance(error, BaseException) else error, True)
         self._engine.write(lambda change: record_parts.answer_call(change, message_id, call_id, result))
 
     def add_step_finish(self, message_id: str, tokens: Mapping[str, object] | Usage | None = None) -> str:
-        """Marks the end of one model call in a reply, and returns the part's id.
+        """Marks the end of one model call within a reply, and returns the new part's id.
 
-        `tokens` is as for `complete_assistant`.
+        Args:
+            message_id: The reply's id.
+            tokens: That call's token counts, as `complete_assistant` takes them.
         """
         counts = _tokens(tokens)
         return self._engine.write(lambda change: record_parts.add_step_finish(change, message_id, counts))
 
     def complete_assistant(self, message_id: str, tokens: Mapping[str, object] | Usage | None = None) -> None:
-        """Sets the time at which a reply ended, and its token counts.
+        """Ends a reply, storing the time and its token counts.
 
-        `tokens` is a `Usage`, or has any of its five counts by name, with or without `total_` before it.
+        Args:
+            message_id: The reply's id.
+            tokens: A `Usage`, or a dict with any of the keys `input`, `output`, `reasoning`, `cache_read` and
+                `cache_write`. Each key may begin with `total_`.
         """
         counts = None if tokens is None else _tokens(tokens)
         self._engine.write(lambda change: record_parts.complete_reply(change, message_id, counts))

@@ -11,20 +11,40 @@ from turnkeep._transcripts.registry import TranscriptFormat
 
 
 def read(source: object, format: Format | TranscriptFormat | str | None = None) -> Conversation:
-    """Reads a history: a request body, a list of messages, another program's saved session, or JSON of one.
+    """Reads a history in any format that Turnkeep knows.
 
-    JSON may be text, bytes or a `pathlib.Path`. A `str` is never a path. The format is detected unless it is
-    given. A broken history is read as it is, and repaired in requests. Where a coding agent's file has a
-    damaged line or lacks a record, there is a warning, and the rest is read.
+    A broken history is read as it is, and repaired when you build a request from it. If a coding agent's file
+    has a damaged line or lacks a record, you get a warning and the rest is read.
+
+    Args:
+        source: A request body, a list of messages, or a session that another program saved. You can also pass
+            its JSON or JSON Lines as a `str`, as `bytes` or in a file named by a `pathlib.Path`. A `str` is
+            never taken for a path. UTF-16, a byte order mark, and keys and roles in any letter case are
+            accepted.
+        format: A `Format` or a `TranscriptFormat`. It is detected if you leave it out.
+
+    Raises:
+        InvalidInput: The source is not a history, or cannot be read without losing content. The message says
+            where and why.
+
+    Examples:
+        >>> broken = turnkeep.read([{"role": "tool", "tool_call_id": "lost", "content": "41"}])
+        >>> [repair.rule for repair in broken.request("anthropic").repairs]
+        ['A2']
     """
     return source if isinstance(source, Conversation) else _conversation(read_source(source, format))
 
 
 def read_all(source: object, format: Format | TranscriptFormat | str | None = None) -> Iterator[Conversation]:
-    """Reads a file of many conversations one at a time, so its size does not matter.
+    """Yields each conversation in a file of many, without loading the whole file.
 
-    That may be JSON Lines for fine-tuning, a batch file, or a list of records. It takes all that `read` does,
-    too. When it comes to one that cannot be read, it raises `InvalidInput` with the line.
+    Args:
+        source: JSON Lines for fine-tuning, a batch file or a list of records, in any form that `read` takes.
+            A single history works too.
+        format: A `Format` or a `TranscriptFormat`. It is detected if you leave it out.
+
+    Raises:
+        InvalidInput: The next conversation cannot be read. The message gives its line.
     """
     if isinstance(source, Conversation):
         yield source

@@ -24,6 +24,7 @@ from turnkeep._model.usage import Spent, Usage, usage_of
 from turnkeep._model.values import FrozenDict, freeze, thaw
 
 Role: TypeAlias = Literal["user", "assistant", "system"]
+"""Who wrote a message. There is no role for tools, because a result is stored inside its call."""
 
 # Stop reasons after which the provider expects the reply back, to go on with it.
 PAUSES = ("pause_turn", "compaction")
@@ -44,43 +45,43 @@ class Times(Value, frozen=True):
     """When a message began and ended, in milliseconds since 1970."""
 
     created: int | float
-    """0 for a message that no store has held."""
+    """When the message was created. It is 0 for a message that has never been stored."""
     completed: int | float | None = None
-    """Of a reply that has ended."""
+    """When a reply ended, or None if it has not."""
 
 
 NO_TIMES = Times(0)
 
 
 class Info(Value, frozen=True):
-    """The facts about a message, under OpenCode's names. `Message` has the most useful as properties."""
+    """The details of a message, under OpenCode's names. `Message` has the most useful ones as properties."""
 
     id: str
-    """As `Message.id`."""
+    """The same as `Message.id`."""
     role: Role
-    """As `Message.role`."""
+    """The same as `Message.role`."""
     origin: Origin = field(default=NO_ORIGIN, name="turnkeep")
     """Turnkeep's own notes on where the message came from."""
     session_id: str = field(default="", name="sessionID")
-    """The session that holds the message, or "" if none does."""
+    """The id of the session that holds the message, or "" if none does."""
     time: Times = NO_TIMES
-    """When it began and ended."""
+    """When the message began and ended."""
     parent_id: str | None = field(default=None, name="parentID")
-    """Of a reply: the user's message whose turn it belongs to."""
+    """For a reply, the id of the user message that began its turn."""
     model_id: str | None = field(default=None, name="modelID")
-    """As `Message.model`."""
+    """The same as `Message.model`."""
     provider_id: str | None = field(default=None, name="providerID")
-    """Of a reply: who served it, such as "anthropic"."""
+    """For a reply, the provider that served it, such as "anthropic"."""
     tokens: Tokens | None = None
-    """The counts behind `Message.usage`, if the provider reported any."""
+    """The token counts behind `Message.usage`, if the provider reported any."""
     cost: float | None = None
-    """US dollars, if the host, or the program that wrote the message, reported them."""
+    """The cost in US dollars, if the host or the program that wrote the message reported it."""
     finish: str | None = None
     """Why a reply ended, for any provider: "stop", "tool-calls", "length", "content-filter" or "other"."""
     error: FrozenDict | None = None
-    """Of a reply that was cut: its `name`, and a `message` under `data`."""
+    """For a reply that was cut, the error's `name`, and its `message` under the key `data`."""
     summary: bool | None = None
-    """True on a compaction's summary."""
+    """True if the message is a compaction's summary."""
 
 
 class Place(Value, frozen=True):
@@ -96,40 +97,41 @@ class Place(Value, frozen=True):
 
 
 class Message(Value, frozen=True, eq=False):
-    """One turn of a conversation. A reply holds the results of its tool calls.
+    """One message of a conversation, in the same form for every provider.
 
-    It is frozen, and so is all the JSON in it.
+    A reply holds the results of its own tool calls. A message is immutable, and so is all the JSON in it.
     """
 
     info: Info
-    """Its times, and other facts that are seldom needed."""
+    """The message's times, and other details that are seldom needed."""
     parts: tuple[Part, ...]
-    """Its text, reasoning, files and tool calls, in order. Tell them apart by `part.type`."""
+    """The message's text, reasoning, files and tool calls, in order. See `Part`."""
     place: Place | None = field(default=None, name="turnkeep")
     """Turnkeep's own note of where a stored message stands in its session."""
 
     @property
     def id(self) -> str:
-        """What `rewind`, `fork` and the like know it by. A session gives one, unless `message_id=` did."""
+        """The message's id: the `message_id` that it was added with, or else one that the session chose."""
         return self.info.id
 
     @property
     def role(self) -> Role:
-        """Who spoke: "user", "assistant" or "system". A tool's result is inside its call."""
+        """Who wrote the message: "user", "assistant" or "system"."""
         return self.info.role
 
     @property
     def text(self) -> str:
-        """Its text, without reasoning or tool output.
+        """The message's text, without reasoning or tool output.
 
-        Each text part begins a line, unless a provider merely cut one passage into parts, as to cite it.
+        Text parts are joined with newlines, except where a provider only split one passage, as it does to
+        cite a source.
         """
         parts = passages(self) if len(self.parts) > 1 else self.parts
         return "\n".join([part.text for part in parts if type(part) is TextPart and not part.ignored])
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        """The calls that a reply made, answered or not."""
+        """The tool calls that a reply made, whether or not they have results."""
         return [part.call for part in self.parts if type(part) is ToolPart]
 
     @property
@@ -139,19 +141,22 @@ class Message(Value, frozen=True, eq=False):
 
     @property
     def stop_reason(self) -> str | None:
-        """Why the reply ended, in the provider's own word. `info.finish` has one word for all providers."""
+        """Why a reply ended, in the provider's own word. `Info.finish` is the same for all providers."""
         return self.info.origin.response.stop or self.info.finish
 
     @property
     def status(self) -> Literal["complete", "streaming", "cut"]:
-        """A reply is "streaming" while it arrives, and "cut" if it stopped short. All else is "complete"."""
+        """Whether a reply is still "streaming", was "cut" off early, or is "complete".
+
+        Messages other than replies are always complete.
+        """
         if self.info.error is not None:
             return "cut"
         return "complete" if self.info.origin.recorder is None else "streaming"
 
     @property
     def error(self) -> str | None:
-        """Why a reply was cut or refused, in the provider's words if it gave any."""
+        """Why a reply was cut or refused, in the provider's words if it gave any. Otherwise it is None."""
         if (error := self.info.error) is not None:
             data = error.get("data")
             words = data.get("message") if isinstance(data, dict) else error.get("message")
@@ -162,17 +167,28 @@ class Message(Value, frozen=True, eq=False):
 
     @property
     def usage(self) -> Usage:
-        """The tokens that a reply took. All are 0 if the provider reported none."""
+        """The tokens that a reply spent. All the counts are 0 if the provider reported none."""
         return usage_of(spending(self))
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """A copy of your own notes on it, from `metadata=` and `annotate`. No model is ever sent them."""
+        """A copy of your own notes on the message, from `metadata=` and `Session.annotate`."""
         notes: dict[str, Any] = thaw(self.info.origin.metadata or {})
         return notes
 
     def to_dict(self) -> dict[str, Any]:
-        """It as plain JSON, for a page or an API. It has no signatures, and nothing of how it is stored."""
+        """Returns the message as plain JSON for a page or an API, without signatures or storage fields.
+
+        The keys are "id", "role", "text", "parts", "tool_calls", "status", "summary", "model", "stop_reason",
+        "error", "usage", "created" and "metadata". Each part has a "type", which decides its other keys:
+
+        - A "text" part has "text" and "synthetic", and a "reasoning" part has "text".
+        - A "file" part has "mime", "url" and "filename".
+        - A "tool" part has the fields of a `ToolCall`, and "output", "error" and "files". It also has
+          "model_input" if an approver changed the arguments.
+        - A "result" part has "id", "name", "output", "error" and "files".
+        - A "provider" part has "kind" and "text", and a "compaction" part has no other key.
+        """
         return plain_message(self)
 
     def __eq__(self, other: object) -> bool:
@@ -319,6 +335,12 @@ def is_ephemeral(message: Message) -> bool:
 
 def is_reply(message: Message) -> bool:
     return message.info.role == "assistant" and not message.info.summary
+
+
+def is_whole_summary(message: Message) -> bool:
+    """One that was cut off or failed changes nothing."""
+    info = message.info
+    return bool(info.summary and info.finish and info.error is None)
 
 
 def compaction_of(message: Message) -> CompactionPart | None:

@@ -11,32 +11,34 @@ Reason = Literal["finished", "max_rounds", "approval", "waiting", "length", "ref
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """Where `run` left a session."""
+    """The result of a run: why it ended, and what the model said."""
 
     reason: Reason
-    """Why it ended:
+    """Why the run ended.
 
-    - "finished": the model has answered.
-    - "max_rounds": it is still calling tools.
-    - "approval": a call is held for `approve` or `deny`.
-    - "waiting": another run has the session, or another worker is streaming a reply or has claimed a call.
-    - "length", "refused": the provider stopped at the token limit, or refused.
-    - "cut": there is no usable reply, and `error` says why. Run again to go on.
-    - "stopped": someone called `stop`.
+    - "finished": The model has answered every stored message.
+    - "approval": A tool call is held. Approve or deny it, and run again.
+    - "max_rounds": The model was still calling tools when it reached the limit on rounds.
+    - "waiting": Another run has the session and will answer. This is also the reason when a worker outside
+      any run is streaming a reply or has just claimed a call.
+    - "stopped": Someone called `Session.stop`.
+    - "length": The provider stopped the reply at its token limit.
+    - "refused": The provider refused to answer.
+    - "cut": There is no usable reply, and `error` says why. Run again to go on.
     """
     text: str | None
-    """The model's latest text since the user spoke."""
+    """The model's latest text since the user last spoke, or None if there is none."""
     pending: list[ToolCall]
-    """The calls that have no result."""
+    """The tool calls that have no result, such as those that are held for approval."""
     error: str | None = None
-    """Why the reply was "cut" or "refused", in the provider's words if it gave any."""
+    """Why the reply was cut or refused, in the provider's words if it gave any."""
     output: Any = None
-    """The answer as the `output_type`, if the run had one and "finished". A follower gets it as JSON."""
+    """The validated answer, if the run had an `output_type` and finished. A follower gets it as JSON."""
     usage: Usage = field(default_factory=Usage, compare=False)
-    """What this run spent, on its replies and its summaries."""
+    """The tokens that this run spent on its replies and its summaries."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Its fields, as plain JSON."""
+        """Returns the fields as plain JSON. The usage also has the key `complete`."""
         return {
             "reason": self.reason,
             "text": self.text,

@@ -7,6 +7,17 @@ from msgspec import Struct, field
 from turnkeep._model.values import EMPTY, FrozenDict, thaw
 
 ToolStatus: TypeAlias = Literal["pending", "awaiting_approval", "running", "completed", "error"]
+"""How far a tool call has come.
+
+- "pending": The call has certainly not been started. A new reply's calls begin here, and `Session.approve`
+  returns a held call here.
+- "awaiting_approval": The call is held until someone approves or denies it.
+- "running": The call has been started, and may have had its effect. An unanswered call that comes from
+  `read`, a fork or another session also counts as running, because nothing shows that it was not started.
+- "completed": The call has its result.
+- "error": The call failed, was denied or could not be run. A call cannot be run if its reply was cut off, or
+  if its arguments are not a JSON object.
+"""
 ANSWERED = ("completed", "error")
 
 
@@ -14,7 +25,7 @@ class Value(Struct, frozen=True, gc=False, omit_defaults=True, forbid_unknown_fi
     """Frozen values cannot form cycles, so the garbage collector need not walk them."""
 
     extra: FrozenDict | None = field(default=None, name="$extra")
-    """Stored keys that this version does not know, carried through."""
+    """Stored keys that this version of Turnkeep does not know. They are kept as they are."""
 
     def __deepcopy__(self, memo: object) -> Any:
         return self
@@ -71,11 +82,11 @@ class Span(Value, frozen=True):
     """When a part or a tool's work began and ended, in milliseconds since 1970."""
 
     start: int | float | None = None
-    """None if it was not recorded."""
+    """When it began, or None if that was not recorded."""
     end: int | float | None = None
-    """None until it has ended."""
+    """When it ended, or None if it has not."""
     compacted: int | float | None = None
-    """Of a tool call: when `prune` cleared its output from the model's view."""
+    """For a tool call, when `Session.prune` hid its output from the model."""
 
 
 class CacheTokens(Struct, frozen=True, gc=False):
@@ -86,7 +97,7 @@ class CacheTokens(Struct, frozen=True, gc=False):
 
 
 class Tokens(Struct, frozen=True, gc=False, omit_defaults=True):
-    """Disjoint counts: input leaves out the cache, and output leaves out reasoning."""
+    """A reply's token counts, which `Usage` gives in a more convenient form."""
 
     input: int
     output: int
@@ -100,21 +111,21 @@ NO_TOKENS = Tokens(0, 0, 0, CacheTokens())
 
 class BasePart(Value, frozen=True, kw_only=True, tag_field="type"):
     id: str = ""
-    """Unique in its session. It is "" until a store has held the part."""
+    """The part's id, which is unique in its session. It is "" until the part has been stored."""
     session_id: str = field(default="", name="sessionID")
-    """The session that holds it, or ""."""
+    """The id of the session that holds the part, or "" if none does."""
     message_id: str = field(default="", name="messageID")
-    """The stored message that holds it, or ""."""
+    """The id of the stored message that holds the part, or "" if it has not been stored."""
 
 
 class TextPart(BasePart, frozen=True, tag="text"):
-    """Text that someone wrote."""
+    """A piece of text in a message."""
 
     type: ClassVar[Literal["text"]] = "text"
     text: str
     """The text, exactly as it was given."""
     wire: Wire | None = field(default=None, name="turnkeep")
-    """Turnkeep's own note of how a provider spelled it."""
+    """Turnkeep's own note of the form in which a provider wrote it."""
     synthetic: bool | None = None
     """True if a program wrote it in the user's place."""
     ignored: bool | None = None
@@ -122,17 +133,17 @@ class TextPart(BasePart, frozen=True, tag="text"):
     time: Span | None = None
     """When it was written, if another program recorded that."""
     metadata: FrozenDict | None = None
-    """What another program noted on it."""
+    """Notes that another program kept on the text."""
 
 
 class ReasoningPart(BasePart, frozen=True, tag="reasoning"):
-    """A model's reasoning. It goes back only to a model that can take it."""
+    """A model's reasoning. It is sent back only to a model that accepts it."""
 
     type: ClassVar[Literal["reasoning"]] = "reasoning"
     text: str
-    """What can be read of it, which may be nothing."""
+    """The readable reasoning. It is empty if the provider gave it only in encrypted form."""
     wire: Wire | None = field(default=None, name="turnkeep")
-    """Turnkeep's own note of how a provider spelled it."""
+    """Turnkeep's own note of the form in which a provider wrote it."""
     time: Span | None = None
     """When it was written, if another program recorded that."""
     metadata: FrozenDict | None = None
@@ -144,13 +155,13 @@ class FilePart(BasePart, frozen=True, tag="file"):
 
     type: ClassVar[Literal["file"]] = "file"
     mime: str
-    """Its media type, such as "image/png"."""
+    """The file's media type, such as "image/png"."""
     url: str
-    """A data URL with its content, its address, or "" for a file that a provider holds by id."""
+    """A data URL with the file's content, or its web address. It is "" if a provider holds the file."""
     filename: str | None = None
-    """Its name, if it was given one."""
+    """The file's name, if it was given one."""
     wire: Wire | None = field(default=None, name="turnkeep")
-    """Turnkeep's own note of how a provider spelled it."""
+    """Turnkeep's own note of the form in which a provider wrote it."""
 
 
 class ProviderPart(BasePart, frozen=True, tag="provider"):
@@ -162,7 +173,7 @@ class ProviderPart(BasePart, frozen=True, tag="provider"):
     wire: Wire = field(name="turnkeep")
     """The block itself, and its format."""
     text: str = ""
-    """What people and other providers can read of it."""
+    """A readable version of the block, which is shown to people and to other providers."""
 
 
 Content: TypeAlias = TextPart | FilePart | ProviderPart
@@ -172,22 +183,25 @@ class Result(Value, frozen=True):
     """What a tool returned."""
 
     content: str | tuple[Content, ...]
-    """A string, or parts if it had blocks or media."""
+    """A string, or a tuple of parts if the result had content blocks or media."""
     is_error: bool = False
     """Whether the tool failed."""
     wire: Wire | None = None
-    """Turnkeep's own note of how a provider spelled it."""
+    """Turnkeep's own note of the form in which a provider wrote it."""
 
     @property
     def text(self) -> str:
-        """Its text without its media, one block to a line."""
+        """The result's text without its media. Each block begins a new line."""
         if isinstance(self.content, str):
             return self.content
         return "\n".join(part.text for part in self.content if not isinstance(part, FilePart) and part.text)
 
 
 class ResultPart(BasePart, frozen=True, tag="result"):
-    """A result that stands apart from its call, as that is missing, answered or out of the model's view."""
+    """A tool result that is stored apart from its call.
+
+    This happens when the call is missing, already has a result, or is no longer in the model's view.
+    """
 
     type: ClassVar[Literal["result"]] = "result"
     call_id: str = field(name="callID")
@@ -214,9 +228,9 @@ class ToolState(Value, frozen=True):
     """How far a tool call has come, with its arguments and its result."""
 
     status: ToolStatus
-    """As `ToolCall.status`."""
+    """The same as `ToolCall.status`."""
     input: FrozenDict
-    """The model's arguments, even if an approver changed them. They are empty if they were no JSON object."""
+    """The model's arguments, even if an approver changed them. It is empty if they were not an object."""
     output: str | None = None
     """The text of the result, once the status is "completed"."""
     error: str | None = None
@@ -224,13 +238,13 @@ class ToolState(Value, frozen=True):
     time: Span | None = None
     """When the tool was started, and when its result came."""
     attachments: tuple[FilePart, ...] | None = None
-    """The media in the result."""
+    """The images and other files in the result."""
     notes: ResultNotes | None = field(default=None, name="turnkeep")
     """Turnkeep's own notes on the result."""
     title: str | None = None
     """Another program's caption for the call."""
     metadata: FrozenDict | None = None
-    """What another program noted on the result."""
+    """Notes that another program kept on the result."""
 
 
 class CallNotes(Value, frozen=True):
@@ -264,20 +278,20 @@ class ToolPart(BasePart, frozen=True, tag="tool"):
     tool: str
     """The tool's name."""
     state: ToolState
-    """Its status, arguments and result."""
+    """The call's status, arguments and result."""
     notes: CallNotes = field(default=NO_NOTES, name="turnkeep")
     """Turnkeep's own notes on the call."""
     metadata: FrozenDict | None = None
-    """What another program noted on the call."""
+    """Notes that another program kept on the call."""
 
     @property
     def answered(self) -> bool:
-        """Whether it has its result, be that an error."""
+        """Whether the call has a result, which may be an error."""
         return self.state.status in ANSWERED
 
     @property
     def call(self) -> "ToolCall":
-        """The call, with a copy of its arguments that you may change."""
+        """The call as a `ToolCall`, with a copy of its arguments that you may change."""
         state, notes = self.state, self.notes
         arguments = thaw(state.input if notes.input is None else notes.input)
         return ToolCall(self.call_id, self.tool, arguments, state.status, notes.approved, notes.decided_by)
@@ -288,11 +302,11 @@ class StepFinishPart(BasePart, frozen=True, tag="step-finish"):
 
     type: ClassVar[Literal["step-finish"]] = "step-finish"
     reason: str
-    """Why the call ended, such as "stop" or "tool-calls"."""
+    """Why the model call ended, such as "stop" or "tool-calls"."""
     tokens: FrozenDict = EMPTY
-    """Its token counts. They repeat those of its message."""
+    """The model call's token counts. They are already included in those of the message."""
     cost: float | None = None
-    """US dollars, if they were recorded."""
+    """The cost in US dollars, if it was recorded."""
 
 
 class CompactionNotes(Value, frozen=True):
@@ -303,13 +317,13 @@ class CompactionNotes(Value, frozen=True):
 
 
 class CompactionPart(BasePart, frozen=True, tag="compaction"):
-    """Marks a compaction. The next message is its summary."""
+    """The marker of a compaction. The message after it is the summary."""
 
     type: ClassVar[Literal["compaction"]] = "compaction"
     auto: bool
-    """Whether OpenCode compacted of its own accord."""
+    """Whether OpenCode made the compaction automatically."""
     tail_start_id: str | None = None
-    """The first of the earlier messages that the model still sees, if there are any."""
+    """The id of the first earlier message that the model still sees, or None if it sees none of them."""
     notes: CompactionNotes | None = field(default=None, name="turnkeep")
     """Turnkeep's own notes on the compaction."""
 
@@ -319,14 +333,14 @@ _OtherType: TypeAlias = Literal["step-start", "snapshot", "patch", "agent", "ret
 
 
 class UnknownPart(BasePart, frozen=True, tag="$unknown"):
-    """A stored part of a type that Turnkeep has no use for, carried through. Its keys are in `extra`."""
+    """A stored part of a type that Turnkeep does not use. It is kept, with its keys in `extra`."""
 
     kind: str
     """The type that it was stored with."""
 
     @property
     def type(self) -> _OtherType:
-        """The same as `kind`. The annotation lists OpenCode's types, so compare `kind` with any other."""
+        """The same as `kind`. Its annotation lists only OpenCode's types, so test `kind` for any other."""
         return cast(_OtherType, self.kind)
 
 
@@ -341,25 +355,34 @@ Part: TypeAlias = (
     | CompactionPart
     | UnknownPart
 )
+"""Any part of a message.
+
+Test `part.type` to tell them apart, which also narrows the type for a type checker. Every part has the fields
+below.
+"""
 
 
 class ToolCall(Struct, frozen=True):
-    """A call as an agent loop needs it: run `tools[call.name](**call.input)`, and add the result."""
+    """A model's request to run a tool.
+
+    In a loop of your own, claim it with `Session.start_tool`, run the tool with `call.input`, and store the
+    output with `Session.add_tool_result`.
+    """
 
     id: str
-    """What `start_tool`, `add_tool_result`, `approve` and `deny` know it by."""
+    """The id that the model gave the call."""
     name: str
     """The tool's name."""
     input: dict[str, Any]
-    """The arguments, as your own copy: the model's, or those that its approver put in their place."""
+    """Your own copy of the arguments: the model's, or those that an approver put in their place."""
     status: ToolStatus = "pending"
-    """A call that is "pending" has certainly not been started. One that is "running" may have run."""
+    """How far the call has come. A "pending" call has not been started, and a "running" one may have run."""
     approved: bool = False
-    """Whether `approve` has let it go ahead."""
+    """Whether `Session.approve` has let the call go ahead."""
     decided_by: str | None = None
-    """Who approved or denied it, if `by=` said."""
+    """Who approved or denied the call, if that was given as `by=`."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Its fields, as plain JSON."""
+        """Returns the fields as plain JSON."""
         fields: dict[str, Any] = thaw(self)
         return fields

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
@@ -23,6 +23,7 @@ from turnkeep._model.values import describe, to_text
 from turnkeep._model.view import CLEARED
 
 TokenCounter: TypeAlias = Callable[[str], int]
+"""A function that returns the number of tokens in a text, for the `counter=` arguments."""
 
 # Allowances for framing, and for what a repair may add: a filler turn, a label, an interruption.
 _REQUEST = 32
@@ -151,9 +152,19 @@ def capped(result: Result, limit: int | None) -> Result:
 
 
 def head_and_tail(text: str, limit: int) -> str:
-    size = estimate(text)
-    keep = len(text) * limit // max(size, 1) // 2
+    cut = cut_in(text, limit)
+    return text if cut is None else text[: cut.start] + cut.note + text[cut.end :]
+
+
+class Cut(NamedTuple):
+    """The middle of a text, and what is sent in its place."""
+
+    start: int
+    end: int
+    note: str
+
+
+def cut_in(text: str, limit: int) -> Cut | None:
+    keep = len(text) * limit // max(estimate(text), 1) // 2
     note = f"\n[... {len(text) - 2 * keep:,} characters left out ...]\n"
-    if 2 * keep + len(note) >= len(text):
-        return text
-    return text[:keep] + note + text[len(text) - keep :]
+    return Cut(keep, len(text) - keep, note) if 2 * keep + len(note) < len(text) else None

@@ -39,14 +39,20 @@ class Spent(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Token counts that do not overlap, so they mean the same for every provider. `+` and `sum` add them."""
+    """Token counts that mean the same for every provider.
+
+    The five counts do not overlap. You can add `Usage` values with `+` or `sum`.
+
+    For a long session, `cost`, `by_model` and `priced` read from the store the first time that you use them.
+    They can therefore raise `StoreUnavailable`, and async code should call them in a thread.
+    """
 
     input: int = 0
     """Prompt tokens that were neither read from a cache nor written to one."""
     output: int = 0
-    """Tokens of the reply, less its reasoning."""
+    """Tokens of the reply, not counting its reasoning."""
     reasoning: int = 0
-    """Tokens of reasoning, where the provider counts them apart."""
+    """Tokens of reasoning, if the provider counts them separately."""
     cache_read: int = 0
     """Prompt tokens that were read from a cache."""
     cache_write: int = 0
@@ -61,15 +67,17 @@ class Usage:
 
     @property
     def cache_hit_rate(self) -> float | None:
-        """The share of prompt tokens that were read from a cache. None if there were none."""
+        """The share of prompt tokens that were read from a cache, or None if there were no prompt tokens."""
         prompt = self.input + self.cache_read + self.cache_write
         return self.cache_read / prompt if prompt else None
 
     @property
     def cost(self) -> float | None:
-        """US dollars. None if any price is unknown, as all are without the `prices` extra.
+        """The cost in US dollars, or None if it is not known.
 
-        It is None too if no reply was counted to its end. If only some were, it is the least that was spent.
+        Each reply costs what its host reported, or else what genai-prices lists for its model, which needs
+        the `prices` extra. The cost is None if any model's price is unknown, or if no reply reported its
+        final usage. If `complete` is false, the true cost is higher than this.
         """
         calls = calls_in(self)
         costs = [_price(call) for call in calls]
@@ -80,12 +88,12 @@ class Usage:
 
     @property
     def complete(self) -> bool:
-        """False if a reply reported no usage, or was cut before its last count, so that more was spent."""
+        """Whether every reply reported its final usage. If not, more was spent than these counts show."""
         return all(call.counted for call in calls_in(self))
 
     @property
     def by_model(self) -> dict[str, "Usage"]:
-        """The same usage, split by the name of the model. A reply that names none is under "unknown"."""
+        """The same usage, split by the model's name. Replies that name no model are under "unknown"."""
         groups: dict[str, list[Spent]] = {}
         for call in calls_in(self):
             if any(call.counts):
@@ -93,11 +101,17 @@ class Usage:
         return {model: usage_of(calls) for model, calls in groups.items()}
 
     def priced(self, prices: Mapping[str, Mapping[str, float]]) -> "Usage":
-        """The same usage, whose `cost` takes your own prices for the models that you name.
+        """Returns the same usage with your own prices applied to its `cost`.
 
-        They are US dollars for a million tokens, as in `{"my-model": {"input": 0.5, "output": 2}}`.
-        `cache_read` and `cache_write` default to the price of `input`, and reasoning costs as output does.
-        A cost that the host reported stands.
+        A cost that the host reported is kept, and models that you do not name keep their usual prices.
+
+        Args:
+            prices: US dollars per million tokens for each model, such as
+                `{"my-model": {"input": 0.5, "output": 2}}`. The keys `cache_read` and `cache_write` are
+                optional and default to the input price. Reasoning is priced as output.
+
+        Raises:
+            InvalidInput: A model lacks an input or an output price, or a price is not a number of 0 or more.
         """
         rates = _checked(prices)
         calls = [
@@ -107,7 +121,7 @@ class Usage:
         return replace(self, _calls=tuple(calls))
 
     def to_dict(self) -> dict[str, Any]:
-        """The five counts and `total`, as plain JSON. It leaves out `cost`, which takes far longer."""
+        """Returns the five counts and `total` as plain JSON. It leaves out `cost`, which is slow."""
         names = ("input", "output", "reasoning", "cache_read", "cache_write", "total")
         return {name: getattr(self, name) for name in names}
 
@@ -125,6 +139,11 @@ class Usage:
             self.cache_write + other.cache_write,
             self._calls + other._calls,
         )
+
+
+def known_cost(usage: Usage) -> float:
+    """What those of its calls cost whose price is known."""
+    return sum(_price(call) or 0.0 for call in calls_in(usage))
 
 
 def totals_of(calls: Iterable[Spent]) -> tuple[int, int, int, int, int]:

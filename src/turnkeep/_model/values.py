@@ -37,7 +37,10 @@ def _alike(ours: Iterable[object], theirs: Iterable[object]) -> bool:
 
 
 class FrozenDict(dict[str, Any]):
-    """A JSON object that cannot change. It is a dict, and `copy.deepcopy` of it gives a plain one."""
+    """A `dict` that cannot be changed, which is how a message holds its JSON.
+
+    Changing it raises `TypeError`. `copy.deepcopy` gives a plain dict that you can edit.
+    """
 
     __slots__ = ()
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
@@ -237,6 +240,10 @@ def expect_name(name: object, known: Collection[str], what: str = "format") -> s
     close = difflib.get_close_matches(str(name).lower(), known, n=1)
     hint = f" (did you mean {close[0]!r}?)" if close else ""
     raise InvalidInput(f"unknown {what} {name!r}{hint}; choose from {', '.join(known)}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def describe(value: object) -> str:

@@ -1,29 +1,42 @@
 """Moving through a history. Nothing here erases: it only changes which branch is current."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from turnkeep._engine.change import Change
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import NotFound
-from turnkeep._model.messages import Message, is_from_user
+from turnkeep._model.messages import Message, content_of, is_from_user
 
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """A line of messages that undo, rewind, replace or clear has left. `session.switch` returns to it."""
+    """A line of messages that the session has left behind, for example after an undo.
+
+    `Session.branches` lists them, and `Session.switch` returns to one.
+    """
 
     id: str
-    """Such as "branch_12". `switch` takes this too."""
+    """The branch's id, such as "branch_12"."""
     after: str | None
-    """The id of the last message that it shares with the current branch, if it shares any."""
+    """The id of the last message that it shares with the current branch, or None if it shares none."""
     messages: tuple[Message, ...]
-    """Its messages from there on."""
+    """The messages that follow that one on this branch."""
 
 
 def branches(tree: Tree) -> list[Branch]:
     return [
         Branch(f"branch_{tip}", tree.history[shared - 1].id if shared else None, tuple(messages))
         for tip, shared, messages in tree.left_branches()
+    ]
+
+
+def taken_back(branch: Branch, current: Mapping[str, Message]) -> list[Message]:
+    """Its messages, less those that an edit or `undo_compaction` copied to the current branch."""
+    return [
+        message
+        for message in branch.messages
+        if message.id not in current or content_of(current[message.id]) != content_of(message)
     ]
 
 

@@ -16,37 +16,40 @@ from turnkeep._model.values import describe, expect_count, thaw
 
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
-    """What a store says of a session without loading its messages."""
+    """The facts about a session that a store can give without loading its messages."""
 
     id: str
-    """What `store.session` opens it by."""
+    """The id that `Store.session` takes to open the session."""
     title: str | None
-    """As it was last configured."""
+    """The session's title, if it has been given one."""
     owner: str | None
-    """Whose it is, for `store.scoped` and `owner=`."""
+    """Who the session belongs to, if anyone."""
     metadata: dict[str, Any] = field(hash=False)
-    """Your own JSON, as a copy."""
+    """A copy of your own JSON about the session."""
     created: datetime
-    """When it was made, in UTC."""
+    """When the session was created, in UTC."""
     updated: datetime
-    """When it last changed, in UTC."""
+    """When the session last changed, in UTC."""
     length: int
     """The number of messages on its current branch."""
     forked_from: tuple[str, str | None] | None = None
-    """Of a fork: the ids of the session and the message that it was forked from."""
+    """For a fork, the ids of the session and of the message that it was forked from."""
     problem: str | None = None
-    """What is wrong, if listing it came upon damage."""
+    """A description of the damage, if the store found any while listing the session."""
     parent: str | None = None
-    """Of a child session: the id of its parent."""
+    """For a child session, the id of its parent."""
 
     @property
     def cursor(self) -> str:
-        """A string that is safe in a URL, and that `store.sessions` takes as `after` for the next page."""
+        """A URL-safe string that `Store.sessions` takes as `after` to list the next page.
+
+        It keeps working after this session is deleted.
+        """
         position = f"{_microseconds(self.updated)} {self.id}".encode("utf-8", "surrogatepass")
         return base64.urlsafe_b64encode(position).decode().rstrip("=")
 
     def to_dict(self) -> dict[str, Any]:
-        """Its fields and its `cursor`, as plain JSON. The times are in ISO 8601."""
+        """Returns the fields and `cursor` as plain JSON, with the times in ISO 8601."""
         times = {"created": self.created.isoformat(), "updated": self.updated.isoformat()}
         forked_from = self.forked_from and list(self.forked_from)
         return asdict(self) | times | {"forked_from": forked_from, "cursor": self.cursor}

@@ -14,18 +14,18 @@ _MAX_QUERY_WORDS = 200
 
 @dataclass(frozen=True, slots=True)
 class SearchHit:
-    """A message that `store.search` found."""
+    """A message that `Store.search` found."""
 
     session_id: str
-    """The session that holds it."""
+    """The id of the session that holds the message."""
     message_id: str
-    """Its id in that session."""
+    """The message's id."""
     role: Role
-    """Who spoke. A tool's output is part of the assistant's message."""
+    """Who wrote the message. A tool's output is part of the assistant's message."""
     snippet: str
     """One line of its text, around the first word that matched."""
     current: bool
-    """False if it is on a branch that has been left."""
+    """Whether the message is on the session's current branch."""
 
 
 def search(catalogue: Catalogue, query: str, owner: str | None, limit: int) -> list[SearchHit]:

@@ -16,17 +16,32 @@ from turnkeep._wire.quirks import ALL_MEDIA, Quirks
 
 @dataclass(frozen=True, kw_only=True)
 class Profile(Quirks):
-    """What a model or host accepts, for `request(profile=...)`.
+    """What a model and its host accept in a request.
 
-    Start from a known one with `dataclasses.replace(Profile.of("openai-chat", "qwen3.5"), ...)`.
+    A model's name usually selects the right profile. For a model that Turnkeep does not know, start from a
+    similar profile, change it with `dataclasses.replace`, and pass it to `Session.request` as `profile=`. The
+    ids in parentheses below name the rules that each field affects.
+
+    Examples:
+        >>> import dataclasses
+        >>> similar = turnkeep.Profile.of("openai-chat", "qwen3.5")
+        >>> mine = dataclasses.replace(similar, media={"image"})
+        >>> mine.family, mine.media
+        ('qwen', frozenset({'image'}))
     """
 
     @staticmethod
     def of(format: Format | str, model: str | None = None, name: str | None = None) -> "Profile":
-        """The profile that `request` would use for this model.
+        """Returns the profile that a request for this model would use.
 
-        `name` is that of a family, such as "mistral", to use in place of the model's own, or that of a host,
-        such as "llama.cpp", whose quirks go on top.
+        Args:
+            format: The request's `Format`.
+            model: The model's name. Without one, the rules of the format's own vendor apply.
+            name: The name of a model family, such as "mistral", which replaces the model's own family. Or the
+                name of a host, such as "llama.cpp", whose rules apply on top of the model's.
+
+        Raises:
+            InvalidInput: The format or the name is unknown.
         """
         if model is not None and not (isinstance(model, str) and model):
             raise InvalidInput(f"model must be the name of a model, not {model!r}")

@@ -9,14 +9,15 @@ from turnkeep._wire.rules import Breach, Repair
 
 
 class Request(dict[str, Any]):
-    """Keyword arguments for a provider's official SDK: `client.messages.create(**request)`.
+    """A dict of keyword arguments for a provider's official SDK.
 
-    It is your own copy, free to change. It remembers what it showed the model, for `request=` of
-    `add_response` and `record`, and so does a copy from `copy.copy`, `copy.deepcopy` or `pickle`.
+    Pass it as `client.messages.create(**request)`. It is your own copy, so you may change it. It also
+    remembers which messages it holds, so that `Session.add_response` and `Session.record` can tell what a
+    reply saw.
     """
 
     repairs: tuple[Repair, ...] = ()
-    """How it departs from the record, so that the provider takes it."""
+    """The changes that were made to this request so that the provider accepts it."""
     _sent: Sent | None = None
 
 

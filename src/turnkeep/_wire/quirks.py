@@ -1,4 +1,4 @@
-"""What a model or host accepts, as data. The rule ids are those of docs/rules.md."""
+"""What a model or host accepts, as data. The rule ids are those of docs/reference/rules.md."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,53 +17,65 @@ class Quirks:
     """The fields of a `Profile`. Each default is the choice that any server takes."""
 
     issuer: str | None = None
-    """Opaque data returns only where the issuer is the same. None leaves it to the model's name."""
+    """A name for the backend that issues this model's signatures and encrypted data.
+
+    Such data is sent back only to a profile with the same issuer, so give two accounts with one vendor
+    different issuers. With None, the model's name decides.
+    """
     prefill: bool = False
-    """A request may end on the assistant (A9, G6, L5, M5)."""
+    """Whether a request may end on a reply (A9, G6, L5, M5)."""
     assistant_first: bool = False
-    """A request may begin with the assistant (A11, B4, L3)."""
+    """Whether a request may begin with a reply (A11, B4, L3)."""
     repeated_roles: bool = False
-    """In Chat, two user or two assistant messages may be neighbours (L4)."""
+    """In Chat, whether two messages in a row may have the same role (L4)."""
     user_after_result: bool = False
-    """In Chat and Bedrock, user text may directly follow a result (M3, B6)."""
+    """In Chat and Bedrock, whether a user's text may directly follow a tool result (M3, B6)."""
     later_system: bool = False
-    """System messages may come after the first turn (A24, L2, M4)."""
+    """Whether a system message may come after the first turn (A24, L2, M4)."""
     developer_role: bool = False
-    """In Chat and Responses, a system message may have the role "developer"."""
+    """In Chat and Responses, whether a system message may have the role "developer"."""
     text_after_calls: bool = False
-    """In Responses, a message may follow a call in one reply (D3)."""
+    """In Responses, whether text may follow a tool call within one reply (D3)."""
     text_beside_calls: bool = False
-    """In Chat, one message may hold both text and calls (M7)."""
+    """In Chat, whether one message may hold both text and tool calls (M7)."""
     free_ids: bool = False
-    """In Chat, call ids need not be nine letters or digits (M1)."""
+    """In Chat, whether a call's id may be other than nine letters or digits (M1)."""
     unknown_keys: bool = False
-    """In Chat, keys beyond the standard ones are tolerated (M6)."""
+    """In Chat, whether the server ignores keys beyond the standard ones (M6)."""
     reasoning: Literal["none", "own", "required"] = "own"
-    """Whose reasoning goes back: no one's, the issuer's own, or some with every call (B8, D1, M6, R14)."""
+    """Which reasoning is sent back to the model (B8, D1, M6, R14).
+
+    "none" sends none, "own" sends what the same issuer wrote, and "required" also adds a placeholder to any
+    reply that has tool calls but no reasoning.
+    """
     binds_reasoning: bool = True
-    """Claude's reasoning is bound to all that came before it (A15)."""
+    """For Claude, whether reasoning is valid only while everything before it is unchanged (A15)."""
     call_signatures: bool = True
-    """Gemini needs a signature on the first call of each step (G4, G14)."""
+    """For Gemini, whether the first tool call of each reply needs a signature (G4, G14)."""
     call_ids: bool = False
-    """Gemini's calls may carry the ids that it issued (G12)."""
+    """For Gemini, whether tool calls may carry the ids that Gemini gave them (G12)."""
     server_parts: bool = False
-    """Gemini's server tool parts may go back (G13)."""
+    """For Gemini, whether the parts from its built-in tools may be sent back (G13)."""
     result_media: bool = False
-    """In Gemini and Bedrock, media may sit inside a result (G8, B9)."""
+    """In Gemini and Bedrock, whether a tool result may hold media (G8, B9)."""
     result_status: bool = False
-    """In Bedrock, a result may have a status (B9)."""
+    """In Bedrock, whether a tool result may have a status (B9)."""
     cache_points: bool = False
-    """In Bedrock and Chat, the model takes cache marks (B11, X7)."""
+    """In Bedrock and Chat, whether the model accepts cache marks (B11, X7)."""
     media: Collection[str] = ALL_MEDIA
-    """The kinds of file that it takes: any of "image", "document", "audio" and "video"."""
+    """The kinds of file that the model accepts: any of "image", "document", "audio" and "video"."""
     caches_unmarked: bool = False
-    """The host caches a prompt's prefix of its own accord (X7)."""
+    """Whether the host caches prompts automatically, without cache marks (X7)."""
     short_cache: bool = False
-    """A cache mark cannot ask for an hour (X7)."""
+    """Whether the host lacks the one-hour cache that `cache="1h"` asks for (X7)."""
     family: str = ""
-    """The model's family, such as "mistral". It picks the limits on files and on tools' schemas."""
+    """The model's family, such as "mistral". It selects the limits on files and on tool schemas."""
     host: str = ""
-    """Who serves it, such as "groq". It is "gateway" for a prefixed name, and "" for the model's maker."""
+    """Who serves the model, such as "groq".
+
+    It is "" for the model's own maker, and "gateway" if the model's name has a prefix that names no known
+    host.
+    """
 
     def __post_init__(self) -> None:
         if not isinstance(self.media, set | frozenset | list | tuple) or not ALL_MEDIA.issuperset(self.media):

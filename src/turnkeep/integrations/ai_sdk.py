@@ -1,4 +1,4 @@
-"""The server's side of the Vercel AI SDK's `useChat`, for any web framework. docs/web.md is the guide."""
+"""The server's side of the Vercel AI SDK's `useChat`, for any web framework."""
 
 from collections.abc import (
     AsyncGenerator,
@@ -28,17 +28,22 @@ HEADERS: dict[str, str] = {
     "x-vercel-ai-ui-message-stream": "v1",
     "x-accel-buffering": "no",
 }
-"""The headers of a response whose body is `ui_stream`. They also ask proxies not to hold it back."""
+"""The HTTP headers for a response whose body is `ui_stream`. They also ask proxies not to buffer it."""
 
 _Body: TypeAlias = bytes | str | Mapping[str, object] | Iterable[bytes]
 _MAX_BYTES = 16 << 20
 
 
 def ui_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
-    """A session's messages as the `messages` of `useChat`, in plain JSON.
+    """Converts a session's messages to the `messages` of `useChat`, as plain JSON.
 
-    The replies that answer one question make one UI message, which has the first one's id. System messages,
-    summaries, injected text, signatures, notes and the words of exceptions are left out.
+    All the replies that answer one question become one UI message, which has the first reply's id. System
+    messages, summaries, text that a program injected, signatures, your notes and the messages of exceptions
+    are left out.
+
+    Args:
+        messages: Messages from `Session.messages` or `Session.recent_messages`. If you load them in pages,
+            begin each page with a user message.
     """
     return showing.ui_messages(messages)
 
@@ -54,14 +59,20 @@ def ui_stream(
 def ui_stream(
     events: Iterable[Event] | AsyncIterable[Event], shown: Sequence[Message] | None = None
 ) -> Generator[str, None, None] | AsyncGenerator[str, None]:
-    """The server-sent lines for the events of `stream` or `follow`. They are async if the events are.
+    """Converts a run's events to the server-sent events that `useChat` reads.
 
-    Answer a post with `stream`, or with `follow(after=cursor)`: the page adds to the message that it has.
-    Answer a page that resumes with `follow()`: it gets the whole of the latest answer, in place of its own.
-    `shown` is what `accept` returned. With it, a post that is repeated after its run has ended still gets
-    what its page lacks.
+    To answer a POST, pass the events of `stream` or of `follow(after=cursor)`, and the page adds them to the
+    message that it has. To answer a page that is resuming, pass those of `follow()`, and the page gets the
+    whole of the latest answer. A failure reaches the page as a fixed sentence that does not reveal its cause.
 
-    A failure reaches the page as a fixed sentence. Closing the lines closes the events.
+    Args:
+        events: The events of a run, sync or async.
+        shown: What `accept` returned. With it, a POST that is repeated after its run has ended still gets the
+            part of the answer that its page lacks.
+
+    Returns:
+        A generator of strings for the response's body, which is async if the events are. Closing it closes
+        the events. Send it with `HEADERS`.
     """
     if isinstance(events, AsyncIterable):
         return lines.lines_async(aiter(events), chunks.Chunker(shown))
@@ -91,22 +102,26 @@ def accept(
     approvals: bool = True,
     max_bytes: int = _MAX_BYTES,
 ) -> object:
-    """Applies what `useChat` posted: a new message, an edit, a regenerate, an approval or a denial.
+    """Stores what `useChat` posted: a new message, an edit, a regeneration, an approval or a denial.
 
-    It is one commit, and safe to repeat. Of the posted history it takes only the last message, if that is the
-    user's, and the decisions on held calls. An edit or a regenerate stops a live run. Await it if the session
-    is async. It returns the replies that the page already has, for `ui_stream`.
+    The change is one commit, and a repeated POST is safe. The client is not trusted with the history: only
+    the user's new message and the decisions on held calls are taken from the body. An edit or a regeneration
+    stops a run that is in progress. This does not start a run, so call `start` or `stream` next.
 
     Args:
-        body: The request's body, as bytes, a dict, a file or pieces. It reads no further than the limit.
-        by: Who decides on calls, for the record. The default is the session's owner.
-        approvals: Whether this user may decide on held calls. Pass False if someone else must.
-        max_bytes: The largest body to take. The default is 16 MiB.
+        session: The chat's session. If it is an `AsyncSession`, await the call.
+        body: The request's body, as bytes, a string, a dict, a file or an iterator of bytes.
+        by: Who is recorded as having approved or denied a call. The default is the session's owner.
+        approvals: Whether this user may approve and deny held calls. Pass False if someone else must decide.
+        max_bytes: The size of the largest body to accept, by default 16 MiB. Reading stops at that limit.
+
+    Returns:
+        The replies that the page already has, to pass to `ui_stream` as `shown`.
 
     Raises:
         InvalidInput: The body is too large, or is not what `useChat` posts.
-        NotFound: It names a message or an approval that the session does not have.
-        Conflict: The session has moved on from what the page shows.
+        NotFound: The body names a message or an approval that the session does not have.
+        Conflict: The session has changed in a way that the page does not know of.
     """
     if not isinstance(session, Session | AsyncSession):
         raise InvalidInput(f"accept() takes a Session or an AsyncSession, not {describe(session)}")

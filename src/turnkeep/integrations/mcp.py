@@ -12,10 +12,13 @@ __all__ = ["tools"]
 
 
 async def tools(client: Client | ClientSession) -> list[Tool[..., Any]]:
-    """A `Tool` for each that a connected client's server lists. They work for as long as it stays connected.
+    """Returns a `Tool` for each tool of an MCP server, for `run_async` and the other async runs.
 
-    The server validates the arguments. Its hints, such as that a tool only reads, are not taken on trust, so
-    name the tools that need approval or are safe to repeat in the options of the run.
+    It needs the `mcp` extra. The server validates the arguments. Its hints, such as that a tool only reads,
+    are not trusted, so name tools in the run's `needs_approval` and `safe_to_repeat` yourself.
+
+    Args:
+        client: A connected client from the `mcp` package. The tools work for as long as it stays connected.
     """
     if not isinstance(client, Client | ClientSession):
         raise InvalidInput(f"tools() takes a connected mcp.Client or ClientSession, not {describe(client)}")

@@ -29,16 +29,21 @@ _T = TypeVar("_T")
 
 
 class Session:
-    """Pass it as `Runner.run(agent, text, session=...)`. What it stores is an ordinary Turnkeep session.
+    """A session for the OpenAI Agents SDK that keeps its items in a Turnkeep store.
 
-    `store` is a store, or anything that `turnkeep.open` takes. Nothing is opened before the first call, or
-    created before the first item.
+    Pass it as `Runner.run(agent, text, session=...)`. It needs the `openai-agents` extra. What it stores is
+    an ordinary Turnkeep session, which you can search, view or continue with another provider.
+
+    Args:
+        session_id: The session's id. The session is created when its first item is added.
+        store: A `Store`, an `AsyncStore` or any target that `open` takes. A target is opened on first use.
+        session_settings: The SDK's settings for the session.
     """
 
     session_id: str
-    """The id under which `store.session` opens the same session."""
+    """The id under which `Store.session` opens the same session."""
     session_settings: SessionSettings | None
-    """The SDK's settings. Their `limit` is the default of `get_items`."""
+    """The SDK's settings. Their `limit` is the default for `get_items`."""
 
     def __init__(
         self,
@@ -59,7 +64,15 @@ class Session:
         self._lock = threading.Lock()
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """The last `limit` items, oldest first. After a compaction, its summary stands for older ones."""
+        """Returns the session's items, oldest first.
+
+        After a compaction, the summary takes the place of the older items. Messages that the SDK did not add
+        are returned as Responses items too.
+
+        Args:
+            limit: How many of the newest items to return. The default is the limit in `session_settings`, or
+                else all of them.
+        """
         limit = resolve_session_limit(limit, self.session_settings)
         if limit is not None and not isinstance(limit, int):
             raise InvalidInput(f"limit must be a whole number or None, not {describe(limit)}")
@@ -70,7 +83,11 @@ class Session:
         return await in_thread(self._use, get) or []
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        """Stores all of them in one commit, or none."""
+        """Stores items in one commit, so that either all of them are stored or none is.
+
+        Args:
+            items: The SDK's input items.
+        """
         # They are copied before the first await, as another task may go on to change them.
         copies = add_items.copy_items(items)
 
@@ -85,16 +102,16 @@ class Session:
             await in_thread(add)
 
     async def pop_item(self) -> TResponseInputItem | None:
-        """Takes back the last item and returns it. It remains on a branch."""
+        """Takes back the last item and returns it, or None if there is none. The item remains on a branch."""
         item = await in_thread(self._use, lambda session: core.engine_of(session).write(pop_item.pop))
         return cast("TResponseInputItem | None", item)
 
     async def clear_session(self) -> None:
-        """Starts afresh. The items remain on a branch; `store.delete` erases them."""
+        """Takes back every item. They remain on a branch until `Store.delete` erases the session."""
         await in_thread(self._use, core.Session.clear)
 
     def close(self) -> None:
-        """Closes the store, if it was opened from a target. One that was passed in stays open."""
+        """Closes the store if this object opened it. A store that you passed in stays open."""
         with self._lock:
             opened, self._opened, self._session = self._opened, None, None
         if opened is not None:
