@@ -9,7 +9,7 @@ python3 dev.py slow           run the slow tests
 python3 dev.py lint           run ruff, mypy and the layer check
 python3 dev.py replay FOLDER  replay recorded exchanges, and compare the failures with docs/traffic.md
 python3 dev.py bench [ARGS]   run the benchmarks, in an environment of their own
-python3 dev.py docs           write docs/rules.md from the providers' rules
+python3 dev.py docs [serve]   write docs/reference from the source, and build the site in site/ or serve it
 python3 dev.py lock           choose new versions for requirements.lock
 """
 
@@ -123,8 +123,15 @@ def bench(*arguments):
     run(programs / "python", "-m", "benchmarks", *arguments, cwd=ROOT)
 
 
-def docs():
-    run(everything() / "python", "-m", "tests.rules_page", cwd=ROOT)
+def docs(action="build"):
+    if action not in ("build", "serve"):
+        sys.exit(__doc__)
+    run(everything() / "python", "-m", "tools.reference", cwd=ROOT)
+    if action == "build":
+        run(everything() / "zensical", "build", "--strict", "--clean", cwd=ROOT)
+    else:
+        with contextlib.suppress(KeyboardInterrupt):
+            run(everything() / "zensical", "serve", cwd=ROOT)
 
 
 def lock():

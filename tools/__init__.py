@@ -1,0 +1,1 @@
+"""Programs for working on Turnkeep. They are no part of the package."""
