@@ -1,6 +1,8 @@
-"""An agent on Anthropic's SDK, with streaming and prompt caching. Kill it, run it again, and it carries on.
+"""An agent on Anthropic's SDK, with streaming and prompt caching.
 
 python examples/anthropic_agent.py "Where is order 17?"
+
+If it is killed, run it again with no question, and it carries on from where it was.
 """
 
 import sys

@@ -1,6 +1,8 @@
-"""An agent on Amazon Bedrock. Kill it, run it again, and it carries on.
+"""An agent on Amazon Bedrock.
 
 python examples/bedrock_agent.py "Where is order 17?"
+
+If it is killed, run it again with no question, and it carries on from where it was.
 """
 
 import sys
@@ -21,7 +23,8 @@ def main(client, question=None):
     session = turnkeep.open().session("orders", system_prompt="Be brief.")
     if question:
         session.add_user_message(question)
-    print(turnkeep.run(session, client.converse, [find_order], format="bedrock", model=MODEL).text)
+    outcome = turnkeep.run(session, client.converse, [find_order], format="bedrock", model=MODEL)
+    print(outcome.text)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""An agent on Google's SDK. Kill it, run it again, and it carries on.
+"""An agent on Google's SDK.
 
 python examples/gemini_agent.py "Where is order 17?"
+
+If it is killed, run it again with no question, and it carries on from where it was.
 """
 
 import sys
@@ -21,9 +23,10 @@ def main(client, question=None):
     session = turnkeep.open().session("orders", system_prompt="Be brief.")
     if question:
         session.add_user_message(question)
-    print(
-        turnkeep.run(session, client.models.generate_content, [find_order], format="gemini", model=MODEL).text
+    outcome = turnkeep.run(
+        session, client.models.generate_content, [find_order], format="gemini", model=MODEL
     )
+    print(outcome.text)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""An agent on Google's Interactions API. Kill it, run it again, and it carries on.
+"""An agent on Google's Interactions API.
 
 python examples/gemini_interactions_agent.py "Where is order 17?"
+
+If it is killed, run it again with no question, and it carries on from where it was.
 """
 
 import sys

@@ -1,6 +1,8 @@
-"""An agent on OpenAI's Chat Completions, with a loop of its own. Kill it, run it again, and it carries on.
+"""An agent on OpenAI's Chat Completions, with a loop of its own.
 
 python examples/openai_chat_agent.py "Where is order 17?"
+
+If it is killed, run it again with no question, and it carries on from where it was.
 """
 
 import sys

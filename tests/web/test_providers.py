@@ -10,9 +10,9 @@ from examples.web.app import create_app
 from examples.web.models import model_for
 from examples.web.shop import Shop
 from tests import fakes
+from tests.docs.pages import DOCS, code_in
 from tests.fakes import Reply
 from tests.integrations.ai_sdk.support import post, texts, tool_parts, user
-from tests.test_docs import ROOT, code_in
 
 pytestmark = pytest.mark.slow
 
@@ -45,7 +45,7 @@ def test_a_provider_with_no_key_is_refused_by_name():
 
 
 def test_the_guides_routes_serve_a_chat(tmp_path, monkeypatch):
-    (program := tmp_path / "guide.py").write_text("\n".join(code_in(ROOT / "docs" / "web.md")))
+    (program := tmp_path / "guide.py").write_text("\n".join(code_in(DOCS / "guides" / "web-server.md")))
     monkeypatch.chdir(tmp_path)
     with fakes.serve([Reply("Hello.")]) as url:
         point_at(url, monkeypatch)
