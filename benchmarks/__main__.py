@@ -25,10 +25,12 @@ from benchmarks.measures import (
     scaling,
     stores,
     transcript,
+    viewer,
     web_request,
     writers,
 )
 from tests.postgres import Cluster, find_binaries
+from tests.viewer.browsers import find_chromium
 
 MEASURES = {
     "web": web_request.web_request,
@@ -46,9 +48,20 @@ MEASURES = {
     "followers": followers.followers,
     "chat": chat_load.chat_load,
     "long-run": long_run.long_run,
+    "viewer": viewer.viewer,
 }
-_WITHOUT_POSTGRES = {"scaling", "convert", "import", "transcript", "long-run"}
-_WITHOUT_PEERS = {"scaling", "list", "writers", "loop", "followers", "chat", "transcript", "long-run"}
+_WITHOUT_POSTGRES = {"scaling", "convert", "import", "transcript", "long-run", "viewer"}
+_WITHOUT_PEERS = {
+    "scaling",
+    "list",
+    "writers",
+    "loop",
+    "followers",
+    "chat",
+    "transcript",
+    "long-run",
+    "viewer",
+}
 _PEER_MODULES = ("agents", "langgraph", "pydantic_ai_harness", "litellm")
 
 
@@ -105,6 +118,8 @@ def _options() -> argparse.Namespace:
         parser.error("writers and chat measure PostgreSQL alone, so they cannot go with --no-postgres")
     if "chat" in chosen and not options.no_postgres and not all(map(find_spec, ("fastapi", "uvloop"))):
         parser.error("chat serves the example; install the dependency group `web`")
+    if "viewer" in chosen and not (find_chromium() and find_spec("playwright")):
+        parser.error("viewer drives a browser; install Chromium, and the dependency group `bench`")
     options.postgres = bool(chosen - _WITHOUT_POSTGRES) and not options.no_postgres
     if options.postgres and not (find_binaries() and find_spec("psycopg")):
         parser.error("install PostgreSQL's initdb and turnkeep[postgres], or pass --no-postgres")

@@ -117,7 +117,7 @@ def store(request, tmp_path):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    from tests.viewer.test_showcase import QUIET, find_chromium
+    from tests.viewer.browsers import QUIET, find_chromium
 
     if (chromium := find_chromium()) is None:
         pytest.skip("NOTHING IS TESTED IN A BROWSER: put chromium on the PATH")

@@ -222,7 +222,7 @@ def test_a_match_deep_in_a_long_output_is_brought_into_view(visit):
 
 
 def test_2000_rounds_lay_out_only_what_is_near(visit):
-    agent = Agent(turnkeep.Session())
+    agent = Agent(turnkeep.Session(), asks=False)
     for number in range(1, 2001):
         if number % 10 == 1:
             agent.ask(f"Question {number}.")

@@ -1,4 +1,4 @@
-"""What the page and the Markdown export say. test_viewer_browser.py has what the page does."""
+"""What the page and the Markdown export say. test_browser.py has what the page does."""
 
 import base64
 import json
@@ -14,8 +14,9 @@ import turnkeep
 from tests import fakes
 from tests.support import CASES, DATA, PNG, STOCK, call
 from turnkeep._model.parts import ReasoningPart, ResultPart, TextPart, ToolPart
+from turnkeep._model.setup import Setup
+from turnkeep._operations.rounds import rounds_of
 from turnkeep._viewer import display, render_html, render_markdown
-from turnkeep._viewer.rounds import rounds_of
 
 SAMPLES = {f"opencode/{path.stem}": path for path in sorted((DATA / "opencode").glob("*.json"))}
 SAMPLES |= {name: json.dumps(case["input"]) for name, case in CASES.items()}
@@ -161,7 +162,7 @@ def test_branches_stand_where_they_part_and_show_what_they_share_once(view):
     text = view(session, "Title").text
     assert in_order(text, "trunk", first.id, second.id, "current")
     assert in_order(text, "shared-start", "first-end", f"first 1 message of {first.id}", "second-end")
-    assert render_html(session).count("<p>shared-start</p>") == 1
+    assert render_html(session).count(">shared-start</div>") == 1
     session.clear()
     assert all(word in view(session, "Title").text for word in ("trunk", "first-end", "current"))
 
@@ -189,8 +190,8 @@ def test_without_usage_the_context_is_estimated_and_falls_at_a_compaction():
             session.compact(lambda _: "In short.", keep_tokens=0)
         session.add_user_message("word " * 700)
         session.add_assistant_message("Yes.")
-    rounds = rounds_of(session.conversation)
-    assert [one.follows_compaction for one in rounds] == [False, False, False, True]
+    rounds = rounds_of(session.messages, Setup())
+    assert [[change.cause for change in one.changes] for one in rounds] == [[], [], [], ["compaction"]]
     assert [round(one.context, -3) for one in rounds] == [1000, 2000, 3000, 1000]
     assert in_order(as_page(session).text, "Estimated", "Compacted", "In short.")
 
@@ -229,7 +230,7 @@ def test_cited_text_reads_as_one_sentence(view):
 def test_arguments_and_output_stay_exact(view):
     edit = {"path": "a.py", "old_string": "same\nold", "new_string": "same\nnew", "deep": [{"k": "v" * 200}]}
     text = view(opencode(tool("completed", edit, output='{"n":1.10,"n":12345678901234567890123}'))).text
-    assert in_order(text, " same\n-old\n+new", "v" * 200, '"n": 1.10', '"n": 12345678901234567890123')
+    assert in_order(text, " same\n-old\n+new", "v" * 200, '"n":', "1.10", '"n":', "12345678901234567890123")
     broken = {"id": "c", "type": "function", "function": {"name": "run", "arguments": '{"path": "a'}}
     assert '{"path": "a' in view(saying({"role": "assistant", "tool_calls": [broken]})).text
 

@@ -2,23 +2,13 @@
 
 import io
 import itertools
-import shutil
 from pathlib import Path
 from unittest import mock
 
 import turnkeep
+from tests.viewer.browsers import QUIET, find_chromium
 from turnkeep._viewer import render_html, render_markdown
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-default-apps",
-    "--disable-domain-reliability",
-    "--disable-sync",
-    "--no-first-run",
-    "--no-pings",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 ANSWER = """\
 The retry was the culprit: each try made a **new idempotency key**, so a timeout looked like a second order.
 
@@ -29,16 +19,11 @@ def charge(order: Order) -> Receipt:
 ```"""
 
 
-def find_chromium():
-    names = ("chromium", "chromium-browser", "google-chrome", "chrome")
-    return next(filter(None, map(shutil.which, names)), None)
-
-
 class Agent:
     """Plays a model and its tools on a real session, with a clock of its own and a warm cache."""
 
-    def __init__(self, session):
-        self.session, self.ids = session, itertools.count(1)
+    def __init__(self, session, asks=True):
+        self.session, self.asks, self.ids = session, asks, itertools.count(1)
         self.seconds, self.context, self.cached = 1_778_577_120.0, 6200, 0
 
     def reply(self, text="", *calls, thinking=None, grows=1400):
@@ -57,6 +42,8 @@ class Agent:
             "cache_creation_input_tokens": self.context - self.cached,
         }
         self.cached = self.context
+        if self.asks:
+            self.session.request("anthropic", model="claude-sonnet-4-6")
         self.session.add_response(
             {
                 "type": "message",
@@ -107,6 +94,8 @@ def showcase():
             ("edit", edit, "Edited billing/charge.py", 0.021),
             thinking="Both charges are 30 s apart, exactly the gateway timeout. That smells of a retry.",
         )
+        session.configure(system_prompt="You are a careful engineer. It is 09:14.")
+        agent.cached = 0
         agent.reply(ANSWER)
         agent.look_into("Do refunds have the same bug?", "refund", "ledger", "gateway", "retry", "jobs")
         agent.ask("Rewrite the retry helper from scratch")
@@ -116,6 +105,7 @@ def showcase():
         session.compact(lambda _: "Retries now reuse one key per order.", keep_tokens=200)
         agent.context, agent.cached = 9000, 0
         agent.look_into("Add a regression test", "conftest", "fakes", "test_charge", "test_refund")
+        agent.seconds, agent.cached = agent.seconds + 600, 0
         agent.look_into("List the customers who were affected", "orders", "reports", "export")
         agent.ask("Refund the duplicates")
         agent.reply(

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from turnkeep._errors import InvalidInput
-from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS, provider_named
+from turnkeep._providers.registry import format_serving, provider_named
 from turnkeep._wire.client import Client
 
 
@@ -14,20 +14,11 @@ class Connection(NamedTuple):
     client: Client
 
 
-def guess_format(model: str, base_url: str | None) -> str | None:
-    """None if nothing says who serves the model."""
-    # The commonest format may be anyone's, so it comes last.
-    for provider in sorted(PROVIDERS.values(), key=lambda one: one is FOR_PLAIN_MESSAGES):
-        if provider.sdk is not None and provider.sdk.serves(model.lower(), base_url):
-            return provider.name
-    return None
-
-
 def connect(model: str, format: str | None, base_url: str | None) -> Connection:
     """Sends nothing yet."""
     if base_url is not None and not re.match(r"https?://[^/\s]", base_url):
         raise InvalidInput("--base-url must start with http:// or https://, as in http://localhost:8080/v1")
-    if (format := format or guess_format(model, base_url)) is None:
+    if (format := format or format_serving(model, base_url)) is None:
         raise InvalidInput(f"cannot tell who serves the model {model!r}; give --base-url or --format")
     if (sdk := provider_named(format).sdk) is None:
         raise InvalidInput(f"there is no SDK to chat with in the {format} format; give another --format")

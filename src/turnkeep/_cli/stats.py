@@ -6,11 +6,14 @@ from typing import Annotated, Any, Literal
 import typer
 
 from turnkeep import InvalidInput, Session, TurnkeepError, Usage
+from turnkeep._api.session import engine_of
 from turnkeep._api.store import catalogue_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
-from turnkeep._model.usage import calls_in, usage_of
+from turnkeep._model.usage import calls_in, known_cost, usage_of
+from turnkeep._operations.branch import branches
+from turnkeep._operations.rounds import Round, rounds_of
 from turnkeep._operations.source_file import open_path
 from turnkeep._operations.store_usage import milliseconds, total_of, usage_by_session
 
@@ -33,7 +36,8 @@ def stats(
 ) -> None:
     """Show tokens, cache hits and cost.
 
-    Branches that were left count as spent. In the whole store, what a fork inherited counts once.
+    For one session, it also lists the rounds in which the cache missed, each with the cause that the record
+    shows. Branches that were left count as spent. In the whole store, what a fork inherited counts once.
 
     Examples:
       turnkeep stats last
@@ -47,6 +51,7 @@ def stats(
         {} if prices is None else _own_prices(prices),
     )
     damaged = []
+    misses: list[Round] | None = None
 
     def complain(session_id: str, error: TurnkeepError) -> None:
         terminal.complain(f"{session_id} is not counted: {error}")
@@ -58,6 +63,7 @@ def stats(
             rows = usage_by_session(catalogue_of(opened), None, age, complain)
         else:
             session, start = session_lookup.find(opened, name), milliseconds(age)
+            misses = _misses(session, start)
             if by == "message":
                 rows = _by_message(session, start)
             else:
@@ -67,9 +73,11 @@ def stats(
     rows = total.by_model if by == "model" else rows
     if json:
         listed = [{by: key, **_figures(usage)} for key, usage in rows.items()]
-        terminal.say_json({**_figures(total), f"{by}s": listed})
+        missed = {} if misses is None else {"cache_misses": list(map(_plain_miss, misses))}
+        terminal.say_json({**_figures(total), f"{by}s": listed, **missed})
     else:
         _print(by, rows, total)
+        _print_misses(misses or [])
     raise typer.Exit(bool(damaged))
 
 
@@ -88,15 +96,51 @@ def _by_message(session: Session, start: float) -> dict[str, Usage]:
     return {one.id: one.usage for one in counted if one.info.time.created >= start}
 
 
+def _misses(session: Session, start: float) -> list[Round]:
+    rounds = engine_of(session).read(
+        lambda tree: rounds_of(list(tree.history.whole()), tree.header.setup, branches(tree))
+    )
+    return [one for one in rounds if one.missed and one.reply.info.time.created >= start]
+
+
+def _plain_miss(miss: Round) -> dict[str, Any]:
+    causes = list(dict.fromkeys(one.cause for one in miss.causes))
+    return {
+        "round": miss.number,
+        "message": miss.reply.id,
+        "tokens": miss.missed,
+        "causes": causes,
+        "why": miss.why_missed,
+    }
+
+
+def _print_misses(misses: list[Round]) -> None:
+    if misses:
+        lost = sum(miss.missed for miss in misses)
+        terminal.say(
+            f"\nThe cache missed in {terminal.counted(len(misses), 'round')}, by {lost:,} tokens in all."
+        )
+    for miss in misses:
+        why = terminal.one_line(miss.why_missed)
+        terminal.say(f"Round {miss.number} ({miss.reply.id}), {miss.missed:,} tokens: {why}")
+
+
 def _figures(usage: Usage) -> dict[str, Any]:
-    return {name: getattr(usage, name) for name in (*_COUNTS, "cache_hit_rate", "cost")}
+    figures = {name: getattr(usage, name) for name in (*_COUNTS, "cache_hit_rate", "cost")}
+    return figures | {"known_cost": known_cost(usage) if figures["cost"] is None else figures["cost"]}
 
 
 def _print(by: str, rows: dict[str, Usage], total: Usage) -> None:
     headings = [name.replace("_", " ").upper() for name in (by, *_COUNTS, "hits", "cost")]
     lines = [_line(name, usage) for name, usage in (*rows.items(), ("total", total))]
     terminal.columns(headings, lines, numeric=True)
-    if lines[-1][-1] == "unknown" and importlib.util.find_spec("genai_prices") is None:
+    if lines[-1][-1] != "unknown":
+        return
+    if known := known_cost(total):
+        terminal.remark(
+            f"The replies whose price is known cost ${known:,.4f}; --prices gives the others one.", "dim"
+        )
+    if importlib.util.find_spec("genai_prices") is None:
         terminal.remark("Prices need an extra: pip install 'turnkeep[prices]'", "dim")
 
 

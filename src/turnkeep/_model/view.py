@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from turnkeep._model.calls import as_told, call_at, result_of
 from turnkeep._model.history import Timeline, Wanted
-from turnkeep._model.messages import Info, Message, compaction_of, with_binding
+from turnkeep._model.messages import Info, Message, compaction_of, is_whole_summary, with_binding
 from turnkeep._model.parts import ResultPart, TextPart
 
 # OpenCode's own words for these two, so that both programs show a model the same view.
@@ -25,7 +25,7 @@ def uncompacted(history: Timeline, wanted: Callable[[], Wanted] | None = None) -
         if not info.summary:
             if info.role != "user" or compaction_of(message) is None:
                 yield message
-        elif info.finish and info.error is None:
+        elif is_whole_summary(message):
             in_tail = True
             yield from _tail_and_opening(message, messages)
             return
@@ -58,7 +58,7 @@ def span_of_view(history: Timeline) -> int:
     for count, message in enumerate(reversed(history) if history.has_summary else (), 1):
         info = message.info
         if not summarised:
-            summarised = bool(info.summary and info.finish and info.error is None)
+            summarised = is_whole_summary(message)
         elif tail_start is None and (compaction := compaction_of(message)) is not None:
             if (tail_start := compaction.tail_start_id) is None:
                 return count

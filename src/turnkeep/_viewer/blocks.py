@@ -1,16 +1,26 @@
 """What a transcript is made of. The page and the Markdown export draw the same few blocks."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
-Tone: TypeAlias = Literal["plain", "good", "waiting", "bad"]
+Tone: TypeAlias = Literal["plain", "good", "waiting", "bad", "change", "miss", "repair"]
+Side: TypeAlias = Literal["record", "model"]
 
 
 @dataclass(frozen=True, slots=True)
 class Prose:
-    """Markdown that a person or a model wrote."""
+    """Markdown that a model wrote."""
 
     shape: ClassVar = "prose"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Typed:
+    """What a person wrote, in which no character is markup."""
+
+    shape: ClassVar = "typed"
     text: str
 
 
@@ -19,9 +29,23 @@ class Code:
     """Text to show exactly as it is."""
 
     shape: ClassVar = "code"
+    # The language of text that is known to be valid JSON, which whatever draws it lays out for reading.
+    JSON: ClassVar = "valid json"
     text: str
     language: str = ""
     label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class CutOutput:
+    """A result of which the model gets the head and the tail, with the note between them."""
+
+    shape: ClassVar = "cut"
+    head: str
+    middle: str
+    tail: str
+    note: str
+    label: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,4 +88,25 @@ class Fold:
     duration: str = ""
 
 
-Block: TypeAlias = Prose | Code | Fields | Notice | Attachment | Fold
+@dataclass(frozen=True, slots=True)
+class Only:
+    """What the record has and the model is not sent, or the reverse."""
+
+    shape: ClassVar = "only"
+    side: Side
+    blocks: list["Block"]
+
+
+Block: TypeAlias = Prose | Typed | Code | CutOutput | Fields | Notice | Attachment | Fold | Only
+
+
+def only(side: Side, blocks: Iterable[Block]) -> list[Block]:
+    return [Only(side, held)] if (held := list(blocks)) else []
+
+
+def all_in(blocks: Iterable[Block]) -> Iterator[Block]:
+    """With those inside them, in the order in which they are drawn."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Fold | Only):
+            yield from all_in(block.blocks)

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from turnkeep._model.values import to_text
+from turnkeep._operations.rounds import Round
 from turnkeep._viewer.display import short_count
-from turnkeep._viewer.rounds import Round
 
 _LEAST_SLOTS = 16
 # Beyond this many, gaps between the bars would only blur.
 _MOST_SPACED = 120
+# A share of the height that no screen would show.
+_THINNEST = 0.001
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +22,9 @@ class Chart:
     # Each series that occurs, as its class, its name and its SVG path.
     series: list[tuple[str, str, str]]
     compactions: str
-    # For each round: its context, cache read and cache write, and whether it is an estimate.
-    data: list[tuple[int, int, int, int]]
+    misses: str
+    # JSON with, for each round, its context, cache read and cache write, and whether it is an estimate.
+    data: str
 
 
 def chart_of(rounds: Sequence[Round]) -> Chart | None:
@@ -31,10 +35,10 @@ def chart_of(rounds: Sequence[Round]) -> Chart | None:
 
     def path(spans: list[tuple[int, int]]) -> str:
         return "".join(
-            f"M{at + gap:g} {100 - 100 * low / top:.2f}V{100 - 100 * high / top:.2f}"
-            f"h{1 - 2 * gap:g}V{100 - 100 * low / top:.2f}z"
+            f"M{at + gap:g} {100 - 100 * low / top:.3g}V{100 - 100 * high / top:.3g}"
+            f"h{1 - 2 * gap:g}V{100 - 100 * low / top:.3g}z"
             for at, (low, high) in enumerate(spans)
-            if high > low
+            if high - low > top * _THINNEST
         )
 
     cached = [one.cache_read + one.cache_write for one in rounds]
@@ -49,9 +53,14 @@ def chart_of(rounds: Sequence[Round]) -> Chart | None:
         slots=max(len(rounds), _LEAST_SLOTS),
         ticks=(short_count(top), short_count(top / 2)),
         series=[one for one in series if one[2]],
-        compactions="".join(f"M{at} 0V100" for at, one in enumerate(rounds) if one.follows_compaction),
-        data=[(one.context, one.cache_read, one.cache_write, int(one.estimated)) for one in rounds],
+        compactions="".join(f"M{at} 0V100" for at, one in enumerate(rounds) if _follows_compaction(one)),
+        misses="".join(f"M{at + 0.5} -9h0" for at, one in enumerate(rounds) if one.missed),
+        data=to_text([(one.context, one.cache_read, one.cache_write, int(one.estimated)) for one in rounds]),
     )
+
+
+def _follows_compaction(one: Round) -> bool:
+    return any(change.cause == "compaction" for change in one.changes)
 
 
 def _round_up(peak: int) -> int:

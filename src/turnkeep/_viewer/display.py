@@ -1,9 +1,10 @@
 """Text and figures, made fit to show."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
-from turnkeep._model.values import well_formed
+from turnkeep._model.values import counted, well_formed
 
 # Control characters, and those that make text read in another order than it is written.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -38,8 +39,8 @@ def one_line(text: str, most: int = 120) -> str:
     return line if len(line) <= most and len(text) <= most * 8 else line[: most - 1].rstrip() + "\u2026"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def first_text(given: Mapping[str, object], keys: tuple[str, ...]) -> str:
+    return next((value for key in keys if isinstance(value := given.get(key), str)), "")
 
 
 def short_count(count: float) -> str:

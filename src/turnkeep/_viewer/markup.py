@@ -1,51 +1,25 @@
-"""Markdown and code as HTML, in which nothing of the source can act."""
+"""Markdown as HTML, in which nothing of the source can act."""
 
-import functools
 import re
 from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-import pygments
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markdown_it.utils import EnvType, OptionsDict
-from pygments.formatters import HtmlFormatter
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 
 from turnkeep._viewer.display import harmless, is_web_address
 from turnkeep._viewer.files import image_url
+from turnkeep._viewer.highlight import code_html
 
-# Lexers and the parser are slow on some odd inputs, so longer text is shown plain.
-_LONGEST_CODE = 20_000
+# The parser is slow on some odd inputs, so longer text is shown plain.
 LONGEST_PROSE = 100_000
 MOST_NESTING = 40
 
-_ALIASES = {"yml": "yaml", "jsonl": "json", "jsonc": "json", "h": "c", "mjs": "js", "patch": "diff"}
 _BARE_ADDRESS = re.compile(r"""(https?://[^\s<>"'`()\[\]]*[^\s<>"'`()\[\].,;:!?])""")
-_FORMATTER = HtmlFormatter(nowrap=True)
 _LINK = '<a href="{}" rel="noopener noreferrer nofollow" target="_blank">'
-
-
-def code_html(text: str, language: str = "") -> str:
-    text = harmless(text).removesuffix("\n")
-    lexer = _lexer(language.lower()) if language and len(text) <= _LONGEST_CODE else None
-    inner = pygments.highlight(text, lexer, _FORMATTER).removesuffix("\n") if lexer else escape(text, False)
-    return f'<pre dir="ltr"><code>{inner}</code></pre>'
-
-
-@functools.lru_cache(maxsize=256)
-def _lexer(language: str) -> Lexer | None:
-    # The "raw" lexer reads its input as a list of tokens, and would show something else than was written.
-    try:
-        return (
-            None if language == "raw" else get_lexer_by_name(_ALIASES.get(language, language), stripnl=False)
-        )
-    except ClassNotFound:
-        return None
 
 
 def prose_html(text: str) -> str:
@@ -85,7 +59,7 @@ class _Renderer(RendererHTML):
     """`env["link"]` holds the address of the link that is open, if one is."""
 
     def fence(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
-        return code_html(tokens[idx].content, next(iter(tokens[idx].info.split()), ""))
+        return code_html(tokens[idx].content.removesuffix("\n"), next(iter(tokens[idx].info.split()), ""))
 
     code_block = fence
 
@@ -115,7 +89,7 @@ class _Renderer(RendererHTML):
         return f'<p class="aside">{_linked(" ".join(env["lines"][start:end]))}</p>'
 
     def table_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
-        return '<div class="wide"><table>'
+        return '<div class="wide" tabindex="0"><table>'
 
     def table_close(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         return "</table></div>"

@@ -1,26 +1,25 @@
 """One message as blocks."""
 
 from collections.abc import Iterator
-from typing import Any, assert_never
+from typing import Any
 
 from turnkeep._model.messages import Message, is_cited
 from turnkeep._model.origin import Source
 from turnkeep._model.parts import (
-    CompactionPart,
     FilePart,
     Part,
     ProviderPart,
     ReasoningPart,
     ResultPart,
-    StepFinishPart,
     TextPart,
     ToolPart,
     UnknownPart,
 )
-from turnkeep._viewer.blocks import Attachment, Block, Code, Fold, Notice, Prose
-from turnkeep._viewer.calls import call_block, json_block, provider_block, result_block
+from turnkeep._viewer.blocks import Attachment, Block, Code, Fields, Fold, Notice, Prose, Typed, only
+from turnkeep._viewer.calls import Recency, call_block, spelled, stray_result_block
 from turnkeep._viewer.display import duration, is_web_address, one_line
 from turnkeep._viewer.files import file_block
+from turnkeep._viewer.results import json_block, provider_block
 from turnkeep._wire.sources import sources_of
 
 # Marks that programs leave for themselves, and that say nothing to a reader.
@@ -31,30 +30,60 @@ _STOPS = {
 }
 
 
-def message_blocks(message: Message, latest: bool = False) -> list[Block]:
-    blocks: list[Block] = []
+def message_blocks(
+    message: Message, sent: Message | None = None, limit: int | None = None, recency: Recency = "past"
+) -> list[Block]:
+    """`sent` is the message as the next request has it, if it does, and `limit` the session's on results."""
+    sent_parts = sent.parts if sent else ()
+    stored, kept = set(map(id, message.parts)), set(map(id, sent_parts))
+    # A program may send another result than it stored, and that makes another part of the same call.
+    sent_calls = iter([part for part in sent_parts if type(part) is ToolPart])
+    written = (part for part in sent_parts if id(part) not in stored and type(part) is TextPart)
+    blocks = only("model", (Typed(part.text) for part in written))
     was_cited = False
     for part in message.parts:
-        block = _block(part, latest)
+        block: Block | None
+        if type(part) is ToolPart:
+            block = call_block(part, next(sent_calls, None), limit, recency)
+        elif type(part) is ResultPart:
+            block = stray_result_block(part, sent is not None, limit)
+        else:
+            block = _block(part, message.role == "assistant")
         # Claude breaks a sentence into parts wherever a citation starts or ends.
         cited = isinstance(part, TextPart) and is_cited(part)
         if isinstance(block, Prose) and (cited or was_cited) and blocks and isinstance(blocks[-1], Prose):
             blocks[-1] = Prose(blocks[-1].text + block.text)
+        elif block is not None and sent is not None and _is_left_out(part, id(part) in kept):
+            blocks += only("record", [block])
         elif block is not None:
             blocks.append(block)
         was_cited = cited
-    blocks = [block for block in blocks if not isinstance(block, Prose) or block.text.strip()]
-    sources = map(_source_block, sources_of(message))
-    return [*blocks, *sources, *_ending(message)] or [Notice("This message is empty.")]
+    blocks = [block for block in blocks if not isinstance(block, Prose | Typed) or block.text.strip()]
+    remarks = [*map(_source_block, sources_of(message)), *_ending(message)]
+    if not (blocks or remarks):
+        remarks.append(Notice("This message is empty."))
+    return [*blocks, *only("record", [*remarks, *notes_blocks(message.metadata)])]
 
 
-def _block(part: Part, latest: bool) -> Block | None:
+def notes_blocks(notes: dict[str, Any]) -> list[Block]:
+    pairs = [(key, spelled(value)) for key, value in notes.items()]
+    gist = one_line(", ".join(f"{key}: {value}" for key, value in pairs))
+    return [Fold("other", "Notes", gist, [Fields(pairs)], "never sent")] if pairs else []
+
+
+def _is_left_out(part: Part, is_kept: bool) -> bool:
+    if type(part) is UnknownPart or (type(part) is TextPart and part.ignored):
+        return True
+    return not is_kept and type(part) is not ToolPart
+
+
+def _block(part: Part, is_markdown: bool) -> Block | None:
     match part:
         case TextPart():
             if part.ignored or part.synthetic:
                 label = "Not sent to the model" if part.ignored else "Added by the program"
                 return Fold("other", label, one_line(part.text), [Code(part.text)])
-            return Prose(part.text)
+            return Prose(part.text) if is_markdown else Typed(part.text)
         case ReasoningPart():
             took = duration(part.time.start, part.time.end) if part.time else ""
             withheld = Notice("The provider gave no readable text for this reasoning.")
@@ -63,19 +92,12 @@ def _block(part: Part, latest: bool) -> Block | None:
             return Fold("reasoning", "Reasoning", gist, [body], duration=took)
         case FilePart():
             return file_block(part)
-        case ToolPart():
-            return call_block(part, latest)
-        case ResultPart():
-            return result_block(part)
         case ProviderPart():
             return None if part.kind in _BOOKKEEPING else provider_block(part)
         case UnknownPart():
             return None if part.kind in _BOOKKEEPING else _unknown(part)
-        case StepFinishPart() | CompactionPart():
-            # The first repeats its message's usage, and the transcript draws the second as a divider.
-            return None
-        case _:
-            assert_never(part)
+    # The end of a step repeats its message's usage, and the transcript draws a compaction as a divider.
+    return None
 
 
 def _unknown(part: UnknownPart) -> Fold:

@@ -3,41 +3,64 @@
 import base64
 import functools
 import hashlib
+from html import escape
 from importlib import resources
 
 import jinja2
 
 from turnkeep._api.conversation import Conversation
 from turnkeep._api.session import Session
+from turnkeep._operations.next_request import Addressee
 from turnkeep._viewer.chart import chart_of
 from turnkeep._viewer.display import harmless
-from turnkeep._viewer.markup import code_html, prose_html
+from turnkeep._viewer.highlight import code_html
+from turnkeep._viewer.markup import prose_html
+from turnkeep._viewer.raw import packed
 from turnkeep._viewer.transcript import transcript_of
 
+_STYLES = ("base", "head", "messages", "prose", "screens")
+# These share one scope, in this order, once the page has been read. The theme cannot wait for that.
+_SCRIPTS = ("place", "json", "matching", "find", "raw", "images", "controls", "chart")
 
-def render_html(source: Session | Conversation, title: str | None = None) -> str:
+
+def render_html(source: Session | Conversation, title: str | None = None, to: Addressee | None = None) -> str:
     """A page on which all that the conversation holds stays text, and that makes no request."""
-    transcript = transcript_of(source, title)
+    transcript = transcript_of(source, title, to)
     return harmless(_template().render(transcript=transcript, chart=chart_of(transcript.rounds)))
 
 
 @functools.cache
 def _template() -> jinja2.Template:
-    style, script = _asset("page.css"), _asset("page.js")
+    style = "".join(_asset(f"{name}.css") for name in _STYLES)
+    later = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = (
+        f'"use strict";\n{_asset("theme.js")}addEventListener("DOMContentLoaded", () => {{\n{later}}});\n'
+    )
     # Should escaping ever fail, the browser still runs only this script and this style, and loads nothing.
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    environment.filters.update(prose_html=prose_html, code_html=code_html)
-    return environment.from_string(_asset("page.html"), {"style": style, "script": script, "policy": policy})
+    environment.filters.update(
+        prose_html=prose_html, code_html=code_html, text_html=_text_html, packed=packed
+    )
+    return environment.get_template("page.html", globals={"style": style, "script": script, "policy": policy})
+
+
+def _text_html(text: str) -> str:
+    """Outside an attribute, quotes can stay as they are, and JSON is full of them."""
+    return escape(harmless(text), False)
 
 
 def _asset(name: str) -> str:
-    return resources.files("turnkeep._viewer").joinpath(name).read_text(encoding="utf-8")
+    return resources.files("turnkeep._viewer").joinpath("assets", name).read_text(encoding="utf-8")
 
 
 def _digest(text: str) -> str:

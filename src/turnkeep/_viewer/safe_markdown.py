@@ -40,6 +40,20 @@ def _longer_run(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
+def as_typed(text: str) -> str:
+    """As it is if Markdown would show it so, and otherwise in a fence."""
+    text = harmless(text).strip("\n")
+    if len(text) <= LONGEST_PROSE:
+        tokens = _LAX_VIEW.parse(text)
+        inline = [child for token in tokens for child in token.children or ()]
+        shown = "".join(child.content for child in inline if child.type == "text")
+        if shown == text.replace("\n", "") and all(
+            not one.type.startswith(("html", "def")) for one in tokens
+        ):
+            return text
+    return fenced(text)
+
+
 def prose(text: str) -> str:
     """The text with the fewest changes that make it inert. Where those fall short, it goes in a fence."""
     text = harmless(text).strip("\n")
