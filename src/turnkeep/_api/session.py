@@ -258,7 +258,7 @@ class Session:
         return request
 
     def to_api_format(self) -> list[dict[str, Any]]:
-        """Returns only the `messages` list of an Anthropic request, with its repairs made.
+        """Returns only the list of messages of an Anthropic request, with its repairs made.
 
         Use `request` to get a whole request, or one for another provider.
         """
@@ -300,7 +300,7 @@ class Session:
         Args:
             content: A string, content blocks, a message in any provider's format, or None if there are only
                 calls.
-            tool_calls: The calls that the reply makes. Each is a dict with `id`, `name` and `input`, or is in
+            tool_calls: The calls that the reply makes. Each is a dict with "id", "name" and "input", or is in
                 any provider's shape.
             message_id: An id that makes the call safe to retry, as in `add_user_message`.
             metadata: Your own notes on the message, as `annotate` takes them.
