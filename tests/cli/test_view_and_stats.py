@@ -49,6 +49,13 @@ def test_a_file_is_shown_as_its_import_is(cli):
         assert ("taken back" in Page(of_the_file).text) == (file.stem == "revert-pending")
 
 
+def test_an_export_that_cannot_be_imported_is_still_shown(cli):
+    export = json.loads((DATA / "opencode" / "text.json").read_text())
+    export["messages"] *= 2
+    cli("import", "-", stdin=export).failed(2, "used twice")
+    assert cli("view", "-", "-o", "-", stdin=export).out.count("<article") == len(export["messages"])
+
+
 def test_a_coding_agents_file_shows_its_subagent_and_its_killed_call(cli, tmp_path):
     log, agent = ClaudeCode().work(), ClaudeCode(isSidechain=True, agentId="a1")
     log.user("Once more.")

@@ -1,7 +1,9 @@
-"""The page in headless Chromium."""
+"""The page in headless Chromium. test_finding.py has its search."""
 
 import http.server
 import itertools
+import json
+import re
 import threading
 
 import pytest
@@ -9,40 +11,16 @@ from playwright.sync_api import expect
 
 import turnkeep
 from tests.viewer.test_page import PIXEL, SAMPLES, everywhere, opencode, saying, tool
-from tests.viewer.test_showcase import Agent, showcase
+from tests.viewer.test_showcase import showcase
+from turnkeep._model.values import well_formed
 from turnkeep._viewer import render_html
+from turnkeep._viewer.transcript import transcript_of
 
 pytestmark = pytest.mark.slow
 
+CHAT_CALL = {"id": "c1", "type": "function", "function": {"name": "run", "arguments": "{}"}}
 PHONE = {"width": 320, "height": 640}
 FITS = "document.documentElement.scrollWidth <= innerWidth"
-
-
-@pytest.fixture(scope="module")
-def demo():
-    return render_html(showcase())
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page from a file. A script's error, or anything that the policy blocks, fails the test."""
-    pages, complaints, numbers = [], [], itertools.count()
-
-    def visit(html, page=None, **options):
-        if page is None:
-            pages.append(page := browser.new_page(locale="en-US", **options))
-            page.on("pageerror", lambda error: complaints.append(str(error)))
-            page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
-        path = tmp_path / f"{next(numbers)}.html"
-        path.write_text(html, encoding="utf-8")
-        page.goto(path.as_uri())
-        return page
-
-    visit.complaints = complaints
-    yield visit
-    for page in pages:
-        page.close()
-    assert complaints == []
 
 
 @pytest.fixture
@@ -123,32 +101,132 @@ def test_the_samples_fit_a_phone(visit):
         assert page.evaluate("innerWidth") == PHONE["width"] and page.evaluate(FITS)
 
 
-def test_filtering(visit, demo):
+def test_a_wide_table_scrolls_on_a_phone(visit):
+    row = "|" + " a cell of several plain words |" * 5
+    page = visit(render_html(saying(f"{row}\n|{'-|' * 5}\n{row}")), viewport=PHONE, has_touch=True)
+    assert page.evaluate(FITS) and page.locator("td").first.bounding_box()["width"] > 120
+    assert page.locator(".prose .wide").evaluate("(box) => ((box.scrollLeft = 200), box.scrollLeft)") == 200
+
+
+def test_right_to_left_text_runs_its_own_way(visit):
+    said = "\u05e9\u05dc\u05d5\u05dd \u05e2\u05d5\u05dc\u05dd!"
+    calls = [tool("completed", {"say": said}, output=output) for output in (said, json.dumps({"said": said}))]
+    page = visit(render_html(opencode(*calls).with_user_message(said)))
+    page.keyboard.press("e")
+    page.wait_for_selector(".json .s")
+    ends_on_the_left = """(element) => {
+        const range = new Range(), text = element.firstChild;
+        const [end, start] = ["!", "\u05e9"].map((letter) => {
+            range.setStart(text, text.data.indexOf(letter));
+            range.setEnd(text, text.data.indexOf(letter) + 1);
+            return range.getBoundingClientRect().left;
+        });
+        return end < start;
+    }"""
+    for selector in (".gist", ".inside dd", ".inside pre", ".json .s", ".typed"):
+        assert page.locator(selector).first.evaluate(ends_on_the_left), selector
+
+
+def test_an_image_enlarges(visit):
+    page = visit(render_html(saying(f"![dot]({PIXEL})")))
+    for close in (lambda: page.keyboard.press("Escape"), lambda: page.click("dialog img")):
+        page.get_by_role("button", name="dot").press("Enter")
+        assert page.locator("dialog img").bounding_box()["width"] > 1000
+        close()
+        expect(page.locator("dialog")).to_be_hidden()
+
+
+def test_the_theme_is_kept_from_page_to_page(visit, demo):
+    page = visit(demo, color_scheme="light")
+    page.click("#theme")
+    visit(render_html(saying("Another page")), page)
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    expect(page.locator("#theme")).to_have_attribute("aria-pressed", "true")
+
+
+def test_json_is_laid_out_and_keeps_its_numbers(visit):
+    output = '{"n":1.10,"n":12345678901234567890123,"a":[],"s":"caf\\u00e9 \\u202e \\\\u00e9 ,{"}'
+    page = visit(render_html(opencode(tool("completed", output=output))))
+    page.click("summary >> text=run")
+    page.wait_for_selector(".json .m")
+    lines = [
+        '"n": 1.10,',
+        '"n": 12345678901234567890123,',
+        '"a": [],',
+        '"s": "caf\u00e9 \\u202e \\\\u00e9 ,{"',
+    ]
+    assert page.text_content(".json") == "{\n  " + "\n  ".join(lines) + "\n}"
+
+
+def test_every_raw_view_is_the_stored_message(visit):
+    session = turnkeep.Session()
+    awkward = [
+        "\nA line break first, and " + "so on " * 9,
+        "Two\r\nlines, \x1b[31mred\x1b[0m <b>& " * 3,
+        '["a\\u00e9", 1.0]',
+    ]
+    for number, text in enumerate(
+        [*awkward, json.dumps(awkward), "diff --git a b\n+new\n" * 4, "long " * 400]
+    ):
+        session.add_user_message(text)
+        given = {"command": text, "rows": [text] * 9, "content": text * 9, "path": "a.py"}
+        session.add_assistant_message(
+            f"```\n{text}\n```", [{"id": f"c{number}", "name": "run", "input": given}]
+        )
+        session.add_tool_result(f"c{number}", "run", text)
+    session.configure(result_limit=200)
+    read = [one for source in SAMPLES.values() for one in turnkeep.read(source).messages]
+    for source in (session, turnkeep.Conversation(messages=read)):
+        entries = [one for one in transcript_of(source, None).items if one.kind != "setup"]
+        page = visit(render_html(source))
+        page.keyboard.press("e")
+        page.evaluate("document.querySelectorAll('.show-raw').forEach((button) => button.click())")
+        expect(page.locator(".raw")).to_have_count(len(entries))
+        views = page.locator(".raw").evaluate_all(
+            "(all) => all.map((one) => [1, 3].map((at) => one.children[at].textContent))"
+        )
+        for entry, (text, stored) in zip(entries, views, strict=True):
+            assert "of data left out" in stored or json.loads(stored) == json.loads(entry.stored)
+            assert well_formed(text) == well_formed(
+                "\n\n".join(filter(None, (one.text for one in entry.messages)))
+            )
+
+
+def test_copying(visit):
+    conversation = saying("**Bold** and `code`").with_assistant_message(
+        {"role": "assistant", "tool_calls": [CHAT_CALL]}
+    )
+    page = visit(render_html(conversation), permissions=["clipboard-read", "clipboard-write"])
+
+    def copied(anchor):
+        page.click(f"{anchor} .copy")
+        expect(page.locator(f"{anchor} .copy")).to_have_text("Copied")
+        return page.evaluate("navigator.clipboard.readText()")
+
+    assert copied("#m2") == "**Bold** and `code`"
+    assert json.loads(copied("#m3"))["parts"][-1]["callID"] == "c1"
+    page.evaluate("void (navigator.clipboard.writeText = () => Promise.reject())")
+    page.click("#m1 .copy")
+    page.wait_for_function("() => String(getSelection()) === 'Go'")
+
+
+def test_as_the_model_sees_it(visit, demo):
     page = visit(demo)
-    shown = page.locator(".entry:visible")
-    everything = shown.count()
-    page.keyboard.press("/")
-    page.keyboard.type("CHARGE.py:41")
-    expect(shown).to_have_count(1)
-    expect(page.locator("#count")).to_contain_text("1 of ")
-    expect(page.get_by_text("billing/charge.py:41")).to_be_visible()
-    expect(page.locator("details[open]")).to_have_count(1)
-    page.fill("#filter", '"def charge(order: Order)" culprit')
-    page.wait_for_function("() => CSS.highlights.get('match').size === 2")
-    marked = page.evaluate("[...CSS.highlights.get('match')].map(String)")
-    assert marked == ["def charge(order: Order)", "culprit"]
-    page.fill("#filter", "14 callers")
-    expect(page.locator(".branch .entry:visible")).to_have_count(1)
-    page.fill("#filter", "(.*[")
-    expect(page.get_by_text("No message matches.")).to_be_visible()
-    page.keyboard.press("Escape")
-    expect(shown).to_have_count(everything)
-    expect(page.locator("details[open]")).to_have_count(0)
-    page.select_option("#kind", label="Problems")
-    expect(shown).to_contain_text(["error", "awaiting approval"])
-    expect(shown).to_have_count(2)
-    page.click("#outline >> text=Add a regression test")
-    expect(page.locator(".entry.user", has_text="Add a regression test")).to_be_in_viewport()
+    first, summary = (
+        page.locator(".entry:not(.setup):visible").first,
+        page.locator(".prose:visible", has_text="Retries now"),
+    )
+    expect(first).to_contain_text("summarised")
+    page.get_by_role("button", name="As the model sees it now").click()
+    expect(first).to_contain_text("What did we do so far?")
+    expect(summary).to_have_count(1)
+    expect(page.locator(".beside:visible, .withheld:visible, .miss.notice:visible")).to_have_count(0)
+    page.fill("#filter", "culprit")
+    expect(page.locator("#count")).to_have_text("0 matches")
+    page.click("#misses summary")
+    page.click("#misses >> text=Round 2 >> nth=0")
+    expect(page.locator("[data-round='2'] .miss")).to_be_in_viewport()
+    expect(page.locator("[data-round='2'] .miss")).to_contain_text("The system prompt changed.")
 
 
 def test_the_keyboard(visit, demo):
@@ -158,7 +236,7 @@ def test_the_keyboard(visit, demo):
     expect(page.locator("[data-round='1']")).to_be_focused()
     page.keyboard.press("o")
     expect(page.locator("details[open]")).to_have_count(4)
-    for key in ("o", "Tab", "Enter"):
+    for key in ("o", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("details[open]")).to_contain_text("Reasoning")
     page.keyboard.press("e")
@@ -174,7 +252,9 @@ def test_the_chart(visit, demo):
     chart = page.get_by_role("slider")
     chart.press("Home")
     chart.press("ArrowRight")
-    said = "Round 2 of 27: 9,420 tokens, 81% from the cache, 1,400 written to it"
+    said = re.compile(
+        "Round 2 of 27: 9,420 tokens, 0% from the cache, 9,000 written to it. Cache miss.* system prompt"
+    )
     expect(chart).to_have_attribute("aria-valuetext", said)
     box = chart.bounding_box()
     chart.click(position={"x": box["width"] * 19.5 / 27, "y": 20})
@@ -213,34 +293,3 @@ def test_it_reads_without_scripts(visit, demo):
     page.click("summary >> text=grep")
     assert page.get_by_text("billing/charge.py:41").is_visible()
     assert page.locator("#chart .read").is_visible() and not page.locator("#filter").is_visible()
-
-
-def test_a_match_deep_in_a_long_output_is_brought_into_view(visit):
-    page = visit(render_html(opencode(tool("completed", output="hay\n" * 900 + "needle"))))
-    page.fill("#filter", "needle")
-    page.wait_for_function("() => document.querySelector('.inside pre').scrollTop > 10000")
-
-
-def test_2000_rounds_lay_out_only_what_is_near(visit):
-    agent = Agent(turnkeep.Session(), asks=False)
-    for number in range(1, 2001):
-        if number % 10 == 1:
-            agent.ask(f"Question {number}.")
-        agent.reply("", ("read", {"path": "a.py"}, f"result-{number}.", 0), grows=50)
-    page = visit(render_html(agent.session.conversation))
-    laid_out = """[...document.querySelectorAll('.entry > header')]
-        .filter((one) => one.checkVisibility({contentVisibilityAuto: true})).length"""
-    page.get_by_role("slider").press("Enter")
-    expect(page.locator("[data-round='2000']")).to_be_in_viewport()
-    page.click("#outline >> text=Question 1001.")
-    expect(page.locator("[data-round='1001']")).to_be_in_viewport()
-    assert 0 < page.evaluate(laid_out) <= 200
-    page.fill("#filter", "result")
-    expect(page.locator("#count")).to_have_text("2,000 of 2,200")
-    assert page.evaluate(laid_out) <= 200
-    page.fill("#filter", "result-1777.")
-    expect(page.get_by_text("result-1777.")).to_be_in_viewport()
-    page.keyboard.press("Enter")
-    page.keyboard.press("Escape")
-    expect(page.locator("[data-round='1777']")).to_be_in_viewport()
-    expect(page.locator("[data-round='1778']")).to_be_in_viewport()

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 import turnkeep
 from tests import fakes
 from tests.support import CASES, DATA, PNG, STOCK, call
+from tests.viewer.large import large_session
 from turnkeep._model.parts import ReasoningPart, ResultPart, TextPart, ToolPart
 from turnkeep._model.setup import Setup
 from turnkeep._operations.rounds import rounds_of
@@ -284,6 +285,11 @@ def test_titles_and_bad_input(view):
         view([])
     with pytest.raises(turnkeep.InvalidInput, match="title"):
         view(session, 3)
+
+
+def test_a_page_is_little_larger_than_its_content():
+    session, content = large_session(300)
+    assert len(render_html(session).encode()) - len(render_html(turnkeep.Session())) < 1.5 * content
 
 
 def test_the_export_keeps_good_markdown_and_closes_an_open_fence():

@@ -1,5 +1,6 @@
 """Looking at what is stored: list, show, view and search."""
 
+import contextlib
 import dataclasses
 import os
 import sys
@@ -167,9 +168,8 @@ def view(
     if files.is_file(name):
         files.expect_apart(name, output)
         source = files.load(name)
-        # A program's session is shown as its import would be, with its branches and its subagents.
-        if source.tree or source.session:
-            page = render_html(in_memory(name, source, subagents=True), to=to)
+        if session := _as_imported(name, source):
+            page = render_html(session, to=to)
         else:
             title = None if name == files.STANDARD else os.path.basename(name)
             page = render_html(from_source(source), title, _as_in_the_file(to, source))
@@ -184,6 +184,15 @@ def view(
         _open_in_browser(page)
     else:
         files.write(page, output)
+
+
+def _as_imported(name: str, source: Source) -> Session | None:
+    """A program's session is shown as its import would be, with its branches and its subagents."""
+    if source.tree or source.session:
+        # One that no store would take, as for an id that it uses twice, can still be looked at.
+        with contextlib.suppress(InvalidInput):
+            return in_memory(name, source, subagents=True)
+    return None
 
 
 def _as_in_the_file(to: Addressee, source: Source) -> Addressee:

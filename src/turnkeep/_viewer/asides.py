@@ -74,7 +74,7 @@ def child_sessions(session: Session, messages: Sequence[Message]) -> Iterator[As
         for child in children_of(parent):
             anchor = f"c{next(numbers)}"
             try:
-                line, info, cost = Line.of(child, Addressee()), child.info, cost_of(child.usage)
+                line, info, usage = Line.of(child, Addressee()), child.info, child.usage
             except (Damaged, NotFound) as error:
                 yield Aside(
                     "child", "Child session", child.id, anchor, after, "", "unreadable", str(error), []
@@ -86,7 +86,9 @@ def child_sessions(session: Session, messages: Sequence[Message]) -> Iterator[As
                 )
                 after = messages[at - 1].id if (at := bisect_right(times, began)) else None
             asked = next((one.text for one in line.messages if one.text.strip()), "")
-            size = ", ".join(filter(None, [counted(len(line.messages), "message"), cost]))
+            size = ", ".join(
+                filter(None, [counted(len(line.messages), "message"), cost_of(usage) if usage.total else ""])
+            )
             remark = f"It is a child of {parent.id}, whose model does not see these messages."
             if line.branches:
                 remark += " View it by itself to see the branches that it has left."

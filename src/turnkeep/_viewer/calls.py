@@ -1,7 +1,7 @@
 """Tool calls as blocks."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, TypeAlias
 
 from turnkeep._model.calls import INTERRUPTED, as_told, interruption, is_pruned, reason_for_denial, result_of
@@ -9,7 +9,7 @@ from turnkeep._model.parts import Result, ResultPart, ToolPart
 from turnkeep._model.values import EMPTY, counted, to_text
 from turnkeep._model.view import CLEARED
 from turnkeep._viewer.blocks import Block, Code, Fields, Fold, Notice, Tone, only
-from turnkeep._viewer.display import duration, first_text, one_line, uncoloured
+from turnkeep._viewer.display import duration, first_text, one_line, self_contained, uncoloured
 from turnkeep._viewer.files import suffix_of
 from turnkeep._viewer.results import COMMANDS, PATHS, TELLING, both_sides, is_cut, json_block, result_blocks
 
@@ -103,7 +103,11 @@ def _gist(part: ToolPart) -> str:
         return one_line(telling)
     if part.state.title:
         return one_line(part.state.title)
-    return one_line(", ".join(f"{key}: {spelled(value)}" for key, value in given.items()))
+    return gist_of(given)
+
+
+def gist_of(values: Mapping[str, object]) -> str:
+    return one_line(", ".join(f"{key}: {self_contained(spelled(value))}" for key, value in values.items()))
 
 
 def spelled(value: object) -> str:

@@ -1,6 +1,7 @@
 """Text and figures, made fit to show."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
@@ -37,6 +38,14 @@ def one_line(text: str, most: int = 120) -> str:
     text = text.strip()
     line = " ".join(harmless(text[: most * 8]).split())
     return line if len(line) <= most and len(text) <= most * 8 else line[: most - 1].rstrip() + "\u2026"
+
+
+def self_contained(value: str) -> str:
+    """In a line that runs the other way, a mark keeps a right-to-left value's punctuation with it."""
+    directions = (
+        way for letter in value[:200] if (way := unicodedata.bidirectional(letter)) in ("L", "R", "AL")
+    )
+    return value if next(directions, "L") == "L" else f"{value}\u200f"
 
 
 def first_text(given: Mapping[str, object], keys: tuple[str, ...]) -> str:

@@ -16,7 +16,7 @@ from turnkeep._model.parts import (
     UnknownPart,
 )
 from turnkeep._viewer.blocks import Attachment, Block, Code, Fields, Fold, Notice, Prose, Typed, only
-from turnkeep._viewer.calls import Recency, call_block, spelled, stray_result_block
+from turnkeep._viewer.calls import Recency, call_block, gist_of, spelled, stray_result_block
 from turnkeep._viewer.display import duration, is_web_address, one_line
 from turnkeep._viewer.files import file_block
 from turnkeep._viewer.results import json_block, provider_block
@@ -67,8 +67,7 @@ def message_blocks(
 
 def notes_blocks(notes: dict[str, Any]) -> list[Block]:
     pairs = [(key, spelled(value)) for key, value in notes.items()]
-    gist = one_line(", ".join(f"{key}: {value}" for key, value in pairs))
-    return [Fold("other", "Notes", gist, [Fields(pairs)], "never sent")] if pairs else []
+    return [Fold("other", "Notes", gist_of(notes), [Fields(pairs)], "never sent")] if pairs else []
 
 
 def _is_left_out(part: Part, is_kept: bool) -> bool:

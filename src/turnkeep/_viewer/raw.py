@@ -44,14 +44,16 @@ def _shown(entry: Entry) -> Iterator[str]:
 
 def _pieces(json: str, shown: list[str]) -> list[str | int]:
     """JSON text, in which `n` stands for the nth shown text as a string, and `~n` for that text itself."""
-    pieces: list[str | int] = []
-    done = 0
+    pieces: list[str | int] = [json]
     for index, text in enumerate(shown):
-        if len(text) < _SHORTEST_SHARED:
-            continue
-        for reference, spelling in ((index, to_text(text)), (~index, text)):
-            if (at := json.find(spelling, done)) >= 0:
-                pieces += [json[done:at], reference]
-                done = at + len(spelling)
-                break
-    return [*pieces, json[done:]]
+        if len(text) >= _SHORTEST_SHARED:
+            pieces = list(_pointing(_pointing(pieces, to_text(text), index), text, ~index))
+    return pieces
+
+
+def _pointing(pieces: Iterable[str | int], spelling: str, reference: int) -> Iterator[str | int]:
+    for piece in pieces:
+        first, *others = piece.split(spelling) if isinstance(piece, str) else [piece]
+        yield first
+        for other in others:
+            yield from (reference, other)

@@ -26,7 +26,7 @@ if os.environ.get("TURNKEEP_TEST_PROFILE") != "long":
     # Each import takes a second or more. `all/cases` holds every case and every rich history.
     EXPORTED = [origin for origin in EXPORTED if origin.startswith(("state/", "brute/", "parts/", "all/"))]
     EXPORTED += ["fork/image", "fork/revert-pending", "continued/compaction-tail"]
-# OpenCode's own way of sending these differs from ours, as docs/integrations.md says.
+# OpenCode's own way of sending these differs from ours, as docs/topics/coding-agents.md says.
 SENT_OTHERWISE = (
     "case/",
     "rich/",

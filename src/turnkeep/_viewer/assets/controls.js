@@ -31,6 +31,7 @@ function step(by) {
   const isHere = focused() && (near.includes(focused()) || isNear(focused()));
   const next = isHere ? stops[stops.indexOf(focused()) + by] : (near[0] ?? stops[0]);
   if (!next) return;
+  landed = null;
   focusOn(next);
   next.scrollIntoView({ block: next.offsetHeight > innerHeight * 0.7 ? "start" : "nearest" });
 }
@@ -105,6 +106,8 @@ addEventListener("keydown", (event) => {
     shortcuts[event.key]();
   }
 });
+
+for (const link of all(".facts a")) link.tabIndex = -1;
 
 // Times are written in UTC, and shown in the reader's own zone, with the date wherever the day changes.
 const clock = new Intl.DateTimeFormat([], { timeStyle: "short" });

@@ -45,8 +45,8 @@ function placeInView() {
 // when the reader does, and to what a query had found when they begin to delete it.
 function notePlace() {
   const isShortened = filter.value.length < lastQuery.length;
-  const seen = placeInView();
-  if (seen && (!isFiltered() || seen.element !== landed || (isShortened && !wasShortened))) place = seen;
+  const hasMoved = !transcript.matches(".filtered") || !landed || !(holding || isNear(landed));
+  if (hasMoved || (isShortened && !wasShortened)) place = placeInView() ?? place;
   [lastQuery, wasShortened] = [filter.value, isShortened];
 }
 
@@ -70,6 +70,8 @@ function chooseShown() {
   }
 }
 
+const heightOf = (element) => (wake(element), element.offsetHeight);
+
 function applyFilter() {
   notePlace();
   terms = termsOf(filter.value);
@@ -87,10 +89,10 @@ function applyFilter() {
   const index = place ? Math.min(firstFrom(shown, place.element), shown.length - 1) : 0;
   const stays = place && !place.element.closest("[hidden]");
   if (totalMatches()) goToMatch(matchesBefore[index]);
-  else if (stays) bring(place.element, place.top);
+  else if (stays) bring(place.element, Math.max(place.top, belowToolbar() + 80 - heightOf(place.element)));
   else if (shown.length && transcript.getBoundingClientRect().top < belowToolbar()) bring(shown[index]);
   else if (shown.length) wake(shown[0]);
-  landed = totalMatches() ? shown[index] : placeInView()?.element;
+  landed = shown[index];
   showCount();
 }
 

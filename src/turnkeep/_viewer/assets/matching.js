@@ -5,7 +5,7 @@ const FOLDS = /\s+|\\+(?:u[0-9a-fA-F]{4}|["/])?|[^\0-\x7f]/gu;
 const ACCENTS = /[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]/g;
 const PUNCTUATION = new Set("{}[],:");
 // What repeats a message's content, or is no part of it.
-const UNSEARCHED = "h2, small, .facts, .gist, .took, .actions, .raw";
+const UNSEARCHED = "h2, small, .facts, .gist, .took, .label, .actions, .raw";
 const plainLetters = new Map();
 
 function plainLetter(letter) {
