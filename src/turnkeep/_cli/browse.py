@@ -40,14 +40,18 @@ _POLL_SECONDS = 0.2
 
 def list_sessions(
     owner: OwnerOption = None,
-    limit: Annotated[int | None, typer.Option("--limit", "-n", metavar="N", help="At most so many.")] = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", metavar="N", help="List at most N sessions.")
+    ] = None,
     after: Annotated[
-        str | None, typer.Option(metavar="CURSOR", help="The next page, after a `cursor` that --json gave.")
+        str | None, typer.Option(metavar="CURSOR", help="List the next page, after a cursor from --json.")
     ] = None,
     parent: Annotated[
-        str | None, typer.Option(metavar="SESSION", help="Only this session's children.")
+        str | None, typer.Option(metavar="SESSION", help="List only this session's children.")
     ] = None,
-    interrupted: Annotated[bool, typer.Option("--interrupted", help="Only those whose run died.")] = False,
+    interrupted: Annotated[
+        bool, typer.Option("--interrupted", help="List only sessions whose run died.")
+    ] = False,
     json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
@@ -81,10 +85,13 @@ def show(
     name: SessionArgument,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing what is added.")] = False,
     last: Annotated[
-        int | None, typer.Option("--last", "-n", metavar="N", min=0, help="Only the newest N messages.")
+        int | None, typer.Option("--last", "-n", metavar="N", min=0, help="Print only the newest N messages.")
     ] = None,
     before: Annotated[
-        str | None, typer.Option(metavar="MESSAGE", help="Only those before this one: 50, or as --last says.")
+        str | None,
+        typer.Option(
+            metavar="MESSAGE", help="Print the 50 messages before this one, or as many as --last says."
+        ),
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Shorten nothing, even on a terminal.")] = False,
     json: Annotated[
@@ -146,7 +153,10 @@ def _as_stored(message: Message) -> Any:
 def view(
     name: Annotated[str, session_argument("A session, a history file, or - for stdin.")],
     output: OutputOption = None,
-    target: Annotated[str | None, format_option("--for", "By default the last reply's format.")] = None,
+    target: Annotated[
+        str | None,
+        format_option("--for", "The next request's format. By default it is that of the last reply."),
+    ] = None,
     model: ModelOption = None,
     profile: ProfileOption = None,
     store: StoreOption = None,
@@ -217,9 +227,11 @@ def _open_in_browser(page: str) -> None:
 
 
 def search(
-    words: Annotated[list[str], typer.Argument(metavar="WORD", help="A message must have them all.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="WORD", help="The words to find. A message must have them all.")
+    ],
     owner: OwnerOption = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", help="At most so many.")] = 50,
+    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", help="List at most N messages.")] = 50,
     json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:

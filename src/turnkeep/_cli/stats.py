@@ -21,15 +21,23 @@ _COUNTS = ("input", "cache_read", "cache_write", "output", "reasoning", "total")
 
 
 def stats(
-    name: Annotated[str | None, session_argument("By default the whole store.")] = None,
-    by: Annotated[Literal["model", "session", "message"], typer.Option(help="What a row is.")] = "model",
+    name: Annotated[
+        str | None, session_argument("The session to add up. By default it is the whole store.")
+    ] = None,
+    by: Annotated[
+        Literal["model", "session", "message"],
+        typer.Option(help="Give a row to each model, session or message."),
+    ] = "model",
     owner: OwnerOption = None,
     since: Annotated[
-        str | None, typer.Option(metavar="AGE", help="Only the replies of the last 12h, 30d, 8w.")
+        str | None,
+        typer.Option(metavar="AGE", help="Count only the replies within this age, such as 12h, 30d or 8w."),
     ] = None,
     prices: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Your own prices by model, in JSON, as `Usage.priced` takes."),
+        typer.Option(
+            metavar="FILE", help="A JSON file of your own prices by model, as `Usage.priced` takes them."
+        ),
     ] = None,
     json: JsonOption = False,
     store: StoreOption = None,
