@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from turnkeep._engine import amendments, spent_lines
 from turnkeep._engine.change import Change
+from turnkeep._engine.outline import OutlineDraft, settled_by
 from turnkeep._engine.records import Record
 from turnkeep._engine.run_state import NO_RUN
-from turnkeep._engine.settling import Settling, settled_by
 from turnkeep._engine.stored_form import MAX_MESSAGE_BYTES, StoredForm
 from turnkeep._model import header
 from turnkeep._model.attachments import may_have_files
@@ -162,17 +162,17 @@ class Commit:
         copied = self._copied(new, old.through)
         if not (self._reindexing or settled or touched or copied):
             return []
-        settling = Settling(change, old)
+        draft = OutlineDraft(change, old)
         for number in touched:
-            settling.revise(number)
+            draft.revise(number)
         for number in copied:
-            settling.supersede(number)
-        settling.settle(settled, tail)
-        outline = settling.outline(settled)
+            draft.supersede(number)
+        draft.settle(settled, tail)
+        outline = draft.outline(settled)
         if self._reindexing:
             outline = replace(outline, unchecked=self._last_unchecked())
         self._outline = tree.outline if outline == tree.outline else outline
-        return settling.keys
+        return draft.keys
 
     def _is_streaming(self, number: int) -> bool:
         return self._change.peek(number).info.origin.recorder is not None

@@ -10,8 +10,8 @@ from turnkeep._engine import amendments, spent_lines
 from turnkeep._engine.change import Change
 from turnkeep._engine.chunks import read_chunks
 from turnkeep._engine.engine import Engine
+from turnkeep._engine.outline import OutlineDraft
 from turnkeep._engine.progress import Progress, grown
-from turnkeep._engine.settling import Settling
 from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance
 from turnkeep._engine.tree import Tree
 from turnkeep._model import attachments, calls, checksums, codec, header
@@ -154,16 +154,16 @@ def _is_counted_rightly(told: Changes, rows: Sequence[Row]) -> bool:
 def _is_indexed_rightly(log: Log, stored: Outline, tree: Tree) -> bool:
     numbers = tree.all_numbers()
     settled = [number for number in numbers if number <= stored.through]
-    settling = Settling(Change(tree), Outline())
-    settling.settle(settled, numbers)
-    right = settling.outline(settled)
+    draft = OutlineDraft(Change(tree), Outline())
+    draft.settle(settled, numbers)
+    right = draft.outline(settled)
     lines = spent_lines.lines_of((number, tree.peek(number)) for number in numbers)
     return (
         all(
             getattr(right, name) == getattr(stored, name) for name in ("records", "head", "waiting", "tokens")
         )
         and not tree.form.outdated
-        and set(settling.keys).issubset(log.keys())
+        and set(draft.keys).issubset(log.keys())
         and ((spent := log.spending()) is None or spent_lines.read(spent) == lines)
     )
 

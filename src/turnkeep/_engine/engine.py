@@ -23,7 +23,7 @@ from turnkeep._model import attachments, header
 from turnkeep._model.header import StoredHeader
 from turnkeep._model.messages import ABORTED, with_info
 from turnkeep._stores.contract import Changes, Cursor, Log
-from turnkeep._stores.turns import Turns
+from turnkeep._stores.timed_lock import TimedLock
 
 T = TypeVar("T")
 
@@ -49,8 +49,8 @@ class Engine:
         self._created, self._is_trusted = 0, False
         _engines.add(self)
 
-    def _new_lock(self) -> Turns:
-        return Turns(threading.RLock(), self.lifetime.timeout, f"this handle on session {self.id!r}")
+    def _new_lock(self) -> TimedLock:
+        return TimedLock(threading.RLock(), self.lifetime.timeout, f"this handle on session {self.id!r}")
 
     def forked(self) -> None:
         """In a forked child, a thread that was in the middle of a call is gone, and never lets go."""

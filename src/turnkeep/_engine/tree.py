@@ -12,8 +12,8 @@ from turnkeep._engine import amendments, index
 from turnkeep._engine.branch import StoredBranch, place_in
 from turnkeep._engine.chunks import read_chunks
 from turnkeep._engine.index import Index
-from turnkeep._engine.placing import place_records
 from turnkeep._engine.progress import grown
+from turnkeep._engine.record_places import place_records
 from turnkeep._engine.records import Moved, Record, Records
 from turnkeep._engine.run_state import NO_RUN
 from turnkeep._engine.stored_form import STRICT, StoredForm, Tolerance

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from turnkeep._engine.liveness import may_exist
+from turnkeep._engine.reply_tail import ReplyTail
 from turnkeep._engine.run_state import RunState, decode_run
-from turnkeep._engine.tail import Tail
 from turnkeep._errors import TurnkeepError
 from turnkeep._stores.contract import Backend
 
@@ -40,7 +40,7 @@ class Watch:
         self.wake, self.follows = wake, follows
         # Whether the session must be read. While a reply only grows, its tail has all that is new.
         self.is_behind = self._was_told = False
-        self.tail: Tail | None = None
+        self.tail: ReplyTail | None = None
         self._seen: object = None
 
     def begin_reading(self) -> None:
@@ -51,7 +51,7 @@ class Watch:
         self._was_told = True
         self.show(state)
 
-    def go_on_from(self, tail: Tail) -> None:
+    def go_on_from(self, tail: ReplyTail) -> None:
         """Text that came while the session was read is no reason to read it again.
 
         Or, once a read took longer than a flush, followers would do nothing else.
@@ -141,7 +141,7 @@ class Watcher:
         return has_grown
 
 
-def _read_on(backend: Backend, tails: dict[Watch, Tail], exists: _Exists) -> tuple[set[Watch], bool]:
+def _read_on(backend: Backend, tails: dict[Watch, ReplyTail], exists: _Exists) -> tuple[set[Watch], bool]:
     """The watches whose tails have all that is new, and whether that was anything."""
     appended = backend.appended({tail.since for tail in tails.values()}) if tails else {}
     level, has_grown = set(), False

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import turnkeep.events as events
 from turnkeep._engine.engine import Engine
+from turnkeep._engine.reply_tail import ReplyTail
 from turnkeep._engine.run_state import RunState
-from turnkeep._engine.tail import Tail
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import InvalidInput, NotFound
 from turnkeep._model.answer import Joining
@@ -63,7 +63,7 @@ class OpenReply(NamedTuple):
     redactions: int
     # Of its text and of its reasoning.
     lengths: dict[str, int]
-    tail: Tail
+    tail: ReplyTail
 
 
 class Follower:
@@ -179,7 +179,7 @@ class Follower:
             reply, run = tree.peek(number), tree.run
             if not (run.streaming and run.reply == number and run.events == self._next):
                 return reply, None
-            return reply, OpenReply(reply.id, tree.header.redactions, given, Tail(tree, number))
+            return reply, OpenReply(reply.id, tree.header.redactions, given, ReplyTail(tree, number))
 
         reply, self.reply = self.engine.read(read)
         for part in reply.info.origin.response.streamed or reply.parts:

@@ -15,7 +15,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from turnkeep._errors import InvalidInput, StoreUnavailable, TimedOut
 from turnkeep._stores.postgres.link import Link, Silence
-from turnkeep._stores.turns import Turns
+from turnkeep._stores.timed_lock import TimedLock
 
 _POOL_SIZE = 16
 _POOL_WAIT_SECONDS = 0.5
@@ -46,7 +46,7 @@ class _Pool:
     """One process's connections. Threads take turns first, so a busy pool is not taken for an outage."""
 
     def __init__(self, url: str, settings: dict[str, Any], name: str, timeout: float, size: int) -> None:
-        self.turns = Turns(threading.Semaphore(size), timeout, f"{name}: all {size} connections")
+        self.turns = TimedLock(threading.Semaphore(size), timeout, f"{name}: all {size} connections")
         self.connections: ConnectionPool[Link] = ConnectionPool(
             url,
             connection_class=Link,

@@ -22,11 +22,11 @@ def settled_by(tail: Sequence[int], unfinished: Collection[int]) -> Sequence[int
     return tail[: min([end, *(tail.index(number) for number in unfinished)])]
 
 
-def counts_in(message: Message) -> tuple[int, int, int, int, int]:
+def _counts_in(message: Message) -> tuple[int, int, int, int, int]:
     return totals_of(spending(message))
 
 
-class Settling:
+class OutlineDraft:
     """Draws up the outline that follows from a change, and the entries that the index gains."""
 
     def __init__(self, change: Change, outline: Outline) -> None:
@@ -40,7 +40,7 @@ class Settling:
         tree = self._change.tree
         old, new = tree.peek(number), self._change.peek(number)
         self._note(number, new, set(index.names_of(number, new)) - set(index.names_of(number, old)))
-        if counts_in(new) != counts_in(old) and tree.numbers_of(old.id)[-1] == number:
+        if _counts_in(new) != _counts_in(old) and tree.numbers_of(old.id)[-1] == number:
             self._count(old, -1)
             self._count(new, 1)
 
@@ -71,7 +71,7 @@ class Settling:
             self._waiting.discard(number)
 
     def _count(self, message: Message, sign: int) -> None:
-        self._add(counts_in(message), sign)
+        self._add(_counts_in(message), sign)
 
     def _add(self, counts: Sequence[int], sign: int) -> None:
         a, b, c, d, e = (total + sign * count for total, count in zip(self._tokens, counts, strict=True))

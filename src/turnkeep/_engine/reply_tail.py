@@ -8,7 +8,7 @@ from turnkeep._engine.tree import Tree
 from turnkeep._stores.contract import Appended
 
 
-class Tail:
+class ReplyTail:
     """It begins where a tree stands. The watcher's thread moves it on, and its follower takes the `text`."""
 
     def __init__(self, tree: Tree, number: int) -> None:

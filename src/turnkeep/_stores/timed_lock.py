@@ -12,7 +12,7 @@ class _Lock(Protocol):
     def release(self) -> None: ...
 
 
-class Turns:
+class TimedLock:
     """When a holder times out, so do those who were waiting behind it. Or each would wait as long again."""
 
     def __init__(self, lock: _Lock, timeout: float, what: str) -> None:
