@@ -23,6 +23,7 @@ from turnkeep._cli import (
     stop,
     terminal,
     verify,
+    view,
 )
 from turnkeep._cli.options import StoreOption
 
@@ -34,7 +35,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "carry": carry.carry,
     "list": browse.list_sessions,
     "show": browse.show,
-    "view": browse.view,
+    "view": view.view,
     "search": browse.search,
     "stats": stats.stats,
     "chat": chat.chat,

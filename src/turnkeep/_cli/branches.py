@@ -8,7 +8,8 @@ from turnkeep import Conflict, NotFound, Session
 from turnkeep._api.session import engine_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, NewIdOption, SessionArgument, StoreOption
-from turnkeep._cli.transcript import preview
+from turnkeep._cli.printer import preview
+from turnkeep._model.values import counted
 
 
 def undo(name: SessionArgument, store: StoreOption = None) -> None:
@@ -26,7 +27,7 @@ def undo(name: SessionArgument, store: StoreOption = None) -> None:
 def undo_in(session: Session) -> str:
     if not (taken := session.undo_last()):
         raise Conflict(f"session {session.id!r} has nothing to undo")
-    return f"Took back {terminal.counted(len(taken), 'message')}: {preview(taken)}".removesuffix(": ")
+    return f"Took back {counted(len(taken), 'message')}: {preview(taken)}".removesuffix(": ")
 
 
 def redo(name: SessionArgument, store: StoreOption = None) -> None:
@@ -42,12 +43,10 @@ def redo(name: SessionArgument, store: StoreOption = None) -> None:
 def redo_in(session: Session) -> str:
     length, restored = len(session), session.redo()
     if restored:
-        return f"Restored {terminal.counted(len(restored), 'message')}: {preview(restored)}".removesuffix(
-            ": "
-        )
+        return f"Restored {counted(len(restored), 'message')}: {preview(restored)}".removesuffix(": ")
     if len(session) == length:
         raise Conflict(f"session {session.id!r} has nothing to redo; `turnkeep branches` lists what was left")
-    return f"Went back to {terminal.counted(len(session), 'message')}."
+    return f"Went back to {counted(len(session), 'message')}."
 
 
 def branches(name: SessionArgument, json: JsonOption = False, store: StoreOption = None) -> None:
@@ -118,7 +117,7 @@ def switch(
             raise NotFound(
                 f"session {session.id!r} has no branch or message {branch!r}; `turnkeep branches` lists them"
             ) from None
-        terminal.say(f"Switched to {branch}, with {terminal.counted(len(session), 'message')}.")
+        terminal.say(f"Switched to {branch}, with {counted(len(session), 'message')}.")
 
 
 def fork(

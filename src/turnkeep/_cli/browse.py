@@ -1,39 +1,25 @@
-"""Looking at what is stored: list, show, view and search."""
+"""Looking at what is stored: list, show and search."""
 
-import contextlib
 import dataclasses
-import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from turnkeep import InvalidInput, Message, NotFound, Session, SessionInfo
-from turnkeep._api.conversation import from_source
+from turnkeep import InvalidInput, Message, Session, SessionInfo
 from turnkeep._api.session import engine_of
-from turnkeep._cli import files, session_lookup, terminal
-from turnkeep._cli.import_files import in_memory
+from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import (
     JsonOption,
-    ModelOption,
-    OutputOption,
     OwnerOption,
-    ProfileOption,
     SessionArgument,
     StoreOption,
-    format_option,
-    session_argument,
 )
-from turnkeep._cli.transcript import Transcript, changed
-from turnkeep._ingest.history import Source
+from turnkeep._cli.printer import Printer, changed
 from turnkeep._model import codec
 from turnkeep._model.values import loads
-from turnkeep._operations.convert import model_for
-from turnkeep._operations.next_request import Addressee
-from turnkeep._providers.registry import PROVIDERS
 
 _POLL_SECONDS = 0.2
 
@@ -121,20 +107,18 @@ def show(
                     terminal.say_json(_as_stored(message), indent=None)
                 shown = messages
         else:
-            _print_transcript(session, versions, Transcript(brief=sys.stdout.isatty() and not full))
+            _print_session(session, versions, Printer(brief=sys.stdout.isatty() and not full))
 
 
-def _print_transcript(
-    session: Session, versions: Iterator[Sequence[Message]], transcript: Transcript
-) -> None:
+def _print_session(session: Session, versions: Iterator[Sequence[Message]], printer: Printer) -> None:
     terminal.say(f"{session.id}  {terminal.one_line(session.info.title or '')}".rstrip(), "bold")
     for message in engine_of(session).read(lambda tree: tree.header.setup.system):
-        transcript.add(message)
+        printer.add(message)
     try:
         for messages in versions:
-            transcript.update(messages)
+            printer.update(messages)
     finally:
-        transcript.end_line()
+        printer.end_line()
 
 
 def _versions(session: Session) -> Iterator[Sequence[Message]]:
@@ -148,82 +132,6 @@ def _versions(session: Session) -> Iterator[Sequence[Message]]:
 
 def _as_stored(message: Message) -> Any:
     return loads(codec.encode(message))
-
-
-def view(
-    name: Annotated[str, session_argument("A session, a history file, or - for stdin.")],
-    output: OutputOption = None,
-    target: Annotated[
-        str | None,
-        format_option("--for", "The next request's format. By default it is that of the last reply."),
-    ] = None,
-    model: ModelOption = None,
-    profile: ProfileOption = None,
-    store: StoreOption = None,
-) -> None:
-    """Open a session or a history file in the browser.
-
-    The page marks what the model sees of each message, and names the cause of each cache miss. It shows the
-    repairs of the next request, which is for the last reply's model unless you name another. The page is one
-    self-contained HTML file. With --output it is only written.
-
-    Examples:
-      turnkeep view last
-      turnkeep view last --model gemini-3-pro
-      turnkeep view request.json -o request.html
-    """
-    from turnkeep._viewer import render_html
-
-    to = Addressee(target, model, profile)
-    if files.is_file(name):
-        files.expect_apart(name, output)
-        source = files.load(name)
-        if session := _as_imported(name, source):
-            page = render_html(session, to=to)
-        else:
-            title = None if name == files.STANDARD else os.path.basename(name)
-            page = render_html(from_source(source), title, _as_in_the_file(to, source))
-    else:
-        with session_lookup.existing(store) as opened:
-            try:
-                session = session_lookup.find(opened, name)
-            except NotFound:
-                raise NotFound(f"{name!r} is neither a file nor a session in this store") from None
-            page = render_html(session, to=to)
-    if output is None:
-        _open_in_browser(page)
-    else:
-        files.write(page, output)
-
-
-def _as_imported(name: str, source: Source) -> Session | None:
-    """A program's session is shown as its import would be, with its branches and its subagents."""
-    if source.tree or source.session:
-        # One that no store would take, as for an id that it uses twice, can still be looked at.
-        with contextlib.suppress(InvalidInput):
-            return in_memory(name, source, subagents=True)
-    return None
-
-
-def _as_in_the_file(to: Addressee, source: Source) -> Addressee:
-    """A request body says whom it is for."""
-    if source.format.name not in PROVIDERS or (to.model and not to.format):
-        return to
-    format = to.format or source.format.name
-    return Addressee(format, model_for(source, format, to.model), to.profile)
-
-
-def _open_in_browser(page: str) -> None:
-    import tempfile
-    import webbrowser
-
-    # The browser reads it after we have gone, so it has to stay.
-    handle, path = tempfile.mkstemp(".html", "turnkeep-")
-    os.close(handle)
-    files.write(page, path)
-    terminal.say(path)
-    if not webbrowser.open(Path(path).as_uri()):
-        terminal.remark("No browser could be started; open that file yourself.")
 
 
 def search(

@@ -23,8 +23,9 @@ from turnkeep._cli.options import (
     parse_params,
     session_argument,
 )
-from turnkeep._cli.transcript import Transcript
+from turnkeep._cli.printer import Printer
 from turnkeep._model.ids import LAST, expect_session_id
+from turnkeep._model.values import counted
 from turnkeep._operations import recover
 from turnkeep._providers.registry import PROVIDERS, format_serving
 from turnkeep._wire.fields import Json, as_object
@@ -199,8 +200,8 @@ class Chat:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  # It gives input() line editing.
         if self.session is not None:
-            terminal.say(f"{self.session.id}: {terminal.counted(len(self.session), 'message')}", "bold")
-            Transcript(brief=True).update(self.session.messages[-2:])
+            terminal.say(f"{self.session.id}: {counted(len(self.session), 'message')}", "bold")
+            Printer(brief=True).update(self.session.messages[-2:])
             terminal.say()
         terminal.remark(f"{self._model()}. /help lists the commands.", "dim")
 

@@ -19,6 +19,7 @@ from turnkeep._cli.options import (
     format_option,
 )
 from turnkeep._ingest.history import Source
+from turnkeep._model.values import counted
 from turnkeep._operations import check as verdicts
 from turnkeep._operations.check import Verdict
 from turnkeep._operations.convert import model_for
@@ -100,7 +101,7 @@ def _check_many(
             _explain(report.verdict, f"{found.place}: ")
 
     def summary() -> str:
-        return f"Checked {terminal.counted(faulty.total(), 'conversation')}; {faulty[True]:,} with faults."
+        return f"Checked {counted(faulty.total(), 'conversation')}; {faulty[True]:,} with faults."
 
     files.for_each(many, check_one, summary)
     return bool(faulty[True])
@@ -117,9 +118,9 @@ def _explain(verdict: Verdict, place: str = "") -> None:
 def _conclude(report: _Report, profile: str | None) -> None:
     (faults, notes), source, format, model = report
     target = (f"{format} ({model})" if model else format) + f", coming from {source}" * (format != source)
-    besides = f", {terminal.counted(len(notes), 'note')}" if notes else ""
+    besides = f", {counted(len(notes), 'note')}" if notes else ""
     if faults:
-        verdict = f"{terminal.counted(len(faults), 'fault')}{besides} for {target}."
+        verdict = f"{counted(len(faults), 'fault')}{besides} for {target}."
         terminal.say(f"{verdict} `turnkeep convert` makes these repairs.", "bold")
     else:
         terminal.say(f"No faults{besides} for {target}.", "green")

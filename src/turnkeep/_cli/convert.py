@@ -22,7 +22,7 @@ from turnkeep._cli.options import (
     targets,
 )
 from turnkeep._ingest.history import Source
-from turnkeep._model.values import expect_name
+from turnkeep._model.values import counted, expect_name
 from turnkeep._operations import convert as conversion
 from turnkeep._operations import export as exporting
 from turnkeep._operations.read_sources import Found
@@ -91,7 +91,7 @@ def _convert_many(many: Iterator[Found], file: str, to: Options, params: Json, o
 
     def summary() -> str:
         _remark_on_params(list(lost))
-        return f"Converted {terminal.counted(converted, 'conversation')}."
+        return f"Converted {counted(converted, 'conversation')}."
 
     with files.writing(output) as put:
         files.for_each(many, convert_one, summary)

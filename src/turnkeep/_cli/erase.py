@@ -13,6 +13,7 @@ from turnkeep._cli.batch import for_each
 from turnkeep._cli.options import OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
 from turnkeep._model.ids import LAST
+from turnkeep._model.values import counted
 from turnkeep._operations import redact as redacting
 
 
@@ -78,14 +79,12 @@ def delete(
                 catalogue.erase()
     for session_id in ids:
         terminal.say(session_id)
-    terminal.remark(
-        f"{'Would delete' if dry_run else 'Deleted'} {terminal.counted(len(ids), 'session')}.", "dim"
-    )
+    terminal.remark(f"{'Would delete' if dry_run else 'Deleted'} {counted(len(ids), 'session')}.", "dim")
 
 
 def _expect_consent(ids: list[str], abbreviated: list[str]) -> None:
     if terminal.is_interactive():
-        shown = ", ".join(ids) if len(ids) <= 5 else terminal.counted(len(ids), "session")
+        shown = ", ".join(ids) if len(ids) <= 5 else counted(len(ids), "session")
         if not terminal.confirm(f"Delete {shown} for good?"):
             raise Conflict("nothing was deleted")
     elif abbreviated:
@@ -130,7 +129,7 @@ def redact(
         catalogue.erase()
         for session_id, count in counts.items():
             if count:
-                terminal.say(f"{session_id}: redacted {terminal.counted(count, 'occurrence')}")
+                terminal.say(f"{session_id}: redacted {counted(count, 'occurrence')}")
         if not failed and not any(counts.values()):
             raise NotFound("the secret was not found; it must match exactly, in letter case too")
         if not everywhere and (relatives := _relatives(opened, ids[0])):

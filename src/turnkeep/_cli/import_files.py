@@ -14,6 +14,7 @@ from turnkeep._api.store import catalogue_of
 from turnkeep._cli import batch, files, terminal
 from turnkeep._cli.options import FILE_HELP, FromOption, NewIdOption, StoreOption
 from turnkeep._ingest.history import Source
+from turnkeep._model.values import counted
 from turnkeep._operations import import_history as importing
 from turnkeep._operations.program_sessions import programs, sessions_of
 from turnkeep._operations.read_sources import Found, read_subagents
@@ -57,15 +58,13 @@ def import_history(
     with turnkeep.open(store) as opened:
         importer = Importer(opened, owner)
         session, created = importer.add(source, new_id, title_for(file, source) if title is None else title)
-        messages = terminal.counted(len(session), "message")
+        messages = counted(len(session), "message")
         again = f"This history was imported before; its session has {messages}."
         terminal.remark(
             f"Imported {messages} from the {source.format.name} format." if created else again, "dim"
         )
         if subagents := importer.counts.total() - 1:
-            terminal.remark(
-                f"It has {terminal.counted(subagents, 'child session')}, of its subagents.", "dim"
-            )
+            terminal.remark(f"It has {counted(subagents, 'child session')}, of its subagents.", "dim")
         terminal.say(session.id)
     raise typer.Exit(bool(importer.failures))
 
@@ -111,7 +110,7 @@ class Importer:
     @property
     def summary(self) -> str:
         before = f"; {self.counts[False]:,} had been imported before" * bool(self.counts[False])
-        return f"Imported {terminal.counted(self.counts[True], 'new session')}{before}."
+        return f"Imported {counted(self.counts[True], 'new session')}{before}."
 
 
 def _import_many(

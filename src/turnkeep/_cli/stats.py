@@ -12,6 +12,7 @@ from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
 from turnkeep._model.usage import calls_in, known_cost, usage_of
+from turnkeep._model.values import counted
 from turnkeep._operations.branch import branches
 from turnkeep._operations.rounds import Round, rounds_of
 from turnkeep._operations.source_file import open_path
@@ -100,8 +101,8 @@ def _own_prices(name: str) -> Any:
 
 def _by_message(session: Session, start: float) -> dict[str, Usage]:
     left = [message for branch in session.branches() for message in branch.messages]
-    counted = (one for one in (*session.messages, *left) if one.info.tokens is not None)
-    return {one.id: one.usage for one in counted if one.info.time.created >= start}
+    replies = (one for one in (*session.messages, *left) if one.info.tokens is not None)
+    return {one.id: one.usage for one in replies if one.info.time.created >= start}
 
 
 def _misses(session: Session, start: float) -> list[Round]:
@@ -125,9 +126,7 @@ def _plain_miss(miss: Round) -> dict[str, Any]:
 def _print_misses(misses: list[Round]) -> None:
     if misses:
         lost = sum(miss.missed for miss in misses)
-        terminal.say(
-            f"\nThe cache missed in {terminal.counted(len(misses), 'round')}, by {lost:,} tokens in all."
-        )
+        terminal.say(f"\nThe cache missed in {counted(len(misses), 'round')}, by {lost:,} tokens in all.")
     for miss in misses:
         why = terminal.one_line(miss.why_missed)
         terminal.say(f"Round {miss.number} ({miss.reply.id}), {miss.missed:,} tokens: {why}")

@@ -128,9 +128,5 @@ def columns(headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: boo
         say("  ".join(padded).rstrip(), "" if number else "dim")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def local_time(moment: datetime) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M")

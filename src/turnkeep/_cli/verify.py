@@ -10,6 +10,7 @@ from turnkeep._api.store import catalogue_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.batch import for_each
 from turnkeep._cli.options import JsonOption, StoreOption, session_argument
+from turnkeep._model.values import counted
 from turnkeep._operations import verify as verifying
 
 
@@ -70,5 +71,5 @@ def verify(
                 "; --repair sets the damage aside"
                 + ", and --accept-edits takes an edit that was meant" * (not accept_edits)
             )
-        terminal.say(f"Verified {terminal.counted(len(results), 'session')}: {verdict}.")
+        terminal.say(f"Verified {counted(len(results), 'session')}: {verdict}.")
     raise typer.Exit(bool(failed) or len(mended) < len(damage))

@@ -20,7 +20,7 @@ from turnkeep._cli import terminal
 from turnkeep._cli.terminal import Style
 from turnkeep._model.calls import result_of
 from turnkeep._model.parts import Result
-from turnkeep._model.values import to_text
+from turnkeep._model.values import counted, to_text
 
 _BRIEF_LINES, _BRIEF_CHARACTERS = 12, 1500
 _INDENT = "  "
@@ -39,7 +39,7 @@ class Piece(NamedTuple):
     style: Style = ""
 
 
-class Transcript:
+class Printer:
     """Each `update` prints what is new. All content is indented, so that none can pose as a heading."""
 
     def __init__(self, brief: bool) -> None:
@@ -53,7 +53,7 @@ class Transcript:
     def update(self, messages: Sequence[Message]) -> None:
         if gone := {one.id for one in self._messages} - {one.id for one in messages}:
             self.end_line()
-            terminal.say(f"\n({terminal.counted(len(gone), 'message')} taken back)", "yellow")
+            terminal.say(f"\n({counted(len(gone), 'message')} taken back)", "yellow")
             self._printed = {name: pieces for name, pieces in self._printed.items() if name not in gone}
             self._at = None
         for message in changed(self._messages, messages):
