@@ -9,9 +9,9 @@ from turnkeep._api.session import Session, session_on
 from turnkeep._engine.catalogue import Catalogue, open_catalogue
 from turnkeep._errors import InvalidInput
 from turnkeep._model.usage import Usage
-from turnkeep._operations.configure import open_session
 from turnkeep._operations.delete import delete, expire
 from turnkeep._operations.list_sessions import SessionInfo, list_sessions
+from turnkeep._operations.open_session import open_session
 from turnkeep._operations.search import SearchHit, search
 from turnkeep._operations.store_usage import store_usage
 

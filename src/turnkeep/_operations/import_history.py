@@ -6,8 +6,9 @@ from turnkeep._engine.engine import Engine
 from turnkeep._ingest.history import Source, adopted
 from turnkeep._model.messages import content_of
 from turnkeep._operations.configure import configuring
-from turnkeep._operations.import_saved import digest_of, holds, import_saved, session_id_for, taken
-from turnkeep._operations.import_tree import adopt, import_tree
+from turnkeep._operations.import_saved import import_saved
+from turnkeep._operations.import_target import digest_of, holds, link_to_parent, session_id_for, taken
+from turnkeep._operations.import_tree import import_tree
 from turnkeep._operations.replace import append_all
 
 
@@ -29,7 +30,7 @@ def import_history(
     def configure(change: Change) -> None:
         change.configure(setup=source.setup)
         make_settings(change)
-        adopt(catalogue, change, parent)
+        link_to_parent(catalogue, change, parent)
 
     if source.tree is not None:
         parent = parent or (source.tree.parent and session_id_for(source.tree.parent))

@@ -1,7 +1,6 @@
 """Importing a session that another program saved, and catching up with a later copy of it."""
 
 import contextlib
-import hashlib
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -10,34 +9,16 @@ from turnkeep._engine.catalogue import Catalogue
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.tree import Tree
-from turnkeep._errors import Conflict, InvalidInput
+from turnkeep._errors import InvalidInput
 from turnkeep._model import calls, codec
-from turnkeep._model.ids import expect_message_id, expect_session_id
+from turnkeep._model.ids import expect_message_id
 from turnkeep._model.messages import Message, compaction_of, with_info
 from turnkeep._model.parts import CompactionPart, Part, ReasoningPart, Result, TextPart, ToolPart
 from turnkeep._model.redaction import MARK
-from turnkeep._model.values import dumps, well_formed
+from turnkeep._model.values import well_formed
+from turnkeep._operations.import_target import digest_of, holds, session_id_for, taken
 from turnkeep._transcripts.transcript import SavedSession
 from turnkeep._wire.fields import at
-
-
-def digest_of(value: object) -> str:
-    return hashlib.blake2b(dumps(value), digest_size=10).hexdigest()
-
-
-def session_id_for(name: str) -> str:
-    """The program's own id, where that can be one of ours."""
-    with contextlib.suppress(InvalidInput):
-        return expect_session_id(name)
-    return f"ses_{digest_of(name)}"
-
-
-def holds(engine: Engine, test: Callable[[Tree], bool]) -> bool:
-    return engine.exists() and engine.read(test)
-
-
-def taken(session_id: str, why: str = "exists with other content") -> Conflict:
-    return Conflict(f"session {session_id!r} {why}; import under another id")
 
 
 def import_saved(

@@ -1,6 +1,5 @@
 """Importing a file that has branches and only ever grows, and later what it has gained."""
 
-import contextlib
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -8,14 +7,13 @@ from msgspec.structs import replace
 from turnkeep._engine.catalogue import Catalogue
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
-from turnkeep._errors import NotFound
 from turnkeep._ingest.history import Source
 from turnkeep._model.header import Imported
 from turnkeep._model.ids import expect_message_id
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Part, ToolPart
 from turnkeep._model.values import freeze
-from turnkeep._operations.import_saved import digest_of, session_id_for, taken
+from turnkeep._operations.import_target import digest_of, link_to_parent, session_id_for, taken
 from turnkeep._transcripts.common.saved_tree import SavedTree
 from turnkeep._transcripts.common.tree_reader import EDITS
 
@@ -50,7 +48,7 @@ def import_tree(
         ):
             raise taken(engine.id)
         if header.parent is None:
-            adopt(catalogue, change, parent)
+            link_to_parent(catalogue, change, parent)
         if (mark.version, mark.tip) == (known.version, known.tip):
             return
         # One read of all is quicker than looking each message up.
@@ -74,18 +72,6 @@ def import_tree(
     if not created and engine.would_change(catch_up):
         engine.write(catch_up)
     return engine, created
-
-
-def adopt(catalogue: Catalogue, change: Change, parent: str | None) -> None:
-    """It becomes a child only of a session that is here, and that is its owner's."""
-    with contextlib.suppress(NotFound):
-        if parent is not None and parent not in (
-            change.tree.id,
-            *catalogue.descendants(change.tree.id, None),
-        ):
-            owner = catalogue.engine(parent).read(lambda tree: tree.header.owner)
-            if owner == change.header.owner or (change.header.owner is None and not change.tree.exists):
-                change.configure(parent=parent, owner=owner)
 
 
 def _add_messages(change: Change, saved: SavedTree, update: bool = False) -> list[int]:
