@@ -227,7 +227,6 @@ class Conversation:
         )
 
     def __eq__(self, other: object) -> bool:
-        """Equal when they say the same, whatever ids and times a store gave their messages."""
         if not isinstance(other, Conversation):
             return NotImplemented
         return self._summary() == other._summary() and all(

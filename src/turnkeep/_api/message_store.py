@@ -13,13 +13,10 @@ from turnkeep._ingest.result import tool_result
 from turnkeep._model import calls, codec
 from turnkeep._model.ids import optional_message_id
 from turnkeep._model.messages import Info, Message
-from turnkeep._model.parts import NO_TOKENS, CacheTokens, TextPart, Tokens
+from turnkeep._model.parts import NO_TOKENS, TextPart
 from turnkeep._model.usage import Usage
 from turnkeep._model.values import expect_text, thaw
 from turnkeep._operations import add, record_parts
-from turnkeep._wire.fields import as_object, count_at, object_at
-
-_COUNTS = ("input", "output", "reasoning", "cache_read", "cache_write")
 
 
 class MessageStore:
@@ -176,7 +173,7 @@ class MessageStore:
             message_id: The reply's id.
             tokens: That call's token counts, as `complete_assistant` takes them.
         """
-        counts = _tokens(tokens)
+        counts = record_parts.read_tokens(tokens)
         return self._engine.write(lambda change: record_parts.add_step_finish(change, message_id, counts))
 
     def complete_assistant(self, message_id: str, tokens: Mapping[str, object] | Usage | None = None) -> None:
@@ -187,27 +184,8 @@ class MessageStore:
             tokens: A `Usage`, or a dict with any of the keys `input`, `output`, `reasoning`, `cache_read` and
                 `cache_write`. Each key may begin with `total_`.
         """
-        counts = None if tokens is None else _tokens(tokens)
+        counts = None if tokens is None else record_parts.read_tokens(tokens)
         self._engine.write(lambda change: record_parts.complete_reply(change, message_id, counts))
-
-
-def _tokens(given: Mapping[str, object] | Usage | None) -> Tokens:
-    counts = as_object({} if given is None else given, "tokens")
-    if counts and not any(str(key).removeprefix("total_") in (*_COUNTS, "cache") for key in counts):
-        raise InvalidInput(
-            f"tokens has none of the keys {', '.join(_COUNTS)}; providers count in different ways, "
-            "so convert their usage, or let Session.add_response() read it"
-        )
-    fresh, output, reasoning, read, write = (
-        count_at(counts, key) or count_at(counts, f"total_{key}") for key in _COUNTS
-    )
-    cache = object_at(counts, "cache")
-    return Tokens(
-        fresh,
-        output,
-        reasoning,
-        CacheTokens(count_at(cache, "read") or read, count_at(cache, "write") or write),
-    )
 
 
 def _as_dict(message: Message) -> dict[str, Any]:

@@ -132,9 +132,9 @@ class Catalogue:
             seen.append(entry)
             return self.scope in (None, entry.owner) and wanted(entry)
 
-        return (
-            [session_id, *self._delete_descendants(seen[-1])] if self._delete(session_id, is_wanted) else []
-        )
+        if not self._delete(session_id, is_wanted):
+            return []
+        return [session_id, *self._delete_descendants(seen[-1])]
 
     def _delete_descendants(self, parent: Entry) -> list[str]:
         youngest_first = reversed(self.dependants(parent.id, parent.owner))

@@ -87,8 +87,9 @@ class Change:
             self.header = header
 
     def find(self, message_id: str | None) -> Message | None:
-        known = message_id is not None and self.tree.numbers_of(message_id)
-        return self.get(self.tree.number_of(message_id)) if known and message_id else None
+        if not message_id or not self.tree.numbers_of(message_id):
+            return None
+        return self.get(self.tree.number_of(message_id))
 
     def append(self, message: Message, message_id: str | None = None, after: int | None = None) -> Message:
         """Adds a message to the branch, or with `after`, to a branch that has been left."""

@@ -40,11 +40,13 @@ def says_the_same(stored: Message, message: Message) -> bool:
 def add(change: Change, message: Message, message_id: str | None, after: int | None = None) -> Message:
     """With an id that is already taken, it is a retry: harmless if it says the same."""
     if message_id is not None and change.tree.with_result(message_id) is not None:
-        raise _taken(message_id)
+        raise id_taken(message_id)
     if (stored := change.find(message_id)) is None:
-        return change.append(name_calls(as_new(message), message_id or change.last_number), message_id, after)
+        return change.append(
+            name_calls(_as_new(message), message_id or change.last_number), message_id, after
+        )
     if not says_the_same(stored, message):
-        raise _taken(stored.id)
+        raise id_taken(stored.id)
     # A reply to a question that has been undone was never meant for the current branch.
     if after is None:
         expect_current(change, stored.id)
@@ -64,7 +66,7 @@ def _taken_back(message_id: str) -> Conflict:
     )
 
 
-def _taken(message_id: str) -> Conflict:
+def id_taken(message_id: str) -> Conflict:
     return Conflict(f"message {message_id!r} already exists with other content; choose another id")
 
 
@@ -75,7 +77,7 @@ def add_result(change: Change, call_id: str, result: Result, message_id: str | N
     if change.tree.numbers_of(message_id):
         number = change.tree.number_of(message_id)
         if not any(type(part) is ToolPart and part.call_id == call_id for part in change.get(number).parts):
-            raise _taken(message_id)
+            raise id_taken(message_id)
         return change.answer_at(*calls.locate([(number, change.get(number))], call_id), result)
     if (holder := change.tree.with_result(message_id)) is not None:
         for at, part in enumerate(change.get(holder).parts):
@@ -86,7 +88,7 @@ def add_result(change: Change, call_id: str, result: Result, message_id: str | N
                 ):
                     raise _taken_back(message_id)
                 return change.answer_at(holder, at, result)
-        raise _taken(message_id)
+        raise id_taken(message_id)
     number, at = change.locate(call_id)
     call = calls.call_at(reply := change.answer_at(number, at, result), at)
     if call.notes.result_id is not None:
@@ -95,7 +97,7 @@ def add_result(change: Change, call_id: str, result: Result, message_id: str | N
     return change.edit_call(number, at, lambda message, index: with_part(message, index, named))
 
 
-def as_new(message: Message) -> Message:
+def _as_new(message: Message) -> Message:
     """A message from any session, without the ids and times that it had there."""
     if not message.info.session_id:
         return message

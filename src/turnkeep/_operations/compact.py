@@ -101,9 +101,8 @@ def _store(change: Change, plan: Plan, summaries: list[Message], redactions: int
     now = list(uncompacted(change.tree.history))[::-1]
     earlier = next((message for message in now[:2] if message.info.summary), None)
     now = [message for message in now[2 * bool(earlier) :] if message.place is not None]
-    if not _is_same(earlier, plan.earlier) or [one.id for one in now[: len(plan.head)]] != [
-        one.id for one in plan.head
-    ]:
+    summarised = [one.id for one in plan.head]
+    if not _is_same(earlier, plan.earlier) or [one.id for one in now[: len(summarised)]] != summarised:
         raise Conflict("the messages were undone or compacted while their summary was written; compact again")
     # A result that arrived meanwhile is not in the summary, so the tail reaches back to hold it.
     same = next((at for at, one in enumerate(plan.head) if not _is_same(one, now[at])), len(plan.head))

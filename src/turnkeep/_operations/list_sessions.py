@@ -65,7 +65,7 @@ def list_sessions(
     limit: int | None,
     after: SessionInfo | str | None,
     parent: str | None,
-    interrupted: bool = False,
+    interrupted: bool,
 ) -> list[SessionInfo]:
     position = None if after is None else _position(after)
     parent = None if parent is None else expect_session_id(parent)

@@ -104,10 +104,9 @@ class _InFolder(ProgramSessions):
         for pattern in self._home.sessions:
             pattern = os.path.basename(pattern) if self._flat else pattern
             for path in glob.glob(os.path.join(glob.escape(self.where), pattern), recursive=True):
+                named = self._home.id_in_name.fullmatch(os.path.basename(path))
                 with contextlib.suppress(OSError):
-                    if (named := self._home.id_in_name.fullmatch(os.path.basename(path))) and os.path.getsize(
-                        path
-                    ):
+                    if named and os.path.getsize(path):
                         found.append(Kept(named[1], os.path.getmtime(path), path=path))
         return sorted(found, key=lambda one: (one.changed, one.path))
 

@@ -244,11 +244,10 @@ def _with_streamed(reply: Message, growth: list[Growth]) -> Message:
     reasoning, text = (
         "".join(one.text for one in growth if one.kind == kind) for kind in ("reasoning", "text")
     )
-    if said_in(reply.parts, "text").startswith(text) and said_in(reply.parts, "reasoning").startswith(
-        reasoning
-    ):
+    said = said_in(reply.parts, "text")
+    if said.startswith(text) and said_in(reply.parts, "reasoning").startswith(reasoning):
         return reply
-    streamed = ReasoningPart(reasoning), TextPart(text or said_in(reply.parts, "text"))
+    streamed = ReasoningPart(reasoning), TextPart(text or said)
     return with_origin(reply, response=replace(reply.info.origin.response, streamed=streamed))
 
 
@@ -256,14 +255,14 @@ def record(recording: Recording, stream: Any) -> Any:
     # boto3 hands the stream over inside its response.
     stream = stream["stream"] if isinstance(stream, Mapping) and "stream" in stream else stream
     if hasattr(stream, "__aiter__") or (hasattr(stream, "__aenter__") and not hasattr(stream, "__iter__")):
-        return pass_through_async(recording, stream)
+        return _pass_through_async(recording, stream)
     whole = isinstance(stream, Mapping | str | bytes) or hasattr(stream, "model_dump")
     if whole or not (isinstance(stream, Iterable) or hasattr(stream, "__enter__")):
         raise InvalidInput(f"{type(stream).__name__} is not a stream; add_response() takes a whole response")
-    return pass_through(recording, stream)
+    return _pass_through(recording, stream)
 
 
-def pass_through(recording: Recording, stream: Any) -> Generator[Any, None, None]:
+def _pass_through(recording: Recording, stream: Any) -> Generator[Any, None, None]:
     with contextlib.ExitStack() as stack:
         if not isinstance(stream, Iterable):
             stream = stack.enter_context(stream)
@@ -278,7 +277,7 @@ def pass_through(recording: Recording, stream: Any) -> Generator[Any, None, None
     recording.expect_events()
 
 
-async def pass_through_async(recording: Recording, stream: Any) -> AsyncGenerator[Any, None]:
+async def _pass_through_async(recording: Recording, stream: Any) -> AsyncGenerator[Any, None]:
     async with contextlib.AsyncExitStack() as stack:
         if not hasattr(stream, "__aiter__"):
             stream = await stack.enter_async_context(stream)

@@ -1,15 +1,20 @@
 """Recording a reply part by part, as `MessageStore` does."""
 
 import itertools
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from turnkeep._engine.change import Change
-from turnkeep._errors import Conflict, InvalidInput, NotFound
+from turnkeep._errors import InvalidInput, NotFound
 from turnkeep._model.messages import Info, Message, with_info
-from turnkeep._model.parts import NO_TOKENS, Part, Result, Span, StepFinishPart, Tokens, ToolPart
+from turnkeep._model.parts import NO_TOKENS, CacheTokens, Part, Result, Span, StepFinishPart, Tokens, ToolPart
+from turnkeep._model.usage import Usage
 from turnkeep._model.values import expect_text, freeze, thaw
-from turnkeep._operations.add import expect_current
+from turnkeep._operations.add import expect_current, id_taken
+from turnkeep._wire.fields import as_object, count_at, object_at
+
+_COUNTS = ("input", "output", "reasoning", "cache_read", "cache_write")
 
 
 def begin_reply(change: Change, message_id: str | None, fields: dict[str, str | None]) -> str:
@@ -20,7 +25,7 @@ def begin_reply(change: Change, message_id: str | None, fields: dict[str, str | 
         return change.update(change.last_number, with_info(added, parent_id=info.parent_id)).id
     # A retry finds the reply with whatever parts it has gained since.
     if begun.role != "assistant" or any(getattr(begun.info, key) != value for key, value in fields.items()):
-        raise Conflict(f"message {message_id!r} already exists with other content; choose another id")
+        raise id_taken(begun.id)
     expect_current(change, begun.id)
     return begun.id
 
@@ -61,6 +66,25 @@ def complete_reply(change: Change, message_id: str, tokens: Tokens | None) -> No
     number, message = _find(change, message_id)
     time = replace(message.info.time, completed=max(change.now, message.info.time.created))
     change.update(number, with_info(message, time=time, tokens=tokens or message.info.tokens))
+
+
+def read_tokens(given: Mapping[str, object] | Usage | None) -> Tokens:
+    counts = as_object({} if given is None else given, "tokens")
+    if counts and not any(str(key).removeprefix("total_") in (*_COUNTS, "cache") for key in counts):
+        raise InvalidInput(
+            f"tokens has none of the keys {', '.join(_COUNTS)}; providers count in different ways, "
+            "so convert their usage, or let Session.add_response() read it"
+        )
+    fresh, output, reasoning, read, write = (
+        count_at(counts, key) or count_at(counts, f"total_{key}") for key in _COUNTS
+    )
+    cache = object_at(counts, "cache")
+    return Tokens(
+        fresh,
+        output,
+        reasoning,
+        CacheTokens(count_at(cache, "read") or read, count_at(cache, "write") or write),
+    )
 
 
 def _find(change: Change, message_id: str) -> tuple[int, Message]:

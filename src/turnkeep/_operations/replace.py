@@ -1,6 +1,6 @@
 """Taking in a whole history, in place of the current one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -116,28 +116,28 @@ def _informed(change: Change, message: Message, known: dict[object, Message]) ->
     return message if same else replace(message, parts=tuple(parts))
 
 
+def _stored_copies(change: Change, call: ToolPart) -> Iterator[tuple[int, ToolPart]]:
+    """On any branch, newest first, each with the number of its reply."""
+    for number in change.tree.with_call(call.call_id):
+        for stored in change.get(number).parts:
+            if type(stored) is ToolPart and calls.is_copy(stored, call):
+                yield number, stored
+
+
 def _known_state(change: Change, part: ToolPart) -> Part:
     if part.answered and not (part.state.error or part.state.output or "").startswith(calls.INTERRUPTED):
         return part
-    for number in change.tree.with_call(part.call_id):
-        for stored in change.get(number).parts:
-            if type(stored) is ToolPart and calls.is_copy(stored, part):
-                ours = part.session_id == change.tree.id
-                if stored.id == part.id if ours else change.is_current(number):
-                    return stored
+    ours = part.session_id == change.tree.id
+    for number, stored in _stored_copies(change, part):
+        if stored.id == part.id if ours else change.is_current(number):
+            return stored
     return unless_started(change, part)
 
 
 def unless_started(change: Change, part: Part) -> Part:
-    """A call that comes in again may be one that was started on a branch that has been left."""
+    """A call that comes in again counts as running if it was started on any branch."""
     if type(part) is not ToolPart or part.answered:
         return part
-    for number in change.tree.with_call(part.call_id):
-        for stored in change.get(number).parts:
-            if (
-                type(stored) is ToolPart
-                and calls.is_copy(stored, part)
-                and (stored.answered or stored.state.status == "running")
-            ):
-                return replace(part, state=replace(part.state, status="running"))
+    if any(one.answered or one.state.status == "running" for _, one in _stored_copies(change, part)):
+        return replace(part, state=replace(part.state, status="running"))
     return part

@@ -29,7 +29,7 @@ def note(change: Change, what: Note) -> None:
 
 def take(change: Change, holder: Holder) -> None:
     """No run may be live."""
-    end_if_dead(change)
+    _end_if_dead(change)
     run = change.run
     workers = tuple(one for one in run.workers if one.is_alive())
     change.run = RunState(run.events, run.events, holder, reply=run.reply, workers=workers)
@@ -65,12 +65,8 @@ def end_reply(change: Change) -> None:
     change.run = replace(change.run, streaming=False)
     number = change.run.reply
     parts = change.peek(number).parts if number > change.tree.last_number or change.tree.holds(number) else ()
-    note(
-        change,
-        ReplyEnded(
-            number, tuple(at for at, one in enumerate(parts) if type(one) is ToolPart and one.answered)
-        ),
-    )
+    answered = tuple(at for at, one in enumerate(parts) if type(one) is ToolPart and one.answered)
+    note(change, ReplyEnded(number, answered))
 
 
 def ending(tree: Tree, reason: Reason, error: int = 0, output: str | None = None) -> Ended:
@@ -92,14 +88,14 @@ def end(change: Change, how: Ended | Failed, error: str | None = None) -> None:
     note(change, how)
 
 
-def end_if_dead(change: Change) -> None:
+def _end_if_dead(change: Change) -> None:
     if change.run.has_died:
         end(change, DIED)
 
 
 def ask_to_stop(change: Change) -> int | None:
     """Returns what `see_stopped` needs, if a run is live."""
-    end_if_dead(change)
+    _end_if_dead(change)
     if change.run.holder is None:
         return None
     change.run = replace(change.run, stopping=True)

@@ -25,10 +25,8 @@ def unsealed(messages: Sequence[Message], losses: Losses) -> list[Message]:
     kept = [(at, one) for at, one in enumerate(messages) if at not in gone]
     if not sealed or sealed[-1] != summaries[-1]:
         return [one for _, one in kept]
-    earlier, later = (
-        [one for at, one in kept if at < sealed[-1]],
-        [one for at, one in kept if at > sealed[-1]],
-    )
+    earlier = [one for at, one in kept if at < sealed[-1]]
+    later = [one for at, one in kept if at > sealed[-1]]
     marker, summary, *repeats = (messages[at] for at in _compaction_at(messages, sealed[-1]))
     room, start = ROOM - sum(map(message_size, (*repeats, *later))), None
     for message in reversed(earlier):

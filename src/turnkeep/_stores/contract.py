@@ -84,6 +84,10 @@ class Batch(NamedTuple):
     run_change: RunChange | None = None
 
     @property
+    def counts(self) -> tuple[int, int, int, int]:
+        return self.at, self.last_number, self.records, self.length
+
+    @property
     def only_appends(self) -> bool:
         """Whether it is one chunk and no more."""
         more = self.head or self.puts or self.moves or self.attachments or self.keys or self.spent

@@ -103,7 +103,7 @@ class _MemoryLog(Log):
             return Changes(
                 cursor,
                 not seen,
-                *last[:4],
+                *last.counts,
                 stored.head.data if stored.head_version > seen else None,
                 [stored.rows[number] for number in numbers if number in stored.rows],
                 [(number, data) for number, all in stored.chunks.items() for at, data in all if at > seen],
@@ -146,7 +146,7 @@ class _MemoryLog(Log):
                 assert batch.head is not None
                 stored = self._backend.sessions[self._id] = _Stored(batch.head, batch)
             stored.commits.append([put.number for put in batch.puts] + [number for number, _ in batch.moves])
-            version, stored.last = len(stored.commits), Batch(*batch[:4], run=batch.run)
+            version, stored.last = len(stored.commits), Batch(*batch.counts, run=batch.run)
             if batch.head is not None:
                 stored.head, stored.head_version = batch.head, version
             for number, current in batch.moves:

@@ -29,7 +29,7 @@ class FileBackend(Backend):
         return os.path.join(self.root, session_id)
 
     def log(self, session_id: str) -> Log:
-        return FileLog(os.path.join(self.root, session_id), self._options)
+        return FileLog(self.folder_of(session_id), self._options)
 
     def entries(
         self, owner: str | None, after: tuple[int, str] | None, limit: int | None, parent: str | None = None
@@ -47,13 +47,13 @@ class FileBackend(Backend):
         try:
             return self._entry(session_id)
         except OSError as error:
-            problem = str(disk.unavailable(error, os.path.join(self.root, session_id)))
+            problem = str(disk.unavailable(error, self.folder_of(session_id)))
             # A store that has a disk to itself holds this folder, which only root can read.
             return None if session_id == "lost+found" else Entry(session_id, NO_HEADER, 0, 0, None, problem)
 
     def _entry(self, session_id: str) -> Entry | None:
         """Reads the header and the journal's last line, and no message."""
-        folder = Folder(os.path.join(self.root, session_id), self._sync)
+        folder = Folder(self.folder_of(session_id), self._sync)
         commits: list[tuple[int, Commit]] = []
         unlisted, problem = 0, None
         try:
@@ -124,7 +124,7 @@ class FileBackend(Backend):
 
     def _take_out(self, session_id: str, wanted: Callable[[Entry], bool], gone: str) -> bool:
         """One rename makes the session absent, however long its files take to remove."""
-        path = os.path.join(self.root, session_id)
+        path = self.folder_of(session_id)
         with contextlib.suppress(lock.FolderGone, NotADirectoryError):
             with lock.locked(path, self._options.timeout):
                 if (entry := self._entry(session_id)) is None:

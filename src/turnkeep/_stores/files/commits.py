@@ -40,7 +40,9 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
     )
     puts = [(put.number, put.current) for put in batch.puts]
     spent = [(number, msgspec.Raw(data)) for number, data in batch.spent]
-    commit = Commit(*batch[:4], puts, list(batch.moves), [], batch.head is not None, spent, batch.reindexed)
+    commit = Commit(
+        *batch.counts, puts, list(batch.moves), [], batch.head is not None, spent, batch.reindexed
+    )
     commit.growing, commit.flushing = list(batch.growing), int(sync)
     if batch.run:
         events = batch.run_change.events if batch.run_change else ()
@@ -79,7 +81,7 @@ def write(folder: Folder, file: Journal, offset: int, batch: Batch) -> int:
         if commit.head:
             file.raise_version()
         if len(line) > _LONG_LINE and not commit.chunk:
-            nothing = Commit(*batch[:4], growing=commit.growing, run=commit.run)
+            nothing = Commit(*batch.counts, growing=commit.growing, run=commit.run)
             file.append(file.size, journal.line_of(nothing), False)
     return file.size
 

@@ -71,7 +71,7 @@ def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str
     if len(numbers) < last.records:
         missing += _missing(folder, file, numbers, last)
     problems += [f"{path} is missing; {_NEXT_STEP}" for path in missing]
-    problems += doubling(folder, rows) + _cut_streams(folder, last)
+    problems += problems_of_doubled(folder, rows) + _cut_streams(folder, last)
     counts = last.at, max(last.last, folder.last_number(rows)), len(rows), _length(rows)
     header, chunks = NO_HEADER if header is None else header, _all_chunks(folder, file)
     indexed = _is_indexed(folder, last) and counts == last.counts
@@ -92,7 +92,7 @@ def _cut_streams(folder: Folder, last: Commit) -> list[str]:
     ]
 
 
-def doubling(folder: Folder, rows: list[Row]) -> list[str]:
+def problems_of_doubled(folder: Folder, rows: list[Row]) -> list[str]:
     return [
         f"{folder.file(number, False)} has the name of a message on the current branch; "
         "`turnkeep verify --repair` sets it aside"
@@ -106,11 +106,9 @@ def spending(folder: Folder, file: Journal) -> dict[int, bytes] | None:
     if not found or not _is_indexed(folder, found[-1]):
         return None
     since = max((at for at, commit in enumerate(found) if commit.reindexed), default=None)
-    return (
-        None
-        if since is None
-        else {number: bytes(data) for one in found[since:] for number, data in one.spent}
-    )
+    if since is None:
+        return None
+    return {number: bytes(data) for one in found[since:] for number, data in one.spent}
 
 
 def doubled(rows: list[Row]) -> list[int]:

@@ -82,7 +82,7 @@ class FileLog(Log):
                 if file.mark != since[0] or not file.is_at(since[1]):
                     return None
             rows = self._folder.rows(first, last)
-        if problems := loading.doubling(self._folder, rows):
+        if problems := loading.problems_of_doubled(self._folder, rows):
             raise Damaged(problems[0])
         return rows
 

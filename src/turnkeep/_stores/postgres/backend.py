@@ -19,7 +19,7 @@ _MAX_WORD_BYTES = 900_000
 _TOO_MANY_WORDS = "_"
 
 _PUT = """INSERT INTO turnkeep_messages (session, version, number, current, id, role, data, exact)
-    VALUES ({}) ON CONFLICT (session, number) DO UPDATE
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (session, number) DO UPDATE
     SET version = excluded.version, current = excluded.current, id = excluded.id, role = excluded.role,
         data = excluded.data, exact = excluded.exact"""
 
@@ -35,7 +35,7 @@ class PostgresBackend(SqlBackend):
     data_column = "convert_to(coalesce(exact, data::text), 'UTF8')"
     text_column = "convert_to({}, 'UTF8')"
     for_update = "FOR UPDATE"
-    put_message = _PUT.format(", ".join("?" * 8))
+    put_message = _PUT
 
     def __init__(self, url: str, options: Options) -> None:
         self._sync, self._connections = options.sync, Connections(url, options.timeout)
@@ -67,7 +67,7 @@ class PostgresBackend(SqlBackend):
         if more or len(batch.puts) > 1:
             return None
         put = self.put_values(batch.puts[0]) if batch.puts else [None] * 6
-        values = [*since, *put, *batch[:4], self._sync, self._lock_timeout]
+        values = [*since, *put, *batch.counts, self._sync, self._lock_timeout]
         values += [batch.spent[0][1].decode() if batch.spent else None, bool(batch.settled)]
         if (change := batch.run_change) is None:
             values += [None] * 3

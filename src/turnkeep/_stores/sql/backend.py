@@ -15,6 +15,10 @@ _INDEXED_AT_ONCE = _WATCHED_AT_ONCE = 500
 # The version up to which a session's words are in the index. Version 0.1 moves `indexed` alone, both when
 # it drops the words and when it enters them by its own rules.
 _SEARCHABLE = "CASE WHEN indexed < searched THEN indexed ELSE searched END"
+_ENTRIES = (
+    "SELECT s.id, h.data, s.updated, s.length, s.owner, NULL, s.parent, s.run FROM turnkeep_sessions s "
+    "LEFT JOIN turnkeep_headers h ON h.session = s.key"
+)
 
 
 class SqlBackend(Database, Backend):
@@ -108,12 +112,6 @@ class SqlBackend(Database, Backend):
                 self.index(run, message_key, words_in(text_of(data, self.log(session_id), number)))
             run("UPDATE turnkeep_sessions SET indexed = ?, searched = ? WHERE key = ?", [reach, reach, key])
             return bool(reach < version)
-
-
-_ENTRIES = (
-    "SELECT s.id, h.data, s.updated, s.length, s.owner, NULL, s.parent, s.run FROM turnkeep_sessions s "
-    "LEFT JOIN turnkeep_headers h ON h.session = s.key"
-)
 
 
 def _entry(row: Sequence[Any]) -> Entry:

@@ -27,9 +27,9 @@ def write(
         of_run = {"run": batch.run.decode(), "held": batch.run_change.held} if batch.run_change else {}
         changed = {column: value for column, value in of_run.items() if value is not None}
         sql = _MOVE_ON.format("".join(f", {column} = ?" for column in changed))
-        if not db.changes_a_row(run, sql, [*batch[:4], *changed.values(), *since]):
+        if not db.changes_a_row(run, sql, [*batch.counts, *changed.values(), *since]):
             return None
-    elif made := run(_CREATE, [*batch[:4], session_id]):
+    elif made := run(_CREATE, [*batch.counts, session_id]):
         key, version = made[0]
     else:
         return None

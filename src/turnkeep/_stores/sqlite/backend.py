@@ -150,9 +150,8 @@ class SqliteBackend(SqlBackend):
 
     def matching(self, words: list[str]) -> tuple[str, str]:
         # Words hold letters and digits alone, so in quotes none can be read as an operator.
-        return "SELECT rowid FROM turnkeep_words WHERE turnkeep_words MATCH ?", " ".join(
-            f'"{w}"' for w in words
-        )
+        query = " ".join(f'"{word}"' for word in words)
+        return "SELECT rowid FROM turnkeep_words WHERE turnkeep_words MATCH ?", query
 
     def forget_words(self, run: Run, session_key: int) -> None:
         run(
