@@ -30,7 +30,7 @@ _MOVED: dict[str, tuple[str, ...]] = {
 
 
 def _flat_origin(extra: object = None, **fields: Any) -> Origin:
-    """It had all its fields side by side, as the stored format has them."""
+    """In 0.1.0 an `Origin` had all its fields side by side, as the stored format still has them."""
     return origin_from(thaw(fields))
 
 

@@ -61,7 +61,7 @@ async def run_on(workers: "Executor", call: Callable[[], T]) -> T:
 class StoreCalls:
     """Runs one store's calls. When one times out, so do those that were waiting for a thread.
 
-    Or each 64 of them would wait as long again.
+    Otherwise each further batch of them would wait for the whole timeout again.
     """
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class StoreCalls:
 class InOrder:
     """Runs calls one at a time, in the order that they came. One that waits for its turn takes no thread.
 
-    When a call times out, so do those that were waiting behind it. Or each would wait as long again.
+    When a call times out, so do those behind it, or each of them would wait as long again.
     """
 
     def __init__(self, calls: StoreCalls) -> None:

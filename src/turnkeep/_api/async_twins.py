@@ -278,7 +278,7 @@ class AsyncStore:
         self._opener, self._run = _opener, StoreCalls()
         self._opened: Store | None = None
         self._opening, self._closed = threading.Lock(), False
-        # Of a scoped store: the one that it is a part of.
+        # If this store is scoped, the one that it is a view of.
         self._whole: AsyncStore | None = None
 
     @property

@@ -14,7 +14,7 @@ _NOWHERE = Place(0)
 
 
 def place_in(message: Message) -> Place:
-    """`Records` hands out no message that lacks one."""
+    """The default is only for the type checker, as `Records` hands out no message without a place."""
     return message.place or _NOWHERE
 
 
@@ -74,7 +74,7 @@ class StoredBranch(Timeline):
         return self.length - next(later, self.length) if number else 0
 
     def patch(self, number: int, current: bool) -> None:
-        """Has the whole branch, if it is at hand, follow one record that is new, changed or moved."""
+        """Updates the whole branch, if it is loaded, for one record that is new, changed or moved."""
         if self._whole is None:
             return
         numbers = self._numbers

@@ -51,7 +51,7 @@ class Catalogue:
         return Catalogue(self._backend, self._lifetime)
 
     def owner(self, named: str | None) -> str | None:
-        """Whom a caller means, who may have named an owner."""
+        """The owner to filter by: the one that a caller named, or else the scope."""
         if self.scope is not None and named not in (None, self.scope):
             raise InvalidInput("this store is scoped to one owner, and cannot name another")
         return self.scope if named is None else expect_owner(named)

@@ -30,8 +30,9 @@ class Change:
         self.header, self.run = tree.header, tree.run
         self.events: list[tuple[int, bytes]] = []
         self.puts: dict[int, Message] = {}
-        # Of the puts that change only calls, the indexes of those. Of the new ones, those with a chosen id.
+        # For each put that changes only calls, the indexes of those calls.
         self.edited: dict[int, set[int]] = {}
+        # The new records whose id the caller chose.
         self.named: set[int] = set()
         self.reindexing = False
         self.chunks: list[tuple[int, Progress]] = []
@@ -47,7 +48,7 @@ class Change:
 
     @property
     def alters_the_session(self) -> bool:
-        """Otherwise it is at most about a run, and the session's time of last change stands."""
+        """False if it changes only the run, which leaves the session's time of last change alone."""
         moved = self.added or self._last_kept != self.tree.head
         return bool(
             self.puts or self.chunks or moved or self.reindexing or self.header is not self.tree.header
@@ -184,7 +185,7 @@ class Change:
 
     def grow(self, number: int, progress: Progress) -> None:
         """Appends to a reply that is streaming, without writing it anew."""
-        # One that was long ago taken for dead must wait for its end.
+        # A reply that has left the tail, as it was taken for dead, is stored only once it ends.
         if number > self.tree.outline.through:
             self.chunks.append((number, progress))
 

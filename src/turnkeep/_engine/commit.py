@@ -214,7 +214,7 @@ class Commit:
         return lines
 
     def apply(self, cursor: Cursor) -> None:
-        """Has the handle's copy follow, once the store has made the commit."""
+        """Updates the handle's copy, once the store has made the commit."""
         change, tree = self._change, self.tree
         tree.header, tree.outline, tree.indexed = change.header, self._outline, True
         tree.form.unchecked, tree.run = self._outline.unchecked, change.run

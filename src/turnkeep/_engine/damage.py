@@ -23,7 +23,7 @@ from turnkeep._stores.contract import Changes, Head, Log, Row, Salvage
 
 
 class _Examination:
-    """Of every record, chunk and attachment, each on its own. The caller holds the log steady."""
+    """Checks every record, chunk and attachment on its own. The caller holds the log steady."""
 
     def __init__(self, engine: Engine, tolerance: Tolerance) -> None:
         self._log, self._id, self._form = engine.log, engine.id, StoredForm(engine.log, tolerance)
@@ -47,7 +47,7 @@ class _Examination:
         form.mark = max(marks, key=marks.__getitem__, default=None)
         try:
             stored = header.decode(changes.header or b"", self._log.place(None), form.tolerance.edits)
-            # One message against the header may as well be the stranger.
+            # If only one message disagrees with a header that has the right id, the message is blamed.
             outvoted = marks.total() > (stored.id == self._id)
             if stored.mark not in (None, *marks) and outvoted and not form.tolerance.edits:
                 self.foreign = True

@@ -83,7 +83,7 @@ class Engine:
 
     @contextlib.contextmanager
     def as_last_read(self) -> Iterator[None]:
-        """Reads in here do not ask the store for news, so it is for those that follow one at once."""
+        """Reads in here do not ask the store for news. Use it only straight after a read that did."""
         with self.lock:
             self._is_trusted = True
             try:
@@ -135,7 +135,7 @@ class Engine:
             return self.adopt(commit, self.log.commit(None, commit.batch))
 
     def would_change(self, draw_up: Callable[[Change], object]) -> bool:
-        """Asking takes no right to write."""
+        """Tries a change without committing it, which needs no right to write."""
 
         def look(tree: Tree) -> bool:
             draw_up(change := Change(tree))
@@ -154,7 +154,7 @@ class Engine:
             self.log.scrub(clean, self._with_tree(digests))
 
     def adopt(self, commit: Commit, cursor: Cursor | None) -> bool:
-        """Has the handle's copy follow a commit, if the store has made it."""
+        """Applies a commit to the handle's copy, and returns whether the store had made it."""
         if cursor is None:
             return False
         # If an interrupt lands in here, the half-changed tree is gone and the next call reads afresh.
@@ -223,7 +223,7 @@ class Engine:
             return None
 
     def _header_in(self, data: bytes) -> StoredHeader | None:
-        """None if this handle has no business with that session."""
+        """None if the session is another owner's, or is not the one that this handle opened."""
         try:
             stored = header.decode(data, self.log.place(None), self.tolerance.edits)
         except ValueError as error:

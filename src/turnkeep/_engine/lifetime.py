@@ -33,7 +33,7 @@ class Lifetime:
         self._borrowers[id(borrower)] = borrower
 
     def recall(self, session_id: str | None = None) -> None:
-        """Has values fetch what they have left in a session, or in any, as it is about to go.
+        """Makes values fetch what they have left in a session, or in any, as it is about to go.
 
         It gives up at the first wait that fails.
         """

@@ -19,7 +19,7 @@ def now() -> int:
 
 @functools.cache
 def this_host() -> str:
-    """Containers can share a name and yet number their processes apart."""
+    """A host's name is not enough: containers can share one and yet have separate process ids."""
     import socket
 
     names = [socket.gethostname()]
@@ -38,7 +38,7 @@ def is_alive(recorder: Recorder) -> bool:
 
 
 def may_exist(host: str, pid: int) -> bool:
-    """Only of a process on this machine can that be ruled out."""
+    """False only for a process on this machine that is known to be gone."""
     if sys.platform == "win32" or host != this_host() or pid <= 0:
         return True
     try:

@@ -15,7 +15,7 @@ from turnkeep._stores.contract import NEWEST, Key
 
 
 def settled_by(tail: Sequence[int], unfinished: Collection[int]) -> Sequence[int]:
-    """Those that leave a tail: half at a time, so that few commits write the header."""
+    """The records that settle: they leave the tail. Half go at once, so few commits write the header."""
     if len(tail) <= NEWEST:
         return ()
     end = len(tail) - NEWEST // 2
@@ -36,7 +36,7 @@ class OutlineDraft:
         self.keys: list[Key] = []
 
     def revise(self, number: int) -> None:
-        """Of a settled record that has changed or moved."""
+        """Takes in a settled record that has changed or moved."""
         tree = self._change.tree
         old, new = tree.peek(number), self._change.peek(number)
         self._note(number, new, set(index.names_of(number, new)) - set(index.names_of(number, old)))
@@ -45,7 +45,7 @@ class OutlineDraft:
             self._count(new, 1)
 
     def supersede(self, number: int) -> None:
-        """Of a settled record that has been copied. A message's tokens count once, with its last copy."""
+        """Stops counting a settled record that has been copied, as tokens count with the last copy."""
         self._count(self._change.peek(number), -1)
 
     def settle(self, numbers: Sequence[int], tail: Sequence[int]) -> None:

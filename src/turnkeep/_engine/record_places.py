@@ -13,7 +13,7 @@ from turnkeep._model.messages import Message, Place, count_round
 def place_records(
     records: Records, tail: list[int], header: Header, outline: Outline, indexed: bool
 ) -> tuple[set[int], set[int]]:
-    """Changes this copy alone. Returns those that had no place, and those that had a wrong one."""
+    """Changes only the handle's copy. Returns the records that had no place, and those with a wrong one."""
     unplaced: set[int] = set()
     misplaced: set[int] = set()
     head, before = outline.head, outline.through

@@ -68,7 +68,7 @@ class Records:
         return self.known.get(number)
 
     def load(self, first: int, last: int) -> None:
-        """Has all the records in a range at hand."""
+        """Fetches the records in a range that are not yet at hand."""
         known = self.known
         if self.complete:
             return
@@ -89,7 +89,7 @@ class Records:
         return sorted(self.known)
 
     def decode(self, number: int, record: Record, placed: bool = True) -> Message:
-        """Unless it must be `placed`, the caller sees to that."""
+        """With `placed` false, the message may lack a place, and the caller must give it one."""
         try:
             stored, record.sealed = self._form.decode(number, record.data)
         except ValueError as error:
@@ -114,7 +114,7 @@ class Records:
         return record.message
 
     def messages(self, numbers: Iterable[int]) -> list[Message]:
-        """Of records that have been peeked at."""
+        """The records must have been peeked at already."""
         return [self.known[number].message or self.message(number) for number in numbers]
 
     def calls(self, number: int) -> CallTable:

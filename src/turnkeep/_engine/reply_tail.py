@@ -9,7 +9,7 @@ from turnkeep._stores.contract import Appended
 
 
 class ReplyTail:
-    """It begins where a tree stands. The watcher's thread moves it on, and its follower takes the `text`."""
+    """The text that a reply gains after a tree was read. The watcher adds it, and a follower takes it."""
 
     def __init__(self, tree: Tree, number: int) -> None:
         self.since, self.at, self.run = tree.cursor, tree.at, tree.run

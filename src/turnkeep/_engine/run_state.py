@@ -36,7 +36,7 @@ class Holder(Struct, frozen=True, array_like=True):
 
 
 class RunState(Struct, frozen=True, omit_defaults=True):
-    """Of a session's latest run."""
+    """The state of a session's latest run."""
 
     # The number of its first event, and how many events the session has.
     first: Count = 0

@@ -37,7 +37,7 @@ def _from_messages(tree: Tree) -> list[Line]:
 
 
 class _OlderCalls:
-    """Those up to a number, less the messages that have a later copy."""
+    """The model calls up to a record's number, less the messages that have a later copy."""
 
     def __init__(
         self, engine: Engine, through: int, tokens: tuple[int, int, int, int, int], later: set[str]

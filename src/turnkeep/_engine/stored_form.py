@@ -18,7 +18,7 @@ _LOST = inline.data_url("text/plain", b"[This file was damaged, and is lost.]")
 
 
 class Tolerance(NamedTuple):
-    """What a reader puts up with. Only `verify` puts up with anything, and then writes it anew."""
+    """The faults that a reader accepts. Only `verify` accepts any, and it then writes the record anew."""
 
     edits: bool = False
     lost_files: bool = False
@@ -46,7 +46,9 @@ def damaged(place: str, error: Exception) -> Damaged:
 
 
 class StoredForm:
-    """Of one session. `outdated` gathers the records that were put up with, and must be written anew.
+    """Encodes and checks one session's records.
+
+    `outdated` gathers those with a fault that was tolerated, which must be written anew.
 
     A `chunk` is a place among the record's chunks, from 1. The record itself has 0.
     """

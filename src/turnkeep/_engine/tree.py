@@ -91,7 +91,7 @@ class Tree:
         return next(map(self.message, self.all_numbers()), None)
 
     def events(self, first: int) -> list[bytes]:
-        """Those of its runs, from a number on. One that the store has lost is empty."""
+        """The events of its runs, from a number on. One that the store has lost is empty."""
         if first >= self.run.events:
             return []
         if not (found := self._log.events(first)) and self._log.read(self.cursor) is None:
@@ -229,7 +229,7 @@ class Tree:
             self.form.outdated.discard(number)
 
     def _find_tail(self, arrived: Mapping[int, Record]) -> list[int]:
-        """Returns those in it that have not been looked at."""
+        """Updates the tail and the branch's head. Returns the records in the tail that are yet to be read."""
         records, through, tail = self.records, self.outline.through, self.tail
         del tail[: bisect.bisect_right(tail, through)]
         fresh = [number for number in arrived if number > through]

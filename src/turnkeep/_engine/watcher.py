@@ -47,14 +47,14 @@ class Watch:
         self.is_behind, self._was_told, self.tail = False, False, None
 
     def tell(self, state: _State) -> None:
-        """Of a commit that is known to be more than text."""
+        """Reports a commit that is known to be more than text."""
         self._was_told = True
         self.show(state)
 
     def go_on_from(self, tail: ReplyTail) -> None:
         """Text that came while the session was read is no reason to read it again.
 
-        Or, once a read took longer than a flush, followers would do nothing else.
+        Otherwise, once a read took longer than a flush, followers would do nothing else.
         """
         read = _state_of(tail.at, tail.run, lambda host, pid: True)
         seen = self._seen or read
@@ -64,7 +64,7 @@ class Watch:
         self.tail = tail
 
     def show(self, state: _State | None) -> None:
-        """None if the state is not known."""
+        """Wakes the watch if the state has changed, or is None, which means unknown."""
         seen = state if state is None or self.follows else state.lease
         if seen is None or seen != self._seen:
             self._seen, self.is_behind = seen, True

@@ -26,5 +26,5 @@ def annotate(change: Change, message_id: str, values: FrozenDict) -> Message:
 
 
 def annotated(change: Change, message: Message, values: FrozenDict) -> Message:
-    """Of an add. One that was only repeated has changed nothing, and leaves the notes alone too."""
+    """Stores the notes that came with an add. A retry changes nothing, and so leaves the notes alone."""
     return annotate(change, message.id, values) if values and change else message

@@ -92,7 +92,7 @@ class Follower:
         yield from self._events()
 
     def all_news(self) -> list[Event]:
-        """The same at once, for which the store need be asked only once."""
+        """As `news`, but all at once, so that the store is asked only once."""
         if not self.ended:
             self._read_notes()
         with self.engine.as_last_read():
@@ -188,7 +188,7 @@ class Follower:
                 given[part.type] += len(text)
 
     def delta(self, kind: str, start: int, text: str) -> list[Event]:
-        """Of a piece of the open reply, which begins `start` characters into its text or its reasoning."""
+        """The event for a piece of the open reply, which begins `start` characters into its kind of text."""
         if self._open is None or self._cursor is None:
             return []
         if not (fresh := text[max(getattr(self._cursor, kind) - start, 0) :]):

@@ -18,7 +18,7 @@ from turnkeep.events import Event
 _PAUSE_FOR_EACH = 0.002
 
 
-class _Ear:
+class _Listener:
     """Text comes from the reply's recording if this process has that, and otherwise from its chunks."""
 
     def __init__(self, follower: Follower, wake: Callable[[], object]) -> None:
@@ -32,21 +32,21 @@ class _Ear:
             with self._lifetime.watcher.watching(self._follower.engine.id, self._watch):
                 yield
         finally:
-            self.turn_away()
+            self.detach()
 
     @property
     def is_behind(self) -> bool:
         return self._watch.is_behind
 
-    def turn_away(self) -> None:
-        """Before the session is read."""
+    def detach(self) -> None:
+        """Call it before the session is read."""
         self._watch.begin_reading()
         if self._recording is not None:
             self._recording.listeners.remove(self._wake)
             self._recording = None
 
-    def turn_to_reply(self) -> None:
-        """Once it has been."""
+    def attach_to_reply(self) -> None:
+        """Call it once the session has been read."""
         if (reply := self._follower.reply) is None:
             return
         found = self._lifetime.flusher.streams.get((self._follower.engine.id, reply.id))
@@ -74,18 +74,18 @@ class _Ear:
 
 def follow(follower: Follower) -> Generator[Event, None, None]:
     woken = threading.Event()
-    with (ear := _Ear(follower, woken.set)).listening():
+    with (listener := _Listener(follower, woken.set)).listening():
         while True:
-            ear.turn_away()
+            listener.detach()
             yield from follower.news()
             if follower.ended:
                 return
-            ear.turn_to_reply()
-            while not ear.is_behind:
-                yield from (arrived := ear.arrived())
-                if arrived and ear.pause > 0:
-                    time.sleep(ear.pause)
-                if not ear.is_behind:
+            listener.attach_to_reply()
+            while not listener.is_behind:
+                yield from (arrived := listener.arrived())
+                if arrived and listener.pause > 0:
+                    time.sleep(listener.pause)
+                if not listener.is_behind:
                     woken.wait()
                 woken.clear()
 
@@ -103,19 +103,19 @@ async def follow_async(
             with contextlib.suppress(RuntimeError):
                 loop.call_soon_threadsafe(woken.set)
 
-    with (ear := _Ear(follower, wake)).listening():
+    with (listener := _Listener(follower, wake)).listening():
         while True:
-            ear.turn_away()
+            listener.detach()
             for event in await in_thread(follower.all_news):
                 yield event
             if follower.ended:
                 return
-            ear.turn_to_reply()
-            while not ear.is_behind:
-                for event in (arrived := ear.arrived()):
+            listener.attach_to_reply()
+            while not listener.is_behind:
+                for event in (arrived := listener.arrived()):
                     yield event
-                if arrived and ear.pause > 0:
-                    await asyncio.sleep(ear.pause)
-                if not ear.is_behind:
+                if arrived and listener.pause > 0:
+                    await asyncio.sleep(listener.pause)
+                if not listener.is_behind:
                     await woken.wait()
                 woken.clear()

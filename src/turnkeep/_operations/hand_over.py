@@ -52,7 +52,7 @@ def hand_over(tree: Tree, target: str, occasion: Occasion) -> tuple[NewSession, 
 
 
 def _shown(messages: Sequence[Message], losses: Losses) -> Iterator[Message]:
-    # A compaction's tail may have begun with one that stays behind.
+    # A compaction's tail may begin with a message that stays behind, and then begins with the next.
     successors: dict[str, str] = {}
     behind: list[str] = []
     for message in messages:

@@ -90,7 +90,7 @@ def _add_messages(change: Change, saved: SavedTree, update: bool = False) -> lis
 
 
 def _move(change: Change, saved: SavedTree, numbers: list[int]) -> None:
-    """By the branch that the last message is on here, where an earlier copy may have lacked a record."""
+    """Moves to the file's last message by its stored branch, as an earlier import may have had gaps."""
     line, number = [], numbers[saved.line[-1]] if saved.line else 0
     while number:
         line.append(number)

@@ -1,4 +1,4 @@
-"""Listing a store's sessions, short of opening them."""
+"""Listing a store's sessions, without opening them."""
 
 import base64
 import contextlib
@@ -92,7 +92,7 @@ def _position(after: object) -> tuple[int, str]:
 
 
 def expect_limit(limit: object) -> int:
-    """A database takes none that is larger."""
+    """A larger limit would overflow a database's integer."""
     return min(expect_count(limit, "limit"), 2**31 - 1)
 
 

@@ -70,7 +70,7 @@ class ProgramSessions(ABC):
         """Returns where it has gone."""
 
     def find(self, name: str) -> Source:
-        """By its id or the start of that. The last is that of the current folder, if it has one."""
+        """`name` is an id, the start of one, or `LAST`, which prefers a session of the current folder."""
         listed = self.listed()[::-1]
         if name == LAST:
             return self._last(listed)

@@ -36,7 +36,7 @@ class PlacedCall(NamedTuple):
 
 
 def open_calls(tree: Tree) -> list[PlacedCall]:
-    """Those of `pending_tool_calls`."""
+    """The calls of `pending_tool_calls`, each with its place."""
     parts = calls.pending_parts(tree.history)
     places = {
         id(tree.message(number).parts[at]): (number, at)
@@ -50,7 +50,7 @@ def open_calls(tree: Tree) -> list[PlacedCall]:
 
 
 def last_reply(tree: Tree) -> int:
-    """Its number, or 0."""
+    """The number of the last reply, or 0."""
     return next((number for number in tree.history.numbers_back() if is_reply(tree.peek(number))), 0)
 
 

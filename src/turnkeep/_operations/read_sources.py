@@ -1,4 +1,4 @@
-"""From wherever histories are to each of them: one, a session with its subagents, or many in a row."""
+"""Reading the histories in a source: a single one, a session with its subagents, or many in a row."""
 
 import contextlib
 import itertools
@@ -56,7 +56,7 @@ def read_sources(source: object, format: str | None = None) -> Generator[Found, 
 
 
 def read_subagents(source: Source) -> Iterator[Found]:
-    """The sessions that a program's file had others do."""
+    """The sessions of the subagents that a program's session started."""
     if source.tree is None or not isinstance(log := source.format, Log):
         return
     for file in source.tree.children:

@@ -111,7 +111,7 @@ def stop(engine: Engine) -> bool:
 
 
 def see_stopped(engine: Engine, first: int) -> None:
-    """Of the run whose events begin at `first`, which has been asked to stop."""
+    """Waits for a run that was asked to stop, and ends it if need be. Its events begin at `first`."""
 
     def goes_on(tree: Tree) -> bool:
         return tree.run.first == first and tree.run.holder is not None

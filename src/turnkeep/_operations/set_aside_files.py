@@ -101,7 +101,7 @@ def _holds(text: str, part: FilePart) -> bool:
 
 
 def _untried(files: Files, sent: Sent | None, view: list[Message]) -> Files:
-    """Those that came after the last reply in this format, which shows that the earlier ones are taken."""
+    """The files since the last reply in this format. That reply shows that earlier ones are accepted."""
     newer = set()
     for message in reversed(view):
         newer.add(message.id)

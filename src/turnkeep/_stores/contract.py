@@ -114,7 +114,7 @@ class Changes(NamedTuple):
 
 
 class Appended(NamedTuple):
-    """`run` is None if it has not changed."""
+    """The chunks that a session has gained. `run` is None if the run has not changed."""
 
     cursor: Cursor
     chunks: list[Chunk]
@@ -148,7 +148,10 @@ class Log(ABC):
 
     @abstractmethod
     def read(self, since: Cursor | None, everything: bool = False) -> Changes | None:
-        """None if there is no such session. Short of `everything`, a whole one may have only the `NEWEST`."""
+        """What has changed since the cursor, or None if there is no such session.
+
+        Unless `everything` is asked for, `Changes` that are `whole` may have only the `NEWEST` rows.
+        """
 
     @abstractmethod
     def fetch(self, since: Cursor, first: int, last: int) -> Sequence[Row] | None:
@@ -184,7 +187,7 @@ class Log(ABC):
         """Keeps other writers out, so that a writer who lost one race cannot lose them all."""
 
     def steady(self) -> AbstractContextManager[object]:
-        """Has every read see the same version, for a reader who lost such a race."""
+        """Makes every read see the same version, for a reader that keeps being overtaken by writers."""
         return self.exclusive()
 
     @abstractmethod

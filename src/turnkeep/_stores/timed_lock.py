@@ -1,4 +1,4 @@
-"""Threads taking turns at something that may itself have to wait for a store."""
+"""A lock with a timeout, for something that may itself have to wait for a store."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ class _Lock(Protocol):
 
 
 class TimedLock:
-    """When a holder times out, so do those who were waiting behind it. Or each would wait as long again."""
+    """When a holder times out, so do those behind it, or each of them would wait as long again."""
 
     def __init__(self, lock: _Lock, timeout: float, what: str) -> None:
         self._lock, self._timeout, self._what = lock, timeout, what
@@ -38,7 +38,7 @@ class TimedLock:
 
     @contextlib.contextmanager
     def if_free(self) -> Iterator[bool]:
-        """Takes a turn if that needs no wait, and yields whether it did."""
+        """Takes the lock if that needs no wait, and yields whether it did."""
         is_taken = self._lock.acquire(False)
         try:
             yield is_taken

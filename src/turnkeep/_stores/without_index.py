@@ -1,4 +1,4 @@
-"""Listing and search for the stores that have no index."""
+"""Listing and searching in Python, where a store has no index or its index cannot answer alone."""
 
 import itertools
 import warnings

@@ -157,7 +157,7 @@ def _is_torn(header: bytes) -> bool:
 
 
 def _unlisted(folder: Folder, file: Journal, last: Commit, end: int) -> int:
-    """How many messages follow the journal's last, as when a power cut has taken their lines."""
+    """How many message files the journal does not list, as when a power cut has taken their lines."""
     count = 0
     while os.path.lexists(folder.file(last.last + count + 1, True)):
         count += 1

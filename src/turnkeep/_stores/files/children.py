@@ -11,7 +11,7 @@ _FOLDER = ".children"
 
 
 def of(root: str, parent: str) -> list[str]:
-    """Some may since have been deleted, or never made."""
+    """The ids of a parent's children. Some may since have been deleted, or never made."""
     return disk.names_in(os.path.join(root, _FOLDER, parent))
 
 

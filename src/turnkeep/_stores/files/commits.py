@@ -94,7 +94,7 @@ def _contents(batch: Batch, commit: Commit) -> Iterator[bytes]:
 
 
 def _write_beforehand(folder: Folder, batch: Batch) -> None:
-    """What a commit refers to, and what means nothing without it."""
+    """Writes what a commit refers to. None of it does harm if the commit then fails."""
     if batch.attachments:
         disk.make_folder(folder.attachments, False)
         for digest, content in batch.attachments:
@@ -114,8 +114,8 @@ def _write_beforehand(folder: Folder, batch: Batch) -> None:
 def _stands_alone(folder: Folder, batch: Batch) -> bool:
     """Whether a commit is one renamed file, which is whole even if a power cut loses its line.
 
-    A reader then comes upon a new message by trying the next number. Nothing shows that an old one has
-    spent more.
+    A reader then finds a new message by trying the next number. An old message whose spending has changed
+    does need its line, as nothing else would show that.
 
     Such a commit flushes its folder once, at the end. So it assumes that a new file's name, once the file is
     flushed, is on the disk no later than the line that follows. Where it is not, a power cut can leave a line
@@ -154,7 +154,7 @@ def _rename(folder: Folder, moves: Sequence[_Step], placings: Sequence[_Step], c
     for source, target in moves:
         os.replace(source, target)
     if folder.sync and commit.move:
-        # Or a power cut might keep the placings, which tell `finish` that the moves are made, and not those.
+        # `finish` takes the placings as proof of the moves, so a power cut must not keep them alone.
         _flush(folder, branches=True)
     for source, target in placings:
         os.replace(source, target)

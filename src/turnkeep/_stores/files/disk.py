@@ -87,7 +87,7 @@ def write_each(folder: str, files: Iterable[tuple[str, bytes]], count: int, sync
         for path, data in files:
             write(path, data, sync)
         return
-    # It is told of errors in writing only from when it is opened.
+    # syncfs reports only the errors since its descriptor was opened, so that comes first.
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         write_each(folder, files, count, False)

@@ -106,7 +106,7 @@ class Folder:
         return max(stat.st_mtime_ns for stat in stats) // 1000
 
     def streams(self, numbers: list[int] | None = None) -> list[tuple[int, str]]:
-        """To find them all takes a listing of the folder."""
+        """Each stream's number and path. Pass `numbers` to save a listing of the folder."""
         if numbers is not None:
             return [(number, path) for number in numbers if os.path.exists(path := self.stream(number))]
         return [

@@ -27,7 +27,7 @@ def count(folder: Folder) -> int:
 
 
 def keys(folder: Folder) -> list[Key]:
-    """Those that `look_up` is sure to find, which lines that only claim to be in order are not."""
+    """The keys that `look_up` is sure to find. If the ordered lines are out of order, it may miss those."""
     lines = _lines(disk.read_if_there(folder.index) or b"")
     end = 1 + _sorted_by(lines[:1])
     return _parsed(lines[1:] if lines[1:end] == sorted(lines[1:end]) else lines[end:])

@@ -64,7 +64,7 @@ def line_of(entry: Opening | Commit) -> bytes:
 
 
 def opening(names: dict[int, str]) -> bytes:
-    """Its version rises once a commit has made the session one of the present format."""
+    """A new journal's first line. It says version 1 until a commit has upgraded the session."""
     return line_of(Opening(secrets.token_hex(8), 1, names))
 
 
@@ -171,7 +171,7 @@ class Journal:
             disk.write_all(self._descriptor, b"%d" % FORMAT_VERSION)
 
     def note_flushed(self) -> None:
-        """Of the commit that was appended last. Losing this note costs only a needless flush."""
+        """Marks the last commit as flushed. Losing this note costs only a needless flush."""
         os.lseek(self._descriptor, self.size - len(b"1}\n"), os.SEEK_SET)
         disk.write_all(self._descriptor, b"0")
 

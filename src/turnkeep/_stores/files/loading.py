@@ -13,7 +13,7 @@ _NEXT_STEP = "restore it, or run `turnkeep verify --repair`"
 
 
 def adopt(folder: Folder) -> Changes | None:
-    """A folder that has no journal."""
+    """Reads a folder that has no journal."""
     cursor, rows, header = folder.listing(), folder.adopt(), disk.read_if_there(folder.meta)
     if header is None and not rows:
         return None
@@ -32,7 +32,7 @@ def load(folder: Folder, file: Journal, everything: bool = False) -> Changes | N
 
 
 def _load_newest(folder: Folder, file: Journal) -> Changes | None:
-    """None if that would be everything, or if anything is not as the journal says."""
+    """None if the session is short enough to read whole, or if anything is not as the journal says."""
     folder.names = file.opening()[0].names
     found, end = file.last_commit()
     if not found or (last := found[0][1]).last <= NEWEST:
@@ -52,7 +52,7 @@ def _is_indexed(folder: Folder, last: Commit) -> bool:
 
 
 def load_anyway(folder: Folder, file: Journal) -> tuple[Changes | None, list[str]]:
-    """All that is there, and what is wrong with the journal's last line or is not as that says."""
+    """All that can be read, and a sentence for each way in which it differs from the journal."""
     folder.names = file.opening()[0].names
     problems = []
     try:

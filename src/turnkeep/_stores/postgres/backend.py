@@ -95,7 +95,7 @@ class PostgresBackend(SqlBackend):
         return {name: (at, as_bytes(run)) for name, at, run in rows}
 
     def data_values(self, data: bytes) -> tuple[Any, ...]:
-        """X2: a NUL or lone surrogate would break JSON operators on its row, so `exact` has those."""
+        """A NUL or a lone surrogate would break JSON operators on its row, so `exact` keeps the original."""
         if b"\\u0000" not in data and b"\\ud" not in data:
             return data.decode(), None
         return dumps(map_strings(loads(data), column_text)).decode(), data.decode()

@@ -43,10 +43,10 @@ _NEXT_STEPS = {
 
 
 class _Pool:
-    """One process's connections. Threads take turns first, so a busy pool is not taken for an outage."""
+    """One process's connections. Threads queue at `lock`, so a busy pool is not taken for an outage."""
 
     def __init__(self, url: str, settings: dict[str, Any], name: str, timeout: float, size: int) -> None:
-        self.turns = TimedLock(threading.Semaphore(size), timeout, f"{name}: all {size} connections")
+        self.lock = TimedLock(threading.Semaphore(size), timeout, f"{name}: all {size} connections")
         self.connections: ConnectionPool[Link] = ConnectionPool(
             url,
             connection_class=Link,
@@ -115,7 +115,7 @@ class Connections:
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Link]:
         pool = self._pool()
-        with pool.turns:
+        with pool.lock:
             try:
                 if (connection := _living(pool.connections)) is None:
                     with self.direct() as connection:

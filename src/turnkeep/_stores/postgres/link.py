@@ -36,7 +36,7 @@ class Link(psycopg.Connection[tuple[Any, ...]]):
         if (result := cursor.pgresult) is None or not result.nfields:
             return []
         rows = cursor.fetchall()
-        # Or the connection would hold a whole session's rows until it is next used.
+        # Otherwise the connection would hold a whole session's rows until it is next used.
         result.clear()
         return rows
 

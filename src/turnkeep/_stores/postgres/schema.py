@@ -10,7 +10,7 @@ from turnkeep._errors import StoreUnavailable
 from turnkeep._stores.sql.database import Database, Run
 
 _MIGRATION_LOCK = int.from_bytes(b"turnkeep")
-# An empty table. It tells that a store was made where it is on purpose, and is not for lending.
+# An empty table. It marks a store that is used only when its schema is first on the search path.
 _OWN_SCHEMA = "turnkeep_own_schema"
 _FOUND = f"""SELECT n.nspname::text,
         EXISTS (SELECT FROM pg_class m WHERE m.relnamespace = n.oid AND m.relname = '{_OWN_SCHEMA}')

@@ -85,5 +85,5 @@ def as_bytes(value: str | bytes | None) -> bytes:
 
 
 def column_text(text: str) -> str:
-    """X2: text for a column that only repeats what the JSON holds exactly."""
+    """Text that any database takes, for a column that only repeats what the JSON holds exactly."""
     return well_formed(text).replace("\x00", "\ufffd")
