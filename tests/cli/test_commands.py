@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -304,6 +305,17 @@ def test_search(cli, target):
         "a",
     ]
     assert cli("search", "tea", "--store", target)[:2] == (0, "")
+
+
+@pytest.mark.parametrize("name", ["a", "0b9c6f0e-52d1-4c58-9a57-3f1d2e7c8b44"])
+def test_search_shows_the_match_on_a_narrow_terminal(cli, monkeypatch, name):
+    talk(name, "hay " * 40 + "needle" + " straw" * 40)
+    talk("b", "A pin.")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli("search", "needle").out.splitlines()
+    assert "hay needle straw" in " ".join(map(str.strip, lines)) and max(map(len, lines)) <= 80
+    assert cli("search", "pin").out.splitlines()[1].split() == ["b", "msg_0001", "user", "A", "pin."]
 
 
 def test_stats_counts_left_branches_and_admits_unknown_prices(cli):

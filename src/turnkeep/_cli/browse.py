@@ -159,7 +159,8 @@ def search(
         (hit.session_id, hit.message_id, hit.role + " (left)" * (not hit.current), hit.snippet)
         for hit in hits
     ]
-    terminal.table(("SESSION", "MESSAGE", "ROLE", "TEXT"), rows)
+    # The match is in the middle of a snippet, so cutting its end could hide it.
+    terminal.table(("SESSION", "MESSAGE", "ROLE", "TEXT"), rows, wrap=True)
     if len(hits) == limit:
         terminal.remark("There may be more; --limit raises the limit.", "dim")
     elif not hits:

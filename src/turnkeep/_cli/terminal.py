@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, TextIO, TypeAlias
@@ -104,28 +105,39 @@ def say_json(value: object, indent: int | None = 2) -> None:
     emit(as_json(value, indent))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], wrap: bool = False) -> None:
     """Columns under headings on a terminal, and tab-separated values for a script."""
     cells = [[harmless(re.sub(r"[\t\n]", " ", cell)) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         emit("".join("\t".join(row) + "\n" for row in cells))
     elif cells:
-        columns(headings, cells)
+        columns(headings, cells, wrap=wrap)
 
 
-def columns(headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: bool = False) -> None:
-    """With `numeric`, all columns but the first are set to the right. Otherwise the last is cut to fit."""
+def columns(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: bool = False, wrap: bool = False
+) -> None:
+    """With `numeric`, all columns but the first are set to the right.
+
+    Otherwise a last cell that does not fit is cut, or with `wrap` is printed whole under its row.
+    """
     from rich.cells import cell_len, set_cell_size
 
     lines = [[harmless(cell) for cell in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    room = max(shutil.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths[:-1]), 30)
+    screen = shutil.get_terminal_size().columns
+    room = max(screen - sum(widths[:-1]) - 2 * len(widths[:-1]), 30)
     for number, line in enumerate(lines):
-        if not numeric and cell_len(line[-1]) > room:
+        below, is_long = "", not numeric and cell_len(line[-1]) > room
+        if is_long and wrap:
+            below, line[-1] = line[-1], ""
+        elif is_long:
             line[-1] = set_cell_size(line[-1], room - 1) + "\u2026"
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         padded = [gaps[at] + cell if numeric and at else cell + gaps[at] for at, cell in enumerate(line)]
         say("  ".join(padded).rstrip(), "" if number else "dim")
+        for text in textwrap.wrap(below, max(screen - 2, 30)):
+            say(f"  {text}")
 
 
 def local_time(moment: datetime) -> str:
