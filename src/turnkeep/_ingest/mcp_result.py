@@ -1,6 +1,6 @@
 """The result of a tool call, as the Model Context Protocol has it."""
 
-from turnkeep._model.parts import Content, Result, TextPart
+from turnkeep._model.parts import Content, FilePart, Result, TextPart
 from turnkeep._model.values import to_text
 from turnkeep._wire import media
 from turnkeep._wire.fields import Json, object_at, respell, text_at
@@ -30,11 +30,15 @@ def read_result(data: Json, is_error: bool) -> Result | None:
     return Result(content, is_error or data.get("isError") is True)
 
 
+def read_media(block: Json) -> FilePart:
+    return media.inline_file(text_at(block, "mimeType"), text_at(block, "data"))
+
+
 def _read_block(block: Json) -> Content:
     if block["type"] == "text":
         return TextPart(text_at(block, "text"))
     if block["type"] in ("image", "audio"):
-        return media.inline_file(text_at(block, "mimeType"), text_at(block, "data"))
+        return read_media(block)
     resource = respell(object_at(block, "resource"), _OF_BLOCKS)
     if resource.get("blob"):
         return media.inline_file(text_at(resource, "mimeType") or media.UNKNOWN, text_at(resource, "blob"))

@@ -18,7 +18,7 @@ from turnkeep._model.values import expect_text, freeze
 from turnkeep._providers.registry import FOR_PLAIN_BLOCKS, FOR_PLAIN_MESSAGES, PROVIDERS
 from turnkeep._transcripts.common.not_read import refuse_by_name
 from turnkeep._wire.ending import failure_in
-from turnkeep._wire.fields import Json, as_list, as_object, id_at, respell, some_keys, text_at
+from turnkeep._wire.fields import Json, as_list, as_object, at, id_at, respell, some_keys, text_at
 from turnkeep._wire.reader import Reader
 
 _PARTS = get_args(Part)
@@ -38,10 +38,8 @@ def ephemeral_message(content: object) -> Message | None:
     """None if there is nothing to send."""
     if content is None or (isinstance(content, str | list | tuple) and not content):
         return None
-    try:
+    with at("ephemeral"):
         message = user_message(content)
-    except InvalidInput as error:
-        raise InvalidInput(f"ephemeral: {error}") from None
     return Message(Info(EPHEMERAL, "user", message.info.origin), message.parts)
 
 

@@ -12,7 +12,7 @@ from turnkeep._model.parts import Content, FilePart, Result, TextPart
 from turnkeep._model.values import freeze, map_strings, to_text
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json, text_at
+from turnkeep._wire.fields import Json, as_text
 from turnkeep._wire.signs import has_shape
 
 _CONTENT = get_args(Content)
@@ -34,9 +34,7 @@ def tool_result(output: object, is_error: bool) -> Result:
     for provider in PROVIDERS.values() if isinstance(value, dict) else ():
         if (result := provider.read.output(value)) is not None:
             return result
-    return Result(
-        value if isinstance(value, str) else "" if value is None else to_text(value), bool(is_error)
-    )
+    return Result(as_text(value), bool(is_error))
 
 
 def _blocks(items: list[Any]) -> tuple[Content, ...] | None:
@@ -55,7 +53,7 @@ def _read(data: Json) -> list[Content]:
     # An image as the Model Context Protocol has it.
     notes: dict[str, type] = dict.fromkeys(("annotations", "meta", "_meta"), dict)
     if data.get("type") == "image" and has_shape(data, {"type": str, "mimeType": str, "data": str}, notes):
-        return [_mcp_image(data)]
+        return [mcp_result.read_media(data)]
     for provider in PROVIDERS.values():
         if provider.signs.is_result_block(data):
             return [provider.read.content(data)]
@@ -66,14 +64,10 @@ def _read(data: Json) -> list[Content]:
     return [file, TextPart(to_text(map_strings(data, lambda text: text.replace(content, "[attached]"))))]
 
 
-def _mcp_image(data: Json) -> FilePart:
-    return media.inline_file(text_at(data, "mimeType"), text_at(data, "data"))
-
-
 def _file_in(data: Json) -> FilePart | None:
     try:
         provider = detect.of_block(data)
-        part = _mcp_image(data) if "mimeType" in data else provider and provider.read.content(data)
+        part = mcp_result.read_media(data) if "mimeType" in data else provider and provider.read.content(data)
     except InvalidInput:
         return None
     if provider is None or not isinstance(part, FilePart) or not inline.is_inline(part):

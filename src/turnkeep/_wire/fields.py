@@ -8,7 +8,7 @@ from typing import Any
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.parts import Wire
-from turnkeep._model.values import EMPTY, FrozenDict, describe, freeze, loads, simplify
+from turnkeep._model.values import EMPTY, FrozenDict, describe, freeze, loads, simplify, to_text
 
 Json = dict[str, Any]
 
@@ -44,6 +44,19 @@ def as_list(value: object, what: str) -> list[Any] | tuple[Any, ...]:
     if not isinstance(value, (list, tuple)):
         raise InvalidInput(f"{what} must be a list, not {describe(value)}")
     return value
+
+
+def as_blocks(content: object, what: str = "a content block", text_type: str = "text") -> list[Json]:
+    """Content as a list of typed blocks. A string stands for a text, and a lone block for a list of one."""
+    return [
+        {"type": text_type, "text": block} if isinstance(block, str) else as_object(block, what)
+        for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
+    ]
+
+
+def as_text(value: object) -> str:
+    """A string stays as it is, null is empty, and any other value becomes its JSON."""
+    return value if isinstance(value, str) else "" if value is None else to_text(freeze(value))
 
 
 def text_at(item: Json, key: str) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from turnkeep._errors import InvalidInput
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import Content, Result, ToolPart
 from turnkeep._model.values import EMPTY
@@ -13,7 +12,7 @@ from turnkeep._wire.body import Body
 from turnkeep._wire.client import Sdk
 from turnkeep._wire.ending import Ending, StopReasons
 from turnkeep._wire.families.hosts import HOSTS
-from turnkeep._wire.fields import Json
+from turnkeep._wire.fields import Json, at
 from turnkeep._wire.quirks import Settings
 from turnkeep._wire.reader import Reader
 from turnkeep._wire.refusals import ErrorWordings
@@ -83,11 +82,9 @@ class Provider:
             return ()
         reader = Reader()
         reader.place = "system"
-        try:
+        with at("the system prompt"):
             if self.read.prompt is None:
                 self.read.item(reader, {"role": "system", "content": prompt})
             else:
                 self.read.prompt(reader, prompt)
-        except InvalidInput as error:
-            raise InvalidInput(f"the system prompt: {error}") from None
         return tuple(reader.messages())

@@ -15,13 +15,14 @@ from turnkeep._model.parts import (
     Tokens,
     Wire,
 )
-from turnkeep._model.values import freeze, to_text
+from turnkeep._model.values import freeze
 from turnkeep._wire import fixes, media
 from turnkeep._wire.ending import Ending
 from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
+    as_text,
     count_at,
     id_at,
     object_at,
@@ -134,7 +135,7 @@ def read_result(reader: Reader, block: Json) -> ResultPart | None:
     if isinstance(content, list | tuple) and all(_is_block(one) for one in content):
         body: str | tuple[Content, ...] = tuple(as_returned(read_content(one)) for one in _blocks(content))
     else:
-        body = content if isinstance(content, str) else "" if content is None else to_text(freeze(content))
+        body = as_text(content)
     failed = block.get("is_error") is True or status == "failed"
     keys = beside(block, _RESULT | {"is_error"} if failed else _RESULT, "content")
     result = Result(body, failed, wire(FORMAT, keys, "absent" if content is None else ""))

@@ -19,7 +19,7 @@ from turnkeep._model.parts import (
     ToolPart,
     Wire,
 )
-from turnkeep._model.values import freeze, to_text
+from turnkeep._model.values import freeze
 from turnkeep._providers.gemini import rules
 from turnkeep._wire import media
 from turnkeep._wire.ending import Ending, disjoint
@@ -27,6 +27,7 @@ from turnkeep._wire.fields import (
     Json,
     as_list,
     as_object,
+    as_text,
     count_at,
     id_at,
     object_at,
@@ -165,7 +166,7 @@ def read_result(reader: Reader, response: Json, tool: str = "") -> ResultPart | 
             body, failed, form = text, key == "error", key
     if not isinstance(body, dict):
         form = "output" if form == "object" else form
-    text = body if isinstance(body, str) else "" if body is None else to_text(body)
+    text = as_text(body)
     failed = failed or (isinstance(body, dict) and body.keys() == {"error"})
     files = [read_content(part) for part in parts_of(response)]
     keys = beside(without_nulls(response), {"id", "name", "response", "parts"}, "response", "parts")

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
-from turnkeep._model.values import FrozenDict, freeze, to_text
+from turnkeep._model.values import FrozenDict, freeze
 from turnkeep._providers.gemini_interactions import rules
 from turnkeep._providers.gemini_interactions.body import FORMAT, continued
-from turnkeep._providers.gemini_interactions.read_content import MEDIA, blocks_of, kind_of_block, read_content
+from turnkeep._providers.gemini_interactions.read_content import MEDIA, kind_of_block, read_content
 from turnkeep._providers.gemini_interactions.whole_steps import CONTINUING, STEP, whole_step, words_of
 from turnkeep._wire import fixes
-from turnkeep._wire.fields import Json, id_at, respell, text_at, wire, without_nulls
+from turnkeep._wire.fields import Json, as_blocks, as_text, id_at, respell, text_at, wire, without_nulls
 from turnkeep._wire.provider_parts import as_returned
 from turnkeep._wire.reader import Draft, Reader, role_of
 from turnkeep._wire.unread_keys import beside, sole_text
@@ -49,7 +49,7 @@ def read_item(reader: Reader, item: Json) -> None:
     elif kind == "user_input":
         draft = _begin_user(reader)
         draft.keys = beside(step, _HOLDER, "content")
-        draft.parts += map(read_content, blocks_of(step.get("content")))
+        draft.parts += map(read_content, as_blocks(step.get("content")))
     elif kind == "system_input":
         _read_system(reader, step)
     elif kind == "function_result":
@@ -59,7 +59,7 @@ def read_item(reader: Reader, item: Json) -> None:
 
 
 def read_prompt(reader: Reader, prompt: object) -> None:
-    reader.begin("system", FORMAT).parts += map(read_content, blocks_of(prompt))
+    reader.begin("system", FORMAT).parts += map(read_content, as_blocks(prompt))
 
 
 def open_reply(reader: Reader) -> Draft:
@@ -77,7 +77,7 @@ def _read_turn(reader: Reader, turn: Json) -> None:
     """The API's first schema had turns with a role, and what are now steps among their content."""
     role = role_of(turn, ("user", "assistant", "system"))
     holder = {"user": "user_input", "assistant": "model_output", "system": "system_input"}[role]
-    for step in steps_among(blocks_of(turn.get("content")), holder):
+    for step in steps_among(as_blocks(turn.get("content")), holder):
         read_item(reader, step)
     if (keys := beside(turn, _SPELLED, "content")) and reader.drafts:
         reader.drafts[-1].set_aside(keys)
@@ -98,7 +98,7 @@ def _read_system(reader: Reader, step: Json) -> None:
     draft = reader.begin(
         "system", FORMAT, STEP, beside(step, _HOLDER.union(_TOOL_KEYS), "content", *_TOOL_KEYS)
     )
-    draft.parts += map(read_content, blocks_of(step.get("content")))
+    draft.parts += map(read_content, as_blocks(step.get("content")))
     if changes := freeze({key: step[key] for key in _TOOL_KEYS if step.get(key)}):
         text = "\n".join(f"{key}:\n{words_of(tools)}" for key, tools in changes.items())
         draft.parts.append(ProviderPart(TOOL_CHANGES, Wire(FORMAT, "", changes), text))
@@ -128,7 +128,7 @@ def is_block(part: object) -> bool:
 
 
 def _read_output(draft: Draft, step: Json) -> None:
-    parts = [read_content(block) for block in blocks_of(step.get("content"))]
+    parts = [read_content(block) for block in as_blocks(step.get("content"))]
     if parts and draft.parts and is_block(draft.parts[-1]):
         parts[0] = replace(parts[0], wire=replace(parts[0].wire or Wire(FORMAT), form=OPENS))
     draft.parts += parts
@@ -137,7 +137,7 @@ def _read_output(draft: Draft, step: Json) -> None:
 
 
 def _read_thought(draft: Draft, step: Json) -> None:
-    blocks = [without_nulls(one) | {"type": kind_of_block(one)} for one in blocks_of(step.get("summary"))]
+    blocks = [without_nulls(one) | {"type": kind_of_block(one)} for one in as_blocks(step.get("summary"))]
     summary = [block for block in blocks if block["type"] != "text" or sole_text(block)]
     if len(summary) < len(blocks):
         draft.note(rules.EMPTY_SUMMARY)
@@ -179,8 +179,7 @@ def _read_result(step: Json) -> Result:
     ):
         content, form = tuple(as_returned(read_content(one)) for one in value) or "", "blocks"
     else:
-        content = value if isinstance(value, str) else "" if value is None else to_text(value)
-        form = "object" if isinstance(value, dict) else ""
+        content, form = as_text(value), "object" if isinstance(value, dict) else ""
     keys = beside(step, {"type", "call_id", "name", "result", *["is_error"] * failed}, "result")
     return Result(content, failed, Wire(FORMAT, form, keys))
 

@@ -9,7 +9,7 @@ from turnkeep._model.values import freeze
 from turnkeep._providers.gemini_interactions.body import FORMAT
 from turnkeep._providers.gemini_interactions.whole_steps import words_of
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json, as_list, as_object, respell, rest, text_at, wire, without_nulls
+from turnkeep._wire.fields import Json, respell, rest, text_at, wire, without_nulls
 from turnkeep._wire.unread_keys import beside
 
 MEDIA = ("image", "audio", "video", "document")
@@ -17,14 +17,6 @@ MEDIA = ("image", "audio", "video", "document")
 MEDIA_KEYS = ("resolution", "processing", "channels", "sample_rate", "name", "annotations", "uri")
 
 _SPELLED = frozenset({"type", "text", "data", "mime_type", *MEDIA_KEYS})
-
-
-def blocks_of(content: object) -> list[Json]:
-    listed = [content] if isinstance(content, str | dict) else as_list(content, '"content"')
-    return [
-        {"type": "text", "text": one} if isinstance(one, str) else as_object(one, "a content block")
-        for one in listed
-    ]
 
 
 def kind_of_block(block: Json) -> str:

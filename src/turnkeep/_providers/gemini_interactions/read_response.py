@@ -13,10 +13,19 @@ from turnkeep._providers.gemini_interactions.read import (
     read_model_step,
     steps_among,
 )
-from turnkeep._providers.gemini_interactions.read_content import blocks_of
 from turnkeep._providers.gemini_interactions.whole_steps import HALF, STEP, whole_step
 from turnkeep._wire.ending import Ending, cause_of, disjoint
-from turnkeep._wire.fields import Json, as_list, as_object, count_at, id_at, object_at, text_at, without_nulls
+from turnkeep._wire.fields import (
+    Json,
+    as_blocks,
+    as_list,
+    as_object,
+    count_at,
+    id_at,
+    object_at,
+    text_at,
+    without_nulls,
+)
 from turnkeep._wire.reader import Reader
 from turnkeep._wire.unread_keys import expect_all_read, expect_nothing_said
 
@@ -29,7 +38,7 @@ _FAILURES = {"failed": "the interaction failed", "cancelled": "the interaction w
 def steps_of(interaction: Json) -> list[Json]:
     if interaction.get("steps") is None and interaction.get("outputs"):
         # The API's first schema, in which some models still answer.
-        steps = steps_among(blocks_of(interaction["outputs"]), "model_output")
+        steps = steps_among(as_blocks(interaction["outputs"]), "model_output")
     else:
         steps = [as_object(step, "a step") for step in as_list(interaction.get("steps"), '"steps"')]
     return list(map(without_nulls, steps))

@@ -3,9 +3,9 @@
 import base64
 
 from turnkeep._model import inline
-from turnkeep._providers.gemini_interactions.read_content import MEDIA, blocks_of, kind_of_block
+from turnkeep._providers.gemini_interactions.read_content import MEDIA, kind_of_block
 from turnkeep._wire.accumulator import Pieces, arguments_of
-from turnkeep._wire.fields import Json, as_list, object_at, text_at, without_nulls
+from turnkeep._wire.fields import Json, as_blocks, as_list, object_at, text_at, without_nulls
 
 _HOLDS_BLOCKS = {"model_output": "content", "thought": "summary"}
 _ANNOTATED = {"text_annotation_delta": "text", "image_annotation_delta": "image"}
@@ -26,7 +26,7 @@ class StreamedStep:
     def first_blocks(self) -> list[Json]:
         """Takes out the content that came with its start, which counts as its first deltas."""
         key = _HOLDS_BLOCKS.get(self.kind)
-        return blocks_of(self._fields.pop(key, None)) if key else []
+        return as_blocks(self._fields.pop(key, None)) if key else []
 
     def add_block(self, block: Json, apart: bool = False) -> int:
         """Returns the place of the block that it became or joined."""

@@ -5,11 +5,23 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import Content, FilePart, ReasoningPart, Result, TextPart, ToolPart, Wire
-from turnkeep._model.values import freeze, to_text
+from turnkeep._model.values import freeze
 from turnkeep._providers.openai_chat import reasoning, rules
 from turnkeep._wire import fixes, media
 from turnkeep._wire.families.openai import read_file
-from turnkeep._wire.fields import Json, as_list, as_object, id_at, object_at, respell, rest, text_at, wire
+from turnkeep._wire.fields import (
+    Json,
+    as_blocks,
+    as_list,
+    as_object,
+    as_text,
+    id_at,
+    object_at,
+    respell,
+    rest,
+    text_at,
+    wire,
+)
 from turnkeep._wire.provider_parts import as_returned, provider_part
 from turnkeep._wire.reader import Reader, role_of
 from turnkeep._wire.unread_keys import beside, expect_all_read
@@ -30,6 +42,8 @@ _FUNCTION = frozenset({"name", "arguments"})
 _TEXT = frozenset({"type", "text"})
 _SAID = ("content", "tool_calls", "function_call", "images", "audio", "refusal", *reasoning.PLACES)
 _ROLES = ("user", "assistant", "tool", "system", "developer")
+# What OpenAI calls a block, for errors.
+_PART = "a content part"
 
 
 def read_item(reader: Reader, item: Json) -> None:
@@ -47,15 +61,8 @@ def read_item(reader: Reader, item: Json) -> None:
         draft.parts += [TextPart(content)] if type(content) is str else _read_blocks(content)
 
 
-def _blocks(content: object) -> list[Json]:
-    return [
-        {"type": "text", "text": block} if isinstance(block, str) else as_object(block, "a content part")
-        for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
-    ]
-
-
 def _read_blocks(content: object) -> list[Content]:
-    return list(map(read_content, _blocks(content)))
+    return list(map(read_content, as_blocks(content, _PART)))
 
 
 def read_reply(reader: Reader, item: Json) -> None:
@@ -72,7 +79,7 @@ def read_reply(reader: Reader, item: Json) -> None:
         content = object_at(item, "audio").get("transcript")
     if content not in (None, ""):
         draft.parts += (
-            [TextPart(content)] if type(content) is str else map(_read_reply_block, _blocks(content))
+            [TextPart(content)] if type(content) is str else map(_read_reply_block, as_blocks(content, _PART))
         )
     if "images" in item:
         images = (read_content(as_object(one, "an image")) for one in as_list(item["images"], '"images"'))
@@ -135,7 +142,7 @@ def _read_result(reader: Reader, item: Json) -> None:
 def _result_content(content: object) -> str | tuple[Content, ...]:
     if isinstance(content, list) and all(isinstance(one, dict) and "type" in one for one in content):
         return tuple(map(as_returned, _read_blocks(content)))
-    return "" if content is None else text if isinstance(text := freeze(content), str) else to_text(text)
+    return as_text(freeze(content))
 
 
 def read_content(block: Json) -> Content:

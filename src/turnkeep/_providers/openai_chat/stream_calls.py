@@ -2,9 +2,8 @@
 
 from itertools import pairwise
 
-from turnkeep._model.values import freeze, to_text
 from turnkeep._wire.accumulator import arguments_of, is_placeholder, is_whole_object, rejoin
-from turnkeep._wire.fields import Json, id_at, object_at, text_at
+from turnkeep._wire.fields import Json, as_text, id_at, object_at, text_at
 
 _TAKEN = ("index", "id", "type", "function", "custom")
 
@@ -52,8 +51,7 @@ class Calls:
     def add(self, fragment: Json) -> None:
         custom = any(object_at(fragment, "custom").values())
         body = object_at(fragment, "custom" if custom else "function")
-        given = body.get("input" if custom else "arguments")
-        text = given if isinstance(given, str) else "" if given is None else to_text(freeze(given))
+        text = as_text(body.get("input" if custom else "arguments"))
         index, call_id, name = id_at(fragment, "index"), id_at(fragment, "id"), text_at(body, "name")
         labels = [label for label in ((index, call_id), ("", call_id), (index, "")) if any(label)]
         if (call := self._owner(labels, call_id, name, text)) is None:

@@ -6,7 +6,7 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model import attachments
 from turnkeep._model.calls import new_call
 from turnkeep._model.parts import Content, FilePart, Item, ProviderPart, ReasoningPart, Result, TextPart, Wire
-from turnkeep._model.values import freeze, to_text
+from turnkeep._model.values import freeze
 from turnkeep._providers.openai_responses import rules
 from turnkeep._providers.openai_responses.body import UNSTORED
 from turnkeep._wire import fixes, media
@@ -14,8 +14,10 @@ from turnkeep._wire.ending import Ending, disjoint
 from turnkeep._wire.families.openai import cost_in, read_file
 from turnkeep._wire.fields import (
     Json,
+    as_blocks,
     as_list,
     as_object,
+    as_text,
     count_at,
     id_at,
     object_at,
@@ -125,12 +127,7 @@ def _wrong_types(role: str) -> tuple[str, ...]:
 
 
 def _blocks(content: object) -> list[Json]:
-    return [
-        {"type": "input_text", "text": block}
-        if isinstance(block, str)
-        else as_object(block, "a content part")
-        for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
-    ]
+    return as_blocks(content, "a content part", "input_text")
 
 
 def _read_output(reader: Reader, item: Json) -> None:
@@ -139,7 +136,7 @@ def _read_output(reader: Reader, item: Json) -> None:
     if isinstance(output, list) and all(isinstance(one, dict) and "type" in one for one in output):
         body = tuple(as_returned(read_content(one)) for one in output)
     else:
-        body = "" if output is None else text if isinstance(text := freeze(output), str) else to_text(text)
+        body = output if type(output) is str else as_text(freeze(output))
     result = Result(body, False, wire(FORMAT, beside(item, _OUTPUT, "output")))
     reader.stray(FORMAT, reader.result(call_id, "", result))
     if not isinstance(output, str) and isinstance(body, str):
@@ -163,8 +160,7 @@ def _read_client_output(item: Json) -> Result:
             # A store keeps a large file once, so the item must not hold it too.
             spelling = replace(spelling, keys=freeze(item | {"output": output | {"image_url": ""}}))
         return Result((image,), False, spelling)
-    text = output if isinstance(output, str) else "" if output is None else to_text(output)
-    return Result(text, item.get("status") == "failed", spelling)
+    return Result(as_text(output), item.get("status") == "failed", spelling)
 
 
 def read_content(block: Json) -> Content:
