@@ -17,7 +17,7 @@ from tests.conftest import target_of
 from tests.engine.random_steps import RandomSteps, step
 from tests.engine.steps import Player, difference, figures, stopped_clock
 from tests.support import USUAL
-from turnkeep._engine import amendments, settling
+from turnkeep._engine import amendments, outline
 from turnkeep._model import attachments
 from turnkeep._operations import record, redact
 
@@ -66,7 +66,7 @@ def from_the_whole_record(session, name, arguments, options):
 def reference(seed):
     """The steps of one seed, each with what must come of it."""
     with (
-        mock.patch.object(settling, "NEWEST", 10**9),
+        mock.patch.object(outline, "NEWEST", 10**9),
         mock.patch.object(amendments, "MANY_PARTS", 10**9),
         mock.patch.object(attachments, "LARGE", 10**9),
         stopped_clock() as tick,
