@@ -1,7 +1,9 @@
-"""What a long session and a whole store have spent, and what that costs at one's own prices."""
+"""What a reply, a session and a whole store have spent, and what that costs at one's own prices."""
 
 import copy
+import json
 import pickle
+import sys
 import time
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -10,7 +12,8 @@ import pytest
 import turnkeep
 from tests import fakes
 from tests.engine.meter import metered
-from turnkeep import InvalidInput, Usage
+from tests.support import DATA
+from turnkeep import InvalidInput, Session, Usage
 
 PRICES = {"mine": {"input": 2, "output": 10}}
 
@@ -163,3 +166,56 @@ def test_a_cost_that_the_host_reported_stands():
 def test_prices_of_the_wrong_shape_are_refused(prices, cause):
     with pytest.raises(InvalidInput, match=cause):
         Usage().priced(prices)
+
+
+def exchange(session, format, model, **counts):
+    session.add_user_message("Go")
+    return session.add_response(fakes.reply(format, fakes.Reply("Done.", model=model, **counts)))
+
+
+def test_usage_and_cost_by_message_model_and_session(store):
+    session = store.session("s")
+    first = exchange(
+        session,
+        "anthropic",
+        "claude-sonnet-4-5",
+        input_tokens=100_000,
+        cached_tokens=60_000,
+        output_tokens=1000,
+    )
+    exchange(session, "openai-chat", "gpt-4.1", input_tokens=20_000, output_tokens=500)
+    session.undo_last()
+    session.replace(session.messages[1:])
+    usage = store.session("s").usage
+    assert first.usage.cost == pytest.approx((40_000 * 3 + 60_000 * 0.3 + 1000 * 15) / 1e6)
+    assert usage.by_model["gpt-4.1"].cost == pytest.approx((20_000 * 2 + 500 * 8) / 1e6)
+    assert usage.cost == pytest.approx(0.153 + 0.044)
+    assert (usage.total, usage.cache_hit_rate, session.conversation.usage) == (121_500, 0.5, first.usage)
+
+
+def test_an_unknown_price_is_unknown(monkeypatch):
+    session = Session()
+    known = exchange(session, "openai-chat", "gpt-4.1")
+    assert exchange(session, "openai-chat", "home-made").usage.cost is session.usage.cost is None
+    assert known.usage.cost > 0
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    assert known.usage.cost is None
+
+
+@pytest.mark.parametrize("wrong", [{"tokens": {"input": -1, "output": 5}}, {"time": {"created": 10**18}}])
+def test_an_impossible_count_or_time_makes_the_cost_unknown(wrong):
+    export = json.loads((DATA / "opencode" / "text.json").read_text())
+    for message in export["messages"]:
+        if message["info"]["role"] == "assistant":
+            message["info"] |= {"modelID": "claude-sonnet-4-6", "cost": 0, **wrong}
+    assert turnkeep.read(export).usage.cost is None
+
+
+def test_replies_that_report_no_usage_have_an_unknown_cost():
+    session = turnkeep.Session()
+    session.add_assistant_message("By hand.")
+    assert session.usage.cost == 0
+    session.add_response(
+        {"model": "gpt-4.1", "choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
+    )
+    assert session.usage.cost is None
