@@ -39,7 +39,7 @@ from turnkeep._wire.fields import Json
 from turnkeep._wire.rules import Fix
 from turnkeep._wire.writer import Call, Finding, Said, Target, is_cache_mark, joined
 
-_CONTINUE = (TextPart("Continue."),)
+_CONTINUE = (TextPart(stand_in_text.CONTINUE),)
 _BEGIN = (TextPart(stand_in_text.OPENING),)
 _NOTED = (TextPart("Noted."),)
 

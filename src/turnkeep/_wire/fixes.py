@@ -49,6 +49,7 @@ ARGUMENTS = Fix(
     carried=True,
 )
 EMPTY_RESULT = Fix("empty-result", "the result for {} is empty", "a text that says so is sent as the result")
+RESULT_REF = Fix("result-ref", "the result for {} has a `$ref` key", "the result is sent as JSON text")
 NULL_RESULT = Fix(
     "null-result", "the result for {} is null or has the wrong type", "the result is sent as text"
 )

@@ -2,13 +2,16 @@
 
 from turnkeep._model.parts import FilePart, ProviderPart, Result
 
-# For a user's turn, where a history begins with a reply.
+# User turns, for a history that begins with a reply, and for a reply that must be followed by one.
 OPENING = "(The conversation begins.)"
+CONTINUE = "Continue."
+# For a tool result that is empty.
+NO_OUTPUT = "(no output)"
 
 
 def of_stray_result(tool: str, result: Result) -> str:
     what = "Error from" if result.is_error else "Result of"
-    return f"[{what} an earlier tool call{' to ' + tool if tool else ''}]\n{result.text or '(no output)'}"
+    return f"[{what} an earlier tool call{' to ' + tool if tool else ''}]\n{result.text or NO_OUTPUT}"
 
 
 def of_block(part: ProviderPart) -> str:

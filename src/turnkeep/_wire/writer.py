@@ -185,6 +185,11 @@ class Writer(ABC):
             else EMPTY
         )
 
+    def keys_of_message(self, allowed: Collection[str]) -> Json:
+        """The provider's own keys that may go back with the message in hand."""
+        keys = self.origin.spelling.keys
+        return self.known_keys(keys, allowed) if keys and self.origin.format == self.format else EMPTY
+
     def known_keys(self, keys: Json, allowed: Collection[str]) -> Json:
         if all(map(allowed.__contains__, keys)) and None not in keys.values():
             return dict(keys)

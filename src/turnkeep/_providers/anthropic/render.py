@@ -19,7 +19,7 @@ from turnkeep._model.parts import (
 from turnkeep._providers.anthropic import cache_marks, rules
 from turnkeep._providers.anthropic.read import DECLINED, FORMAT, SYSTEM_KEYS
 from turnkeep._providers.anthropic.tools import AnthropicTools
-from turnkeep._wire import fixes, media
+from turnkeep._wire import fixes, media, stand_in_text
 from turnkeep._wire.families import claude, file_limits
 from turnkeep._wire.families.claude_thinking import seal_of
 from turnkeep._wire.families.file_limits import FileLimits
@@ -93,9 +93,7 @@ class AnthropicWriter(Writer):
             return False
         if not part.url:
             return self.own(part.wire) is not None
-        if media.kind_of(part) == "image":
-            return inline.is_inline(part) or media.is_on_web(part)
-        if part.mime == media.PDF:
+        if media.kind_of(part) == "image" or part.mime == media.PDF:
             return inline.is_inline(part) or media.is_on_web(part)
         return bool(inline.text_of(part))
 
@@ -172,7 +170,7 @@ class AnthropicWriter(Writer):
     def write_system(self, parts: Sequence[Content]) -> None:
         self._abandon_server_calls()
         blocks = [self._block(part) for part in parts]
-        if keys := self.keys(Wire(self.origin.format, "", self.origin.spelling.keys), SYSTEM_KEYS):
+        if keys := self.keys_of_message(SYSTEM_KEYS):
             self.turns.append({"role": "system", "content": self._content(blocks, "string"), **keys})
         else:
             self._add("system", blocks, "string")
@@ -213,9 +211,7 @@ class AnthropicWriter(Writer):
         return blocks[start:] + [block for block in blocks[:start] if block["type"] == "tool_use"]
 
     def write_results(self, results: Sequence[tuple[Call, Result]]) -> None:
-        blocks = []
-        for call, result in results:
-            blocks.append(self._result(call.id, result))
+        blocks = [self._result(call.id, result) for call, result in results]
         self.turns.append({"role": "user", "content": blocks})
 
     def write_follow_up(self, part: ResultPart) -> bool:
@@ -233,7 +229,7 @@ class AnthropicWriter(Writer):
             content = list(map(self._block, content))
         elif content.isspace() or (result.is_error and not content):
             self.report(fixes.EMPTY_RESULT, call_id)
-            content = "(the tool failed with no message)" if result.is_error else "(no output)"
+            content = "(the tool failed with no message)" if result.is_error else stand_in_text.NO_OUTPUT
         block = {"type": "tool_result", "tool_use_id": call_id, "content": content}
         if result.wire is not None:
             block |= self._keys(result.wire, _RESULT_KEYS)
@@ -243,8 +239,10 @@ class AnthropicWriter(Writer):
             block.pop("is_error", None)
         elif result.is_error:
             block["is_error"] = True
-        if self._running or "status" in block:
-            self._running.add(call_id) if block.get("status") == "running" else self._running.discard(call_id)
+        if block.get("status") == "running":
+            self._running.add(call_id)
+        elif self._running:
+            self._running.discard(call_id)
         return block
 
     def _add(self, role: str, blocks: list[Json], usual: str) -> None:
@@ -282,6 +280,7 @@ class AnthropicWriter(Writer):
                 del block["caller"]
             return block
         if type(part) is ReasoningPart:
+            # A thinking block takes no further keys, so this only reports any that it came with.
             self.keys(part.wire, ())
             seal = seal_of(part, FORMAT)
             if seal.get("redactedData"):

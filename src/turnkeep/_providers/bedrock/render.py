@@ -10,7 +10,7 @@ from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart
 from turnkeep._model.values import thaw
 from turnkeep._providers.bedrock import rules
 from turnkeep._providers.bedrock.read import FORMAT
-from turnkeep._wire import fixes, media
+from turnkeep._wire import fixes, media, stand_in_text
 from turnkeep._wire.families import claude
 from turnkeep._wire.families.claude_thinking import seal_of
 from turnkeep._wire.families.file_limits import MB, FileLimits, before_base64
@@ -128,7 +128,7 @@ class BedrockWriter(Writer):
         if isinstance(content, str):
             if not content.strip():
                 self.report(fixes.EMPTY_RESULT, call.id)
-            content = (TextPart(content if content.strip() else "(no output)"),)
+            content = (TextPart(content if content.strip() else stand_in_text.NO_OUTPUT),)
         block = {"toolUseId": call.id, "content": [self._block(part, in_result=True) for part in content]}
         block |= self.keys(result.wire, ("status", "type")) | ({"status": "error"} if result.is_error else {})
         if not self.profile.result_status:

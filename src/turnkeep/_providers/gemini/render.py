@@ -10,7 +10,7 @@ from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart
 from turnkeep._providers.gemini import rules
 from turnkeep._providers.gemini.read import FORMAT, QUALIFIERS, SIGNATURE
 from turnkeep._providers.gemini.tools import GeminiTools
-from turnkeep._wire import fixes, media
+from turnkeep._wire import fixes, media, stand_in_text
 from turnkeep._wire.families import file_limits
 from turnkeep._wire.families.file_limits import FileLimits
 from turnkeep._wire.families.gemini import SKIP_SIGNATURE
@@ -96,7 +96,7 @@ class GeminiWriter(Writer):
         self._order = [part for part in parts if type(part) is Call]
         if self._order and not any(turn["role"] == "user" for turn in self.turns[-2:]):
             self.report(fixes.STARTS_WRONG)
-            self.turns.append({"role": "user", "parts": [{"text": "Continue."}]})
+            self.turns.append({"role": "user", "parts": [{"text": stand_in_text.CONTINUE}]})
         self.merge("model", [self._part(part) for part in parts], "parts")
 
     def _qualifiers(self, wire: Wire | None) -> Json:
@@ -151,7 +151,7 @@ class GeminiWriter(Writer):
         text, form = joined(blocks) if blocks else result.text, self.form_of(result.wire)
         body = {form if form not in ("", "object") else "error" if result.is_error else "output": text}
         if form == "object" and '"$ref":' in text:
-            self.report(rules.RESULT_REF, call.name)
+            self.report(fixes.RESULT_REF, call.name)
         elif form == "object":
             parsed = parsed_or(text, body)
             body = parsed if isinstance(parsed, dict) else body

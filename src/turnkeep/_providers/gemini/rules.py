@@ -19,7 +19,6 @@ DIALECT = Fix(
     "the parameters of {} use keywords that Gemini's own schemas lack",
     "the parameters are sent as a JSON Schema",
 )
-RESULT_REF = Fix("result-ref", "the result for {} has a `$ref` key", "the result is sent as JSON text")
 
 
 RULES = Rulebook(
@@ -77,7 +76,7 @@ RULES = Rulebook(
         "G9",
         "A tool result may not have a `$ref` key, because Gemini reads it as a pointer to media.",
         refusal("does not match to a display_name"),
-        (RESULT_REF,),
+        (fixes.RESULT_REF,),
     ),
     Rule(
         "G10",

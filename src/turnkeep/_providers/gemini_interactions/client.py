@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from turnkeep._wire.client import Client, Sdk, host_of, import_sdk, stand_in_key
+from turnkeep._wire.client import Client, Sdk, host_of
+from turnkeep._wire.families import gemini
 
 
 def _connect(base_url: str | None) -> Client:
-    sdk = import_sdk("google.genai", "gemini")
-    key = stand_in_key(base_url, "GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI")
-    client = sdk.Client(api_key=key, http_options={"base_url": base_url} if base_url else None)
+    client = gemini.sdk_client(base_url)
 
     def call(**request: Any) -> Any:
         # A bound method would not keep the client alive, and it closes when it is collected.

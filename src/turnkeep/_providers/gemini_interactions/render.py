@@ -22,15 +22,13 @@ from turnkeep._providers.gemini_interactions.read import (
     is_block,
 )
 from turnkeep._providers.gemini_interactions.read_content import MEDIA, MEDIA_KEYS
-from turnkeep._wire import fixes, media
+from turnkeep._wire import fixes, media, stand_in_text
 from turnkeep._wire.families import file_limits
 from turnkeep._wire.families.file_limits import FileLimits
+from turnkeep._wire.families.gemini import PLACEHOLDER
 from turnkeep._wire.fields import Json, parsed_or
 from turnkeep._wire.rules import Fix
 from turnkeep._wire.writer import Call, Finding, Said, Target, Where, Writer, joined
-
-# I1: Google's documented stand-in for a signature. The SDK sends a string as it is.
-PLACEHOLDER = "skip_thought_signature_validator"
 
 _FILE_TYPES = re.compile(
     r"image/(png|jpeg|webp|heic|heif|gif|bmp|tiff)"
@@ -146,7 +144,7 @@ class InteractionsWriter(Writer):
 
     def _message_keys(self) -> Json:
         """An input step has none that we know of, so this reports any that it came with."""
-        return self.keys(Wire(self.origin.format, "", self.origin.spelling.keys), ())
+        return self.keys_of_message(())
 
     def _block(self, part: Content) -> Json:
         if isinstance(part, TextPart):
@@ -188,7 +186,9 @@ class InteractionsWriter(Writer):
 
     def _part_turns(self, fix: Fix) -> None:
         self.report(fix)
-        self.turns.append({"type": "user_input", "content": [{"type": "text", "text": "Continue."}]})
+        self.turns.append(
+            {"type": "user_input", "content": [{"type": "text", "text": stand_in_text.CONTINUE}]}
+        )
         self._user_has_spoken = True
 
     def _steps(self, parts: Sequence[Said]) -> list[Json]:
@@ -266,9 +266,9 @@ class InteractionsWriter(Writer):
             content = joined(content)
         if not content:
             self.report(fixes.EMPTY_RESULT, call.id)
-            return "(no output)"
+            return stand_in_text.NO_OUTPUT
         if form == "object" and '"$ref":' in content:
-            self.report(rules.RESULT_REF, call.id)
+            self.report(fixes.RESULT_REF, call.id)
         elif form == "object" and isinstance(parsed := parsed_or(content, None), dict):
             return parsed
         return content

@@ -23,7 +23,6 @@ SHARED_ID = Fix(
     "the later call and its result get a new id",
     carried=True,
 )
-RESULT_REF = Fix("result-ref", "the result for {} has a `$ref` key", "the result is sent as JSON text")
 MCP_COPIES = Fix("mcp-copies", "the MCP result for {} has `$ref` copies of itself", "the copies are left out")
 
 
@@ -126,7 +125,7 @@ RULES = Rulebook(
         "A tool result may not hold the `$ref` copies that Google adds to an MCP server's result. Turnkeep "
         "sends no other `$ref` key either.",
         "pydantic-ai, `models/google_interactions/_replay.py`",
-        (MCP_COPIES, RESULT_REF),
+        (MCP_COPIES, fixes.RESULT_REF),
         enforced=_refused(MCP_COPIES),
     ),
     Rule(

@@ -19,7 +19,7 @@ from turnkeep._model.values import EMPTY
 from turnkeep._providers.openai_chat import cache_marks, files, hosts, reasoning, rules
 from turnkeep._providers.openai_chat.body import THINKING_OFF
 from turnkeep._providers.openai_chat.read import ECHOED, FORMAT, GENERATED
-from turnkeep._wire import fixes
+from turnkeep._wire import fixes, stand_in_text
 from turnkeep._wire.families import file_limits
 from turnkeep._wire.families.file_limits import FileLimits
 from turnkeep._wire.families.gemini import SKIP_SIGNATURE
@@ -195,13 +195,13 @@ class ChatWriter(Writer):
             self.report(rules.TEXT_WITH_CALL)
             self._append_reply({"role": "assistant", "content": turn["content"]})
             # L4 counts that text as a turn, so the answer after the results needs a user turn before it.
-            self.turns.append({"role": "user", "content": "Continue."})
+            self.turns.append({"role": "user", "content": stand_in_text.CONTINUE})
             turn["content"] = None
 
     def _append_reply(self, turn: Json) -> None:
         if self.turns and self.turns[-1]["role"] == "assistant" and not self.profile.repeated_roles:
             self.report(rules.ALTERNATE)
-            self.turns.append({"role": "user", "content": "Continue."})
+            self.turns.append({"role": "user", "content": stand_in_text.CONTINUE})
         self.turns.append(turn)
 
     def _call(self, call: Call, signed: bool) -> Json:

@@ -16,7 +16,6 @@ from turnkeep._model.parts import (
     Result,
     ResultPart,
     TextPart,
-    Wire,
 )
 from turnkeep._model.size import capped
 from turnkeep._model.values import EMPTY, to_text
@@ -186,7 +185,7 @@ class ResponsesWriter(Writer):
         content: Any = [self._input(part) for part in parts]
         if len(parts) == 1 and type(parts[0]) is TextPart and not self.form.startswith("blocks"):
             content = parts[0].text
-        keys = self.keys(Wire(self.origin.format, "", self.origin.spelling.keys), _MESSAGE_KEYS)
+        keys = self.keys_of_message(_MESSAGE_KEYS)
         self.turns.append({"role": role, "content": content, **self._checked(keys, "msg", True)})
 
     def _input(self, part: Content) -> Json:
