@@ -1,1 +1,1 @@
-"""Turnkeep inside other frameworks. Each module needs its own extra."""
+"""Turnkeep inside other frameworks. `mcp` and `openai_agents` each need an extra."""

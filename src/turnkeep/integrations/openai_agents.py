@@ -21,7 +21,7 @@ from turnkeep._errors import InvalidInput, NotFound
 from turnkeep._model.ids import expect_session_id
 from turnkeep._model.values import describe
 from turnkeep._threads import in_thread
-from turnkeep.integrations._agents import add_items, get_items, pop_item
+from turnkeep.integrations._openai_agents import add_items, get_items, pop_item
 
 __all__ = ["Session"]
 

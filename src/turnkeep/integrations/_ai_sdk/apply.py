@@ -109,7 +109,7 @@ def _submit(change: Change, edited_id: str | None, question: Message) -> None:
 
 
 def _edit(change: Change, number: int, question: Message) -> None:
-    """The page keeps the old id for the new words, so their own is made from both."""
+    """The page reuses the old id for the new words, so the edit gets an id made from that id and them."""
     tree, old = change.tree, change.get(number)
     if not is_from_user(old):
         raise InvalidInput(f"message {old.id!r} is not the user's, so it cannot be edited")
@@ -147,7 +147,7 @@ def _regenerate(change: Change, named: str | None, question: Message | None) -> 
         raise NotFound("this chat has no such question to answer again")
     if not tree.is_current(asked):
         raise Conflict(f"that question is in a version that has been left; {_RELOAD}")
-    # Nothing tells a repeat from a second wish, so one that comes during the answer is taken for a repeat.
+    # A repeated post looks like a second click, so one that comes during the answer counts as a repeat.
     if not (tree.run.is_live and asked >= _last_question(tree)):
         _end_on(change, asked)
 

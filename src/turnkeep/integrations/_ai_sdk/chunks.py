@@ -20,7 +20,7 @@ from turnkeep.integrations._ai_sdk.tool_parts import tool_part
 
 Chunks = Iterator[Json]
 
-# The cause may quote a provider, a key or the application's code.
+# A page is never told the cause, which may quote a provider, a key or the application's code.
 _FAILED = "The reply could not be completed."
 _FINISH_REASONS = {
     "finished": "stop",
@@ -174,7 +174,7 @@ class Chunker:
             del self._open[key]
 
     def _key_of(self, reply_id: str, call: ToolCall) -> tuple[str, str] | None:
-        """Of calls with one id, it is the first that has the same arguments and is yet to come this far."""
+        """Calls may share an id. This prefers one with the same arguments that is not yet in this state."""
         alike = {key: one for key, one in self._open.items() if key[0] == reply_id and one.id == call.id}
         ranks = {
             key: ((one.name, one.input) != (call.name, call.input), one.status in (call.status, _HELD))

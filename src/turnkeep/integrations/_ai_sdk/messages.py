@@ -21,7 +21,7 @@ def ui_messages(messages: Iterable[Message]) -> list[Json]:
     shown: list[Json] = []
     answer: Json | None = None
     for position, message in enumerate(given):
-        # No store has held it, if it has no id.
+        # A message that was never stored has no id.
         name = message.id or f"message-{position}"
         if opens_answer(message):
             answer = None

@@ -31,7 +31,7 @@ class Posted(NamedTuple):
     # The last message, if it is the user's.
     question: Message | None
     decisions: list[Decision]
-    # Otherwise, how many steps the page has of the answer that it names.
+    # If there is no question, how many steps the page has of the answer that it names.
     steps: int = 0
 
 
@@ -146,7 +146,7 @@ def _file(part: Json) -> FilePart:
         if not inline.decode(content := inline.payload(file)):
             raise InvalidInput("a file is empty, or its data URL is not valid")
         return media.inline_file(file.mime, content, name)
-    # A provider would open any other with the application's own rights.
+    # A provider would open any other kind of address with the application's own rights.
     if not (url.startswith("https://") and media.is_on_web(file)):
         raise InvalidInput("a file must be a data URL, or a public https:// address")
     return file

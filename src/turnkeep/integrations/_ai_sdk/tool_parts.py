@@ -9,7 +9,7 @@ from turnkeep._model.values import to_text
 from turnkeep._transcripts.ai_sdk import ui_parts
 from turnkeep._wire.fields import Json
 
-# As the loop and MCP servers tell of an exception. Its words may hold an address, a query or a key.
+# How the loop and MCP servers begin to report an exception, whose message may hold an address or a key.
 _EXCEPTION = re.compile(r"(\w+|Error [^:]*): ")
 _FAILED = "The tool failed."
 

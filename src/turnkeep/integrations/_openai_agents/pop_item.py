@@ -9,9 +9,9 @@ from turnkeep._model.parts import ToolState
 from turnkeep._model.view import model_view, span_of_view
 from turnkeep._operations.replace import append_all
 from turnkeep._wire.fields import Json
-from turnkeep.integrations._agents import add_items
-from turnkeep.integrations._agents.get_items import Listed, list_items
-from turnkeep.integrations._agents.item_notes import Notes, notes_of, with_notes
+from turnkeep.integrations._openai_agents import add_items
+from turnkeep.integrations._openai_agents.get_items import Listed, list_items
+from turnkeep.integrations._openai_agents.item_notes import Notes, notes_of, with_notes
 
 
 def pop(change: Change) -> Json | None:

@@ -19,8 +19,8 @@ from turnkeep._providers.openai_responses.read import FORMAT, read_item
 from turnkeep._providers.profiles import issuer_of
 from turnkeep._wire.fields import Json
 from turnkeep._wire.reader import Reader
-from turnkeep.integrations._agents.get_items import open_calls
-from turnkeep.integrations._agents.item_notes import NAME, Notes, notes_of, shape_of, with_notes
+from turnkeep.integrations._openai_agents.get_items import open_calls
+from turnkeep.integrations._openai_agents.item_notes import NAME, Notes, notes_of, shape_of, with_notes
 
 # The SDK gives this id to what did not come from the Responses API.
 _MADE_UP_ID = "__fake_id__"
@@ -78,7 +78,7 @@ def _read(item: Json) -> Message:
 
 
 def add_all(change: Change, arrivals: Sequence[Arrival]) -> None:
-    # This costs the whole view, and the results of the SDK's own calls do without it.
+    # Listing reads the whole view, so it waits until it is needed. The SDK's own calls never need it.
     listed = functools.cache(lambda: open_calls(model_view(change.tree.history)))
     for item, message in arrivals:
         first = message.parts[0] if message.parts else None
@@ -143,7 +143,10 @@ def _stored_ids(change: Change, call_id: str, listed: _OpenCalls) -> Iterator[st
 
 
 def _waiting(change: Change, call_id: str) -> Iterator[tuple[int, int, int]]:
-    """Each open call's message and index, from the latest message, and how many later calls have its id."""
+    """For each open call with this id, latest message first: its message's number, its index, and `back`.
+
+    `back` is how many later calls have the same id.
+    """
     # The last stored reply may have gained the call in this very change.
     recent = list(filter(change.is_current, itertools.islice(change.tree.history.numbers_back(), 1)))
     others = (number for number in _in_view(change, call_id) if number not in recent)
@@ -171,7 +174,7 @@ def _in_view(change: Change, call_id: str) -> Iterator[int]:
 
 def _put_result(change: Change, number: int, index: int, item: Json, stray: ResultPart, back: int) -> None:
     def answer(message: Message, at: int) -> Message:
-        # It is given no times, as the SDK reports a call only once it has run.
+        # The call gets no start or end time, as the SDK reports it only once it has run.
         return calls.answer(message, at, stray.result)
 
     call = calls.call_at(change.edit_call(number, index, answer), index)

@@ -18,7 +18,7 @@ from turnkeep._providers.profiles import Profile
 from turnkeep._render.repair_pass import Pass
 from turnkeep._wire.fields import Json, id_at
 from turnkeep._wire.writer import Target
-from turnkeep.integrations._agents.item_notes import item_of, notes_of
+from turnkeep.integrations._openai_agents.item_notes import item_of, notes_of
 
 # A message's position in the view, and that of a part or a note in the message.
 Spot: TypeAlias = tuple[int, int]
@@ -45,7 +45,7 @@ def open_calls(view: Sequence[Message]) -> dict[tuple[str, int], str]:
 
 
 def last_items(history: Timeline, limit: int | None) -> list[Json]:
-    """It takes in ever more of the view, until that has enough items, and they rest on nothing earlier."""
+    """Reads back through the view until it has enough items, and none depends on an earlier message."""
     if limit is None:
         return [one.item for one in list_items(model_view(history))]
     older, count = newest_first(history), 1 + min(max(limit, 0), len(history))
@@ -60,7 +60,11 @@ def last_items(history: Timeline, limit: int | None) -> list[Json]:
 
 
 def _stands_alone(view: Sequence[Message]) -> bool:
-    """A result may be of an earlier call. And what the SDK did not add is rendered by the ids before it."""
+    """Whether these messages give the same items without those before them.
+
+    A result may belong to an earlier call, and the id of a call that the SDK did not add depends on the ids
+    before it.
+    """
     if any(message.tool_calls and not notes_of(message).items for message in view):
         return False
     answered = sum(type(part) is ToolPart and part.answered for message in view for part in message.parts)
@@ -95,7 +99,7 @@ class _Lister:
             yield from sorted(self._late.pop(position, []), key=lambda one: one.note or (-1, 0))
 
     def _said(self, message: Message) -> tuple[list[Json], dict[int, Json]]:
-        """Its items short of results, and the results that were rendered along with them."""
+        """The message's items other than results, and any rendered results by their call's index."""
         items, used = [], 0
         for note in notes_of(message).items:
             parts = message.parts[used : used + note["parts"]]

@@ -17,7 +17,7 @@ NAME = "openai-agents"
 Path: TypeAlias = tuple[str | int, ...]
 
 _REFERENCE = "@"
-# These only happen to equal a text, if they do.
+# The values of these keys are kept as they are, since one can equal a message's text only by chance.
 _STRUCTURE = frozenset({"type", "role", "status", "id", "call_id"})
 
 
