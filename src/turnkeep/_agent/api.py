@@ -121,7 +121,7 @@ def run(plan: Plan) -> Outcome:
         # Ctrl-C may land before the loop's first step.
         lease.stop()
     if (outcome := lease.over.result()).reason == "stopped":
-        # The tool that held up this thread has its result by now.
+        # A tool that was running at the stop has finished since, so the pending calls are read again.
         return dataclasses.replace(outcome, pending=plan.session.pending_tool_calls)
     return outcome
 
@@ -230,7 +230,7 @@ async def _async_events_of(plan: Plan) -> AsyncGenerator[Event, None]:
 
 
 def _log_failure_of(lease: Lease) -> None:
-    """In the background, no caller gets the exception."""
+    """A run in the background has no caller to raise to, so its failure is logged."""
 
     def log(over: Any) -> None:
         if isinstance(error := over.exception(), Exception):

@@ -48,7 +48,7 @@ def ask(plan: Plan, caller: Caller, request: Request) -> Generator[None, None, M
 
 
 def ask_for_summary(plan: Plan, caller: Caller, prompt: str) -> Generator[None, None, Message | None]:
-    """In a session of its own, and with none of the arguments that shape the run's replies."""
+    """Asks in a scratch session, without the arguments that shape the run's own replies."""
     scratch, options = Session(), plan.options
     scratch.add_user_message(prompt)
     params = plan.body.for_summary(plan.params, min(plan.context_window // 8, _LONGEST_SUMMARY))
@@ -61,15 +61,13 @@ def ask_for_summary(plan: Plan, caller: Caller, prompt: str) -> Generator[None, 
 
 
 def _whole(answer: Any, sent: Sent | None) -> Message | None:
-    """None for a stream, and for an error that a gateway has sent in place of a response."""
+    """The reply in a response. None for a stream, or for an error that a gateway sent in its place."""
     if answer is None:
         raise InvalidInput("a response cannot be None; did the function that calls the model return it?")
+    if _is_stream(answer):
+        return None
     try:
-        return (
-            None
-            if _is_stream(answer)
-            else assistant_message(answer, modes=sent.target.modes if sent else frozenset())
-        )
+        return assistant_message(answer, modes=sent.target.modes if sent else frozenset())
     except InvalidInput:
         if answer.get("error") if isinstance(answer, Mapping) else getattr(answer, "error", None):
             return None

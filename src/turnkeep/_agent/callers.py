@@ -45,7 +45,7 @@ class Worker:
 
 
 class Caller:
-    """Only the reading of a stream leaves the loop's thread, as nothing else could end a stalled one."""
+    """Calls on the loop's own thread. A stream is read in another, so that a stop can leave a stalled one."""
 
     runs_tools_apart = False
 
@@ -53,14 +53,14 @@ class Caller:
         self.lease, self._pauses = lease, pauses
 
     def reply(self, returned: Any) -> Any:
-        """What the model gave."""
+        """Takes what the model function returned, and gives its value."""
         if inspect.iscoroutine(returned):
             returned.close()
             raise InvalidInput("the function is async, so the loop must be run_async()")
         return returned
 
     def output(self, returned: Any) -> Any:
-        """What a tool gave."""
+        """Takes what a tool returned, and gives its value."""
         return self.reply(returned)
 
     def summary(self, returned: Any) -> Any:
@@ -70,7 +70,7 @@ class Caller:
         on_event(event)
 
     def read(self, events: Any, on_event: OnEvent) -> Generator[None, None, None]:
-        """Pauses after each event, if anyone is listening.
+        """Reads a stream, and pauses after each event if anyone is listening.
 
         It never reads ahead, as the SDKs' helpers change an earlier event when a later one arrives.
         """
@@ -103,7 +103,7 @@ class AsyncCaller(Caller):
     def __init__(self, lease: Lease, pause: Callable[[], Awaitable[None]] | None) -> None:
         super().__init__(lease, pause is not None)
         self._loop, self._pause = asyncio.get_running_loop(), pause
-        # Those that end with the run.
+        # The tasks to cancel when the run ends.
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def _wait(self, awaitable: Awaitable[Any]) -> Any:
@@ -129,7 +129,7 @@ class AsyncCaller(Caller):
             raise asyncio.CancelledError from None
 
     async def cancel(self) -> None:
-        """Once the run is over."""
+        """Cancels the tasks that are left once the run is over."""
         for task in (tasks := set(self._tasks)):
             task.cancel()
         if tasks:
@@ -166,7 +166,7 @@ class AsyncCaller(Caller):
             yield from super().read(events, on_event)
 
     async def _read(self, events: Any, on_event: OnEvent) -> None:
-        """All in one task, which a stream may need, and with no thread to wake for each event."""
+        """Reads the whole stream in one task, as some streams require. No thread has to wake per event."""
         async with contextlib.aclosing(events):
             async for event in events:
                 if on_event is not None:

@@ -26,7 +26,7 @@ class Compactor:
         return max(round(self._window - fixed) - options.reserved, 0), round(used)
 
     def _to_keep(self, tree: Tree) -> int | None:
-        """None unless the room is nearly full, and enough has been said to be worth a summary."""
+        """The tokens to keep. None unless the room is nearly full, and there is enough to summarise."""
         room, used = self._sizes(tree)
         if used <= room * 3 // 4:
             return None

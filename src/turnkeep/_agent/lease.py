@@ -24,7 +24,7 @@ from turnkeep._errors import RunOver, StoreUnavailable, TurnkeepError
 from turnkeep._log import logger
 from turnkeep._model.messages import Message, spending
 from turnkeep._model.outcome import Outcome
-from turnkeep._model.usage import Spent, Usage, usage_of
+from turnkeep._model.usage import Spent, usage_of
 from turnkeep._operations import run_notes, runs
 from turnkeep._operations.follow import Cursor
 from turnkeep._operations.record import Recording
@@ -38,12 +38,14 @@ _LONGEST_ERROR = 2000
 
 
 class Lease:
-    """`is_abandoned` says if whatever the loop depends on has gone, so that it can never go on."""
+    """`is_abandoned` says whether the loop can never go on, as when its event loop has closed."""
 
-    def __init__(self, engine: Engine, seconds: float, is_abandoned: Callable[[], bool] = bool) -> None:
+    def __init__(
+        self, engine: Engine, seconds: float, is_abandoned: Callable[[], bool] = lambda: False
+    ) -> None:
         self.engine, self._seconds, self._is_abandoned = engine, seconds, is_abandoned
         self.token = os.urandom(6).hex()
-        # Of the start of this run, or of the live one that kept it out.
+        # Where this run starts, or else the live run that kept it out.
         self.cursor = Cursor(self.token, 0)
         self.is_taken = False
         # Done once the run has ended, with what `run` returns or raises.
@@ -65,8 +67,8 @@ class Lease:
 
         HELD_HERE.add(self.token)
         try:
-            # A run that is about to stop would leave unanswered what has been said since.
             before, run = self.engine.write(take)
+            # A run that is stopping will not answer new messages, so this one waits to take its place.
             while run.stopping:
                 runs.see_stopped(self.engine, run.first)
                 before, run = self.engine.write(take)
@@ -116,7 +118,7 @@ class Lease:
         return self.engine.write(guarded)
 
     def wait(self, future: Future[T]) -> T:
-        """For as long as the run lasts."""
+        """Returns the future's result, or raises `RunOver` if the run ends first."""
         waited: list[Future[Any]] = [future, self.over]
         wait(waited, return_when=FIRST_COMPLETED)
         if self.over.done():
@@ -141,7 +143,7 @@ class Lease:
     # Tools, which may outlive the run
 
     def begin_work(self, part_id: str) -> None:
-        """The next write makes it known. `end_work` must follow, whatever happens."""
+        """Notes that a tool runs, which the next write stores. `end_work` must follow, whatever happens."""
         self._working.add(part_id)
 
     def end_work(self, part_id: str, draw_up: Callable[[Change], object] | None = None) -> None:
@@ -184,16 +186,15 @@ class Lease:
                 self._end(change, how := runs.ending(tree, "stopped"))
                 return self._outcome(tree, how)
             notes = map(run_notes.decode, tree.events(self.cursor.first))
-            if isinstance(
-                told := next((one for one in notes if isinstance(one, Ended | Failed)), None), Ended
-            ):
+            told = next((one for one in notes if isinstance(one, Ended | Failed)), None)
+            if isinstance(told, Ended):
                 return self._outcome(tree, told)
             if tree.run.first != self.cursor.first:
                 return self._outcome(tree, runs.ending(tree, "waiting"))
             lapsed = f"The run stood still for over {self._seconds:g} seconds, and lost its lease."
             return self._outcome(tree, runs.ending(tree, "cut"), lapsed)
 
-        with self._last_words() as is_due:
+        with self._closing() as is_due:
             if is_due:
                 self._settle(outcome := self.engine.write(end))
                 if outcome.reason != "stopped":
@@ -211,14 +212,14 @@ class Lease:
             else:
                 runs.renew(change, replace(self._holder(), until=0))
 
-        with self._last_words() as is_due:
+        with self._closing() as is_due:
             if is_due:
                 with contextlib.suppress(TurnkeepError):
                     self.engine.write(end)
                 self._settle(error)
 
     @contextlib.contextmanager
-    def _last_words(self) -> Iterator[bool]:
+    def _closing(self) -> Iterator[bool]:
         """Yields whether the run is yet to be ended. Whatever then happens, it is over afterwards."""
         with self._ending:
             is_due = self.is_taken and not self.over.done()
@@ -236,11 +237,7 @@ class Lease:
         runs.end(change, how, error)
 
     def _outcome(self, tree: Tree, how: Ended, error: str | None = None) -> Outcome:
-        return outcome_of(tree, how, error, self.usage)
-
-    @property
-    def usage(self) -> Usage:
-        return usage_of(self._spent)
+        return outcome_of(tree, how, error, usage_of(self._spent))
 
     def _settle(self, result: Outcome | BaseException) -> None:
         if self.over.done():
@@ -265,7 +262,7 @@ class Lease:
             HELD_HERE.discard(self.token)
             self._woken.set()
 
-    # Its thread
+    # The thread that renews the lease
 
     def _keep(self) -> None:
         pause = self._seconds / _BEATS_PER_LEASE

@@ -31,7 +31,7 @@ _ASK_AGAIN = "Your answer does not fit the required JSON schema.\n{}\nAnswer aga
 
 
 class Standing(NamedTuple):
-    """What a session needs next: its calls seen to, else an end if there is a reason, else the model."""
+    """What a session needs next: to run the `due` calls, or else to end for `reason`, or else a reply."""
 
     due: list[PlacedCall]
     # Calls that an earlier run never started, and that the user has since spoken past.
@@ -51,7 +51,7 @@ class Loop:
         self._has_replied = self._got_nothing = self._has_asked_again = False
 
     def steps(self) -> Steps:
-        """The lease must have been taken. However this ends, its `over` then has the result."""
+        """The lease must have been taken. However this ends, `lease.over` then has the result."""
         try:
             yield
             while not self._lease.over.done():
@@ -106,14 +106,13 @@ class Loop:
         if place.finished or not (has_news or calls.needs_reply(tree.history)):
             return "approval" if waits else _EARLY_STOPS.get(last.info.finish if last else None, "finished")
         limit = tree.header.setup.max_rounds if self._plan.max_rounds is None else self._plan.max_rounds
-        return (
-            "max_rounds" if (0 if unheard and _was_overtaken(tree, last) else place.rounds) >= limit else None
-        )
+        rounds = 0 if unheard and _was_overtaken(tree, last) else place.rounds
+        return "max_rounds" if rounds >= limit else None
 
     # Ending
 
     def _end(self, seen: Standing) -> None:
-        """It does nothing if the session has moved on, as when a message comes at the last instant."""
+        """Ends the run, unless the session has moved on, as when a message comes at the last instant."""
         output, reason, error, value = self._plan.output, seen.reason, None, None
         if self._got_nothing:
             error = "The model's stream held no event."
@@ -162,12 +161,9 @@ class Loop:
                     raise
             else:
                 # A refusal may also come as the first event of a stream.
-                is_refusal = reply is not None and reply.status == "cut" and not reply.parts
-                if not (
-                    reply
-                    and is_refusal
-                    and (remedy := (yield from self._remedy(reply.error, request, may_compact)))
-                ):
+                if not reply or reply.status != "cut" or reply.parts:
+                    break
+                if not (remedy := (yield from self._remedy(reply.error, request, may_compact))):
                     break
             may_compact = may_compact and remedy == "retry"
         self._has_replied, self._got_nothing = self._has_replied or reply is not None, reply is None
@@ -186,7 +182,7 @@ class Loop:
         return remedy
 
     def _place_ephemeral(self) -> None:
-        """It stays where it first went, so that what the model has already read does not change."""
+        """Ephemeral content stays where it first went, so that what the model has read does not change."""
         if self._options.ephemeral is not None and self._options.ephemeral_after is None:
             asked = self._lease.read(lambda tree: next(filter(is_from_user, uncompacted(tree.history)), None))
             self._options = self._options._replace(ephemeral_after=asked.id if asked else "")
@@ -209,5 +205,5 @@ def _has_unheard_message(tree: Tree) -> bool:
 
 
 def _was_overtaken(tree: Tree, reply: Message | None) -> bool:
-    """Such a reply follows a message that it never saw, and is no round of that message's."""
+    """Whether the reply was stored after a message that it never saw. It is not a round for that message."""
     return reply is not None and reply.id == tree.peek(tree.head).id

@@ -22,10 +22,8 @@ class AsyncRun:
     """Entering it takes the lease and starts the loop. Leaving it stops a run that is still going."""
 
     def __init__(self, plan: Plan, pauses: bool = False) -> None:
-        self._plan, self.lease = (
-            plan,
-            Lease(engine_of(plan.session), plan.lease_seconds, asyncio.get_running_loop().is_closed),
-        )
+        self._plan = plan
+        self.lease = Lease(engine_of(plan.session), plan.lease_seconds, asyncio.get_running_loop().is_closed)
         self._caller = AsyncCaller(self.lease, self._pause if pauses else None)
         self._thread: Future[None] | None = None
         # The first is set at a pause and at the end, and the second lets the loop go on from a pause.
@@ -56,7 +54,7 @@ class AsyncRun:
             await self._caller.cancel()
         over, thread = self.lease.over, self._thread
         if thread and not over.exception() and over.result().reason == "stopped":
-            # Unless it is blocked, it is about to close a call that it had claimed, or to pass on a Ctrl-C.
+            # The loop's thread gets a moment to close a call that it had claimed, or to pass on a Ctrl-C.
             await in_thread(wait, [thread], _PARTING_SECONDS)
             if thread.done() and isinstance(interrupt := thread.exception(), KeyboardInterrupt):
                 raise interrupt
@@ -89,7 +87,7 @@ class AsyncRun:
         return self.lease.over.result()
 
     async def watch_over(self) -> None:
-        """Of a run in the background. Nothing cancels this but the end of the event loop."""
+        """Waits for a run in the background. Only the end of the event loop cancels this."""
         try:
             while await self.next_pause():
                 pass

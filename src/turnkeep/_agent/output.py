@@ -18,10 +18,8 @@ class Output:
     def __init__(self, kind: Any) -> None:
         if isinstance(kind, dict | list | str):
             raise InvalidInput("output_type takes a type, such as a dataclass, a pydantic model or list[int]")
-        self.name, self.key = (
-            re.sub(r"[^\w-]", "_", getattr(kind, "__name__", "answer"), flags=re.ASCII)[:64],
-            "",
-        )
+        self.name = re.sub(r"[^\w-]", "_", getattr(kind, "__name__", "answer"), flags=re.ASCII)[:64]
+        self.key = ""
         try:
             self._adapt(kind)
             if self.schema.get("type") != "object":
@@ -34,7 +32,7 @@ class Output:
     def _adapt(self, kind: Any) -> None:
         self._adapter = pydantic.TypeAdapter(kind)
         self.schema = self._adapter.json_schema(schema_generator=PlainSchema)
-        # That of a recursive type is only a reference.
+        # A recursive type's schema has only a reference at its root.
         schemas.inline_root(self.schema)
 
     def read(self, answer: str) -> tuple[Any, str | None]:

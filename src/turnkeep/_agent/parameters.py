@@ -21,14 +21,14 @@ class BadArguments(Exception):
 
 class Arguments(NamedTuple):
     values: dict[str, Any]
-    # The same as JSON, for a predicate.
+    # The same values in their JSON form, which is what a `needs_approval` predicate sees.
     shown: Json
 
 
 def layers_of(function: Function) -> Iterator[Any]:
     """The function, and whatever it wraps, from the outside in."""
     layer: Any = function
-    # An object that makes up any attribute has no end of them.
+    # A proxy may answer to `__wrapped__` at every depth, so the walk needs a limit.
     for _ in range(32):
         yield layer
         inner = layer.func if isinstance(layer, functools.partial) else getattr(layer, "__wrapped__", None)
@@ -45,7 +45,7 @@ def is_async(function: Function) -> bool:
 
 
 class Parameters:
-    """Of a plain function in a mapping, which gets the model's arguments as they are."""
+    """The parameters of a function that gets the model's arguments as they are, without validation."""
 
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -60,7 +60,7 @@ class Parameters:
         self.contexts = [one.name for one in self.all if self._is_context(one)]
 
     def type_of(self, parameter: inspect.Parameter) -> Any:
-        """Each on its own, as a bound parameter or the result may have a type that only a checker knows."""
+        """Resolves this annotation alone, as the others may name types that only a type checker imports."""
         if parameter.annotation is parameter.empty:
             return Any
         inner = innermost(self._function)

@@ -25,7 +25,7 @@ _OF_REQUEST = ("model", "profile", "cache", "budget", "counter")
 
 
 class Plan:
-    """Its signature is that of `run` and its like. Among the options, None stands for the default."""
+    """Its signature is that of `run`, `stream` and `start`. For an option, None stands for the default."""
 
     def __init__(
         self,
@@ -80,6 +80,7 @@ class Plan:
         self.params = (
             self.body.with_output(params, self.output.name, self.output.schema) if self.output else params
         )
+        # These three are called only to raise now what the first request would raise later.
         expect_count(self.options.budget or 0, "budget")
         counter_or_estimate(self.options.counter)
         self.setup_with(Setup())
@@ -90,6 +91,7 @@ class Plan:
 
 
 def _output(kind: object) -> "Output":
+    # That module imports pydantic, which is slow to load.
     from turnkeep._agent.output import Output
 
     return Output(kind)

@@ -95,7 +95,7 @@ class Tool(Generic[P, R]):
 
     @functools.cached_property
     def _declared(self) -> tuple[Parameters, str | None, dict[str, Any]]:
-        """Late, as its annotations may name a class that is defined further down."""
+        """Built on first use, as the function's annotations may name a class that is defined after it."""
         if self._schema is not None:
             given = Parameters(self._function)
             return given, self._description, _without(self._schema, given.bound)
@@ -182,7 +182,7 @@ def tool(
 
 
 def with_schema(made: Tool[P, R], schema: dict[str, Any]) -> Tool[P, R]:
-    """For a tool whose arguments another program validates."""
+    """Gives a tool a ready-made schema. Its arguments are then left to another program to validate."""
     made._schema = schema
     return made
 
@@ -199,7 +199,7 @@ def awaits(function: Function) -> bool:
 
 
 def expect_function(function: Any, option: str, *parameters: str, otherwise: str = "") -> None:
-    """Of a plain function that the loop calls later, when it would be too late to say so."""
+    """Checks now that the loop will be able to call this function, with these arguments and no await."""
     try:
         fits = (
             callable(function)

@@ -55,7 +55,7 @@ class ToolRunner:
     def is_due(self, tree: Tree, part: ToolPart) -> bool:
         if part.state.status != "running":
             return part.state.status == "pending"
-        # One that may have run is left open: the request says so, and a late result can still reach it.
+        # A running call is left open unless it is safe to repeat, and a late result can still reach it.
         is_free = part.id not in self._tried and not tree.run.is_at_work_on(part.id)
         return is_free and self._tools.is_safe_to_repeat(part.tool)
 
@@ -109,7 +109,7 @@ class ToolRunner:
                 f"Error: the tool did not run. Correct these arguments and call it again.\n{faults}", True
             )
         except Exception as error:
-            # One of the application's own validators.
+            # One of the application's own validators has raised.
             return self._failure(part.call, error)
 
     def _declared(self, name: str) -> list[str]:
@@ -171,12 +171,10 @@ class ToolRunner:
                 )
             raise
         if self._plan.parallel or callee.timeout or self._caller.runs_tools_apart:
-            # The process waits for a tool at exit, unless that may hang, or is a task on an event loop.
+            # The process waits for a tool at exit, unless the tool has a timeout or is async.
             worker = Worker("tool", daemon=bool(callee.timeout or callee.is_async))
-            self._apart[worker.submit(perform, last=True)] = (
-                time.monotonic() + (callee.timeout or math.inf),
-                part,
-            )
+            deadline = time.monotonic() + (callee.timeout or math.inf)
+            self._apart[worker.submit(perform, last=True)] = deadline, part
         else:
             perform()
             yield
@@ -230,7 +228,7 @@ class ToolRunner:
             except InvalidInput as error:
                 answer(_unshown(error))
         except TurnkeepError as error:
-            # If its run has ended, nothing else tells of this.
+            # The run may have ended, and then no caller would see this error.
             logger().error(
                 "session %r: a result of the tool %r is lost: %s",
                 self._lease.engine.id,

@@ -11,7 +11,7 @@ from turnkeep._log import logger
 from turnkeep._model.parts import ToolCall
 from turnkeep._model.values import FrozenDict, describe, freeze
 
-# From a warning here to the caller of `run`.
+# The `stacklevel` at which a warning points at the caller of `run`.
 _CALLER = 5
 
 
@@ -37,10 +37,8 @@ class Toolbox:
                 needs_approval, "needs_approval", "call", otherwise="a list of names of tools, or "
             )
             self._predicate, needs_approval = needs_approval, None
-        self._guarded, self._safe = (
-            _names("needs_approval", needs_approval),
-            _names("safe_to_repeat", safe_to_repeat),
-        )
+        self._guarded = _names("needs_approval", needs_approval)
+        self._safe = _names("safe_to_repeat", safe_to_repeat)
         self._expect_no_typo()
         self._warn_of_unknown_names()
 
@@ -77,7 +75,7 @@ class Toolbox:
         return name in self._safe or (name in self.callees and self.callees[name].safe_to_repeat)
 
     def is_guarded(self, name: str) -> bool:
-        """Whatever the arguments. The name need be no tool's, as the application may answer the call."""
+        """Whether every call of this name is held. It need not be a tool, as the application may answer."""
         return name in self._guarded
 
     def needs_approval(self, call: ToolCall) -> bool:

@@ -1,4 +1,4 @@
-"""Schemas and validation, from pydantic. Importing this file imports that."""
+"""Schemas and validation. This module imports pydantic, so it is itself imported only on first use."""
 
 import inspect
 import weakref
@@ -24,7 +24,7 @@ _built = weakref.WeakKeyDictionary()
 
 
 class PlainSchema(GenerateJsonSchema):
-    """Without a title on each field, which costs tokens and only repeats its name."""
+    """Leaves out each field's title, which costs tokens and only repeats its name."""
 
     ignored_warning_kinds = GenerateJsonSchema.ignored_warning_kinds | {"non-serializable-default"}
 
@@ -50,7 +50,7 @@ def documentation_of(function: Function) -> docstring_parser.Docstring:
 
 
 class TypedParameters(Parameters):
-    """Of a function whose signature is its schema."""
+    """The parameters of a function whose signature is its schema, by which its arguments are validated."""
 
     def __init__(self, function: Function, name: str) -> None:
         super().__init__(function)
@@ -71,7 +71,7 @@ class TypedParameters(Parameters):
         # "NaN" would pass for a number, and is neither over nor under any limit.
         config = pydantic.ConfigDict(extra="allow" if takes_others else "forbid", allow_inf_nan=False)
         try:
-            # Under names of our own, as a model cannot have a field called "schema" or "_id".
+            # The fields get names of our own, as pydantic allows none called "schema" or "_id".
             fields: dict[str, Any] = {
                 f"field_{at}": self._field(one, about.get(one.name)) for at, one in enumerate(self._own)
             }
@@ -95,7 +95,8 @@ class TypedParameters(Parameters):
         return Annotated[hint, pydantic.Field(alias=parameter.name, **described)], default
 
     def check(self, arguments: Json, declared: Callable[[], Collection[str]]) -> Arguments:
-        super().check(arguments, tuple)
+        # A signature's schema never lists a bound argument, so the model may set none of them.
+        super().check(arguments, lambda: ())
         try:
             found = self._model.model_validate_json(dumps(arguments))
         except pydantic.ValidationError as error:
