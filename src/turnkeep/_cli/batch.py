@@ -10,7 +10,7 @@ from turnkeep._cli import terminal
 
 T = TypeVar("T")
 
-# So many sessions in a row that are out of reach mean that the store is.
+# When this many sessions in a row are out of reach, the whole store is taken to be.
 _GIVE_UP_AFTER = 5
 
 

@@ -141,7 +141,7 @@ class Reply:
         printed = len(self._stream.growth)
         self._stream.feed(as_object(event, "a stream event"))
         for _, kind, text in self._stream.growth[printed:]:
-            # A script gets the answer alone.
+            # Only a terminal is shown the reasoning.
             if kind == "text" or sys.stdout.isatty():
                 if kind != self._kind:
                     self.end()
@@ -240,7 +240,7 @@ class Chat:
         return self.session
 
     def _free(self) -> Session:
-        """The loop would claim an agent's calls, and answer that there is no such tool."""
+        """Refuses a session with an agent's pending calls, which a chat would answer with "no such tool"."""
         session = self._begun()
         if any(call.status == "pending" for call in session.pending_tool_calls):
             raise Conflict(

@@ -152,6 +152,6 @@ def _read_secret() -> str:
 
 def _relatives(store: Store, session_id: str) -> list[str]:
     sessions = store.sessions()
-    forks = {(info.id, info.forked_from[0]) for info in sessions if info.forked_from}
-    forks |= {(info.id, info.parent) for info in sessions if info.parent}
-    return [info.id for info in sessions if {(info.id, session_id), (session_id, info.id)} & forks]
+    links = {(info.id, info.forked_from[0]) for info in sessions if info.forked_from}
+    links |= {(info.id, info.parent) for info in sessions if info.parent}
+    return [info.id for info in sessions if {(info.id, session_id), (session_id, info.id)} & links]

@@ -22,17 +22,18 @@ BAD_INPUT = 2
 
 
 def is_file(name: str) -> bool:
-    """Whether it is for `load`, and so no stored session's id."""
-    return name == STANDARD or os.path.basename(name) != name or os.path.isfile(name) or _is_programs(name)
+    """Whether the name is something for `load`, and not a stored session's id."""
+    return name == STANDARD or os.path.basename(name) != name or os.path.isfile(name) or _is_in_program(name)
 
 
-def _is_programs(name: str) -> bool:
+def _is_in_program(name: str) -> bool:
+    """Whether it has the form PROGRAM:ID."""
     program, colon, _ = name.partition(":")
     return bool(colon) and program in programs() and not os.path.exists(name)
 
 
 def _found_in(file: str, format: str | None) -> Iterator[Found]:
-    if _is_programs(file):
+    if _is_in_program(file):
         program, _, session = file.partition(":")
         yield Found(sessions_of(program).find(session))
     elif file == STANDARD:
@@ -43,7 +44,7 @@ def _found_in(file: str, format: str | None) -> Iterator[Found]:
 
 
 def load_all(file: str, format: str | None = None) -> Source | Iterator[Found]:
-    """The history that it holds, or else its many, one at a time."""
+    """The file's one history, or an iterator if it holds several."""
     found = _found_in(file, format)
     first = next(found)
     if (second := next(found, None)) is not None:
@@ -64,7 +65,7 @@ def report_problems(source: Source) -> None:
 
 
 def for_each(many: Iterator[Found], job: Callable[[Found], object], summary: Callable[[], str]) -> None:
-    """One that cannot be read does not stop the rest, but the command fails in the end."""
+    """A conversation that cannot be read does not stop the rest, but the command fails in the end."""
     unread = 0
     for found in many:
         try:

@@ -75,10 +75,11 @@ def title_for(file: str, source: Source) -> str | None:
 
 
 class Importer:
-    """It counts the sessions that are new, under True, and the others."""
+    """Imports sessions with their subagents, and keeps count."""
 
     def __init__(self, store: Store, owner: str | None = None) -> None:
         self._catalogue, self._owner = catalogue_of(store), owner
+        # The sessions that were created, under True, and those that were there already, under False.
         self.counts: Counter[bool] = Counter()
         self.failures = 0
         self._seen: set[str] = set()

@@ -11,6 +11,7 @@ import typer
 from turnkeep._cli import session_lookup
 from turnkeep._errors import InvalidInput, TurnkeepError
 from turnkeep._ingest.history import readable_formats
+from turnkeep._model.ids import LAST
 from turnkeep._model.values import loads
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.registry import TRANSCRIPTS
@@ -25,7 +26,7 @@ def targets() -> list[str]:
 
 def _session_ids(context: typer.Context, incomplete: str) -> list[str]:
     target = context.params.get("store") or context.find_root().params.get("store")
-    ids = ["last"]
+    ids = [LAST]
     with contextlib.suppress(TurnkeepError), session_lookup.existing(target) as store:
         ids += [info.id for info in store.sessions()]
     # Some shells evaluate what they are offered.

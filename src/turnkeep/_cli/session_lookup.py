@@ -12,7 +12,7 @@ from turnkeep._model.ids import LAST, is_session_id
 
 
 def resolve(name: str, sessions: Sequence[SessionInfo]) -> SessionInfo:
-    """A whole id comes first, even if it is `last` or the start of others. It opens no session."""
+    """An exact id wins, even if it is `last` or the start of other ids."""
     if not name:
         raise InvalidInput("the session's id is empty")
     found = [info for info in sessions if info.id == name] or (
@@ -56,7 +56,7 @@ def missing_path(target: str | None) -> str | None:
 
 
 def existing(target: str | None) -> Store:
-    """For a command that makes no session: a misspelt name should not leave a database behind."""
+    """Opens a store for a command that makes no session, so that a misspelt name creates no database."""
     named = default_target() if target is None else target
     return turnkeep.open("memory:" if named.startswith("sqlite:") and missing_path(named) else named)
 

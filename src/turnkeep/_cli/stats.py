@@ -55,10 +55,8 @@ def stats(
     """
     if by == "message" and name is None:
         raise InvalidInput("--by message needs a session, such as `last`")
-    age, own_prices = (
-        None if since is None else parse_age(since),
-        {} if prices is None else _own_prices(prices),
-    )
+    age = None if since is None else parse_age(since)
+    own_prices = {} if prices is None else _own_prices(prices)
     damaged = []
     misses: list[Round] | None = None
 
@@ -93,7 +91,9 @@ def stats(
 def _own_prices(name: str) -> Any:
     try:
         with open_path(name) as file:
-            Usage().priced(prices := json_text.parse(file.whole(), "prices"))
+            prices = json_text.parse(file.whole(), "prices")
+        # This checks the prices now, while an error can still name their file.
+        Usage().priced(prices)
     except InvalidInput as error:
         raise InvalidInput(f"{name}: {error}") from None
     return prices

@@ -72,14 +72,14 @@ def view(
 def _as_imported(name: str, source: Source) -> Session | None:
     """A program's session is shown as its import would be, with its branches and its subagents."""
     if source.tree or source.session:
-        # One that no store would take, as for an id that it uses twice, can still be looked at.
+        # A file that cannot be imported, such as one that uses an id twice, can still be viewed.
         with contextlib.suppress(InvalidInput):
             return in_memory(name, source, subagents=True)
     return None
 
 
 def _as_in_the_file(to: Addressee, source: Source) -> Addressee:
-    """A request body says whom it is for."""
+    """A request body's own format and model are the defaults for the next request."""
     if source.format.name not in PROVIDERS or (to.model and not to.format):
         return to
     format = to.format or source.format.name
