@@ -75,11 +75,11 @@ class SavedSession(ABC):
 
 
 class Contents(NamedTuple):
-    # Those that are in force.
+    # The messages on the current branch.
     messages: list[Message]
     setup: Setup = Setup()
     session: SavedSession | None = None
-    # Of a file that has branches, and only ever grows.
+    # Set for a file that has branches, and only ever grows.
     tree: SavedTree | None = None
     # A sentence for each damaged place that reading went on past.
     problems: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""Reading, importing and exporting OpenCode's files. test_opencode_real.py has the program itself."""
+"""Reading, importing and exporting OpenCode's files. test_real_program.py has the program itself."""
 
 import collections
 import copy
@@ -19,12 +19,6 @@ from tests.transcripts.opencode.sessions import ORIGINS, SAMPLES, imported, samp
 from turnkeep import Conflict, InvalidInput
 
 YEAR_2049 = 2_500_000_000_000
-
-
-@pytest.fixture
-def memory():
-    with turnkeep.open("memory:") as store:
-        yield store
 
 
 def view(source):

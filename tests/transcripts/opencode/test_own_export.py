@@ -11,12 +11,6 @@ from tests.transcripts.opencode.sessions import SAMPLES, imported, sample
 from turnkeep._api.session import engine_of
 
 
-@pytest.fixture
-def memory():
-    with turnkeep.open("memory:") as store:
-        yield store
-
-
 def state_of(session):
     return list(session.messages), session.branches(), engine_of(session).read(lambda tree: tree.header)
 

@@ -1,4 +1,4 @@
-"""The Vercel AI SDK's UI messages, and to read, its model messages too."""
+"""The Vercel AI SDK's UI messages. Its model messages can be read too."""
 
 from msgspec.structs import replace
 

@@ -63,7 +63,7 @@ def read_ui_call(part: Json, order: int) -> ToolPart:
 
 
 def _expect_result(part: Json, key: str) -> str:
-    """That it is under this key, if anywhere."""
+    """Raises if the part has a result anywhere but under this key. Returns the key."""
     for other in _OUTPUT:
         if other != key and part.get(other):
             expect_repeated(other, part[other], part.get(key), key)

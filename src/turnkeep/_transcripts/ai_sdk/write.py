@@ -75,7 +75,7 @@ class _File:
 
     def _parts(self, message: Message) -> Iterator[Json]:
         is_own = message.info.origin.format == FORMAT
-        # Joining a cited passage would cost a text its signature, which a plain reply seldom has.
+        # Joining cited passages would lose their signatures, so a signed reply keeps its parts apart.
         is_signed = any(type(one) is TextPart and metadata_for(message, one) for one in message.parts)
         call_ids = iter(ui_parts.calls_by_id(message))
         for part in message.parts if is_own or is_signed else passages(message):
@@ -132,7 +132,7 @@ class _File:
                 yield _synthetic(f"[Left out: {media.label(file)}]")
 
     def _call(self, reply: Message, call_id: str, part: ToolPart) -> Iterator[Json]:
-        """It is written as the model made it, and as the model was told of it."""
+        """A call is written with the model's own arguments, and the result that the model was told."""
         if not (part.answered or is_waiting(part) or reply is self._last_reply):
             part = calls.with_result(part, calls.interruption(part))
         result = calls.result_of(part.state)
@@ -175,7 +175,7 @@ def _output(text: str, result: Result, is_own: bool) -> object:
 
 
 def _as_it_came(written: Json, part: ToolPart) -> Json:
-    """With the keys that it had in a UI message, such as its title and the id of its approval."""
+    """Restores the keys that a call had in a UI message, such as its title and the id of its approval."""
     own = dict((part.state.metadata or EMPTY).get(FORMAT, EMPTY))
     theirs, ours = own.pop("approval", None), written.get("approval")
     if ours and isinstance(theirs, dict) and theirs.get("approved") == ours.get("approved"):

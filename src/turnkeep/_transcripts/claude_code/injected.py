@@ -66,7 +66,7 @@ def read_attachment(record: Json) -> tuple[list[Content], FrozenDict]:
 
 
 def _read_file(attachment: Json) -> list[Content]:
-    """One that the user named with an @."""
+    """Reads a file that the user named with an @."""
     content, name = attachment.get("content"), text_at(attachment, "filename")
     file = object_at(content, "file") if isinstance(content, dict) else {}
     if isinstance(file.get("content"), str):

@@ -50,7 +50,7 @@ def _parents_first(records: Iterable[Record], session: "_Session") -> Iterator[R
         if not waiting and is_ready(one[1]):
             yield one
         else:
-            # What has no place in the chain keeps its turn.
+            # A record without a uuid waits too, so that it keeps its place in the order.
             waiting.append(one)
             if "uuid" in one[1]:
                 yield from released(one[0] - _AHEAD)
@@ -247,7 +247,7 @@ class _Session(TreeReader):
 
     def whole(self, file: LogFile) -> Contents:
         self._end_reply()
-        # What is no message may come late, and hang on an earlier one.
+        # A record that holds no message may come last and follow an old one, which is not a rewind.
         if self._tip is not None and not _leads_to(self._tip, self.head):
             self.head = self._tip
         first = self._first or {}

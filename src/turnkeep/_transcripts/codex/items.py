@@ -75,7 +75,7 @@ def is_summary(parts: Sequence[Part], summary: str) -> bool:
 
 
 def read_result(item: Json, label: str | None) -> Result | None:
-    """None if it has a shape that is for the API's own reader. It is an error if it has a `label`."""
+    """None for a shape that is left to the Responses reader. A `label` marks the result as an error."""
     output, is_error = item.get("output"), label is not None
     if isinstance(output, dict) and output.keys() <= {"content", "success"}:
         is_error = is_error or output.get("success") is False

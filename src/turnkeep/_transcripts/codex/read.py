@@ -148,7 +148,7 @@ class _Session(TreeReader):
         self._meta, self.reply, self._last_reply = meta, None, None
 
     def _read_event(self, event: Json) -> None:
-        """Most repeat an item for the screen."""
+        """Most events only repeat an item for the screen, and are passed over."""
         kind = event.get("type")
         if kind == "token_count":
             info = object_at(event, "info")
@@ -231,25 +231,23 @@ class _Session(TreeReader):
             self.note(parts, FOR_SETUP, "system")
         elif items.is_setup(parts):
             self.note(parts, FOR_SETUP)
+        elif is_synthetic:
+            self.note(parts)
         else:
-            self.note(parts) if is_synthetic else self.say(parts)
+            self.say(parts)
 
     def _read_compaction(self, payload: Json) -> None:
         """What the model sees from here on is the summary, and copies of some earlier items."""
         kept = [
             as_object(one, "an item") for one in as_list(payload.get("replacement_history"), "its history")
         ]
+        said: list[Content] = []
         if payload.get("replacement_history") is None:
             asked = [node.draft.parts for node in self.line() if node.draft.role == "user"]
-            retained = [
-                part for parts in filter(items.is_typed, asked) for part in parts if type(part) is TextPart
-            ]
-        else:
-            retained = []
+            said = [one for parts in filter(items.is_typed, asked) for one in parts if type(one) is TextPart]
         self._claim(summary := self.compact(True, None))
         text = text_at(payload, "message")
         summary.draft.parts += [TextPart(text)] if text else []
-        said: list[Content] = list(retained)
         only_prompts = all(one.get("role") in ("user", "developer") or items.is_sealed(one) for one in kept)
         others = []
         for item in kept:

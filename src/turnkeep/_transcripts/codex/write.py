@@ -1,7 +1,7 @@
 """A session of any origin, as a rollout that `codex resume` takes.
 
-It is of the kind that stands alone, with no pages in Codex's databases. Items are for the model, and events
-for the screen.
+The rollout stands alone, and needs nothing in Codex's databases. Its items are for the model, and its events
+are for the screen.
 """
 
 import uuid

@@ -29,14 +29,14 @@ class Log(Transcript):
 
     @abstractmethod
     def is_record(self, record: Json) -> bool:
-        """Whether no other program's file could have it."""
+        """Whether this record could only be in one of this program's files."""
 
     @abstractmethod
     def read_file(self, file: LogFile) -> Contents: ...
 
     @abstractmethod
     def records(self, steps: list[Step], title: str | None, losses: Losses, occasion: Occasion) -> list[Json]:
-        """Those of a new file. What it has no place for goes in `losses`."""
+        """The records of a new file. What the file has no place for goes in `losses`."""
 
     def write(self, session: StoredSession, occasion: Occasion) -> Written:
         portable = Portable(self.title, lambda file: file.mime in self.file_types)

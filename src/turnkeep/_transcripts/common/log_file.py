@@ -17,10 +17,10 @@ class LogFile(ABC):
 
     @abstractmethod
     def records(self, problems: list[str]) -> Iterator[Record]:
-        """One at a time. Each line that is damaged adds a sentence to `problems`."""
+        """Yields the records in order. Each line that is damaged adds a sentence to `problems`."""
 
     def records_with(self, word: str) -> Iterator[Json]:
-        """At least those that have a plain word in them. The others need not be parsed."""
+        """Yields at least the records that contain this word. A subclass may skip the others unparsed."""
         return (record for _, record in self.records([]))
 
     def nearby(self, *patterns: str) -> Sequence["LogFile"]:

@@ -48,7 +48,7 @@ class Losses:
 
 
 class Portable:
-    """For one file of the program with this `title`. It keeps count of what could not go."""
+    """Converts the messages for one file of the program with this `title`, and counts what is left out."""
 
     def __init__(self, title: str, takes: Callable[[FilePart], bool]) -> None:
         self._title, self._takes = title, takes
@@ -56,7 +56,7 @@ class Portable:
         self.losses = Losses()
 
     def parts(self, message: Message, own: bool = False) -> list[Part]:
-        """What is the program's `own` stays as it is, as far as that can be."""
+        """With `own`, the message came from this very program, and is changed as little as possible."""
         parts: list[Part] = []
         for part in message.parts:
             if type(part) is ToolPart:

@@ -22,7 +22,7 @@ def file_from(data: str, mime: str = "", name: str = "") -> FilePart:
     """`data` is an address, a path or base64. A `mime` may be as vague as "image"."""
     if not data:
         raise InvalidInput("a file has neither content nor an address")
-    mime = f"{mime}/*" if mime and "/" not in mime else mime or media.UNKNOWN
+    mime = _media_type(mime, media.UNKNOWN)
     is_vague = mime.endswith("*") or mime == media.UNKNOWN
     if re.match(r"data:|(?!file:)[a-z][a-z0-9+]+://", data):
         file = media.file_at(data, mime, name or None)
@@ -39,13 +39,17 @@ def file_from(data: str, mime: str = "", name: str = "") -> FilePart:
 
 
 def held_file(file_id: str, mime: str = "", name: str = "") -> FilePart:
-    """One that was uploaded to a provider, which its id gives away."""
+    """A file that was uploaded to a provider. The start of its id says which."""
     if "://" in file_id:
         return file_from(file_id, mime, name)
     wire = Wire(RESPONSES if file_id.startswith("file-") else "", "", freeze({"file_id": file_id}))
     if file_id.startswith("file_"):
         wire = Wire(ANTHROPIC, "", freeze({"source": {"type": "file", "file_id": file_id}}))
-    return FilePart(f"{mime}/*" if mime and "/" not in mime else mime or media.PDF, "", name or None, wire)
+    return FilePart(_media_type(mime, media.PDF), "", name or None, wire)
+
+
+def _media_type(mime: str, default: str) -> str:
+    return f"{mime}/*" if mime and "/" not in mime else mime or default
 
 
 def as_text(data: object) -> str:
@@ -65,7 +69,7 @@ def unknown_block(format: str, kind: str, block: Json) -> ProviderPart:
 
 
 def frozen(item: Json) -> Json:
-    """A library's dump to Python still has such values as a timedelta."""
+    """Freezes a library's dump, which may still hold values that JSON lacks, such as a timedelta."""
     try:
         whole: Json = freeze(item)
     except InvalidInput:

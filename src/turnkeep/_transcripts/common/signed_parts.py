@@ -10,20 +10,18 @@ from turnkeep._providers.registry import PROVIDERS
 from turnkeep._wire.families.claude_thinking import seal_of
 from turnkeep._wire.reader import Draft
 
-ANTHROPIC, BEDROCK, GEMINI, RESPONSES, CHAT = (
-    "anthropic",
-    "bedrock",
-    "gemini",
-    "openai-responses",
-    "openai-chat",
-)
+ANTHROPIC = "anthropic"
+BEDROCK = "bedrock"
+GEMINI = "gemini"
+RESPONSES = "openai-responses"
+CHAT = "openai-chat"
 
 _VENDORS = {"bedrock": BEDROCK, "anthropic": ANTHROPIC, "google": GEMINI, "vertex": GEMINI, "gemini": GEMINI}
 _VENDORS |= dict.fromkeys(("openai", "azure", "xai"), RESPONSES)
 
 
 def format_of(vendor: str) -> str:
-    """The format in which a vendor signs, by a library's name for it, such as "google-gla". Or ""."""
+    """The format in which a vendor signs, given a library's name for it such as "google-gla", or ""."""
     return next((format for name, format in _VENDORS.items() if name in vendor.lower()), "")
 
 

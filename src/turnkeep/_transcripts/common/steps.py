@@ -1,4 +1,4 @@
-"""A branch as the steps that a program which appends would have saved, so that it shows a model our view."""
+"""A branch as the steps that a coding agent would have saved, so that its model sees what ours would."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model import calls
 from turnkeep._model.history import Timeline
-from turnkeep._model.messages import Info, Message, compaction_of, passages
+from turnkeep._model.messages import Info, Message, compaction_of, is_whole_summary, passages
 from turnkeep._model.parts import (
     NO_TOKENS,
     FilePart,
@@ -86,7 +86,7 @@ def output_of(call: ToolPart) -> str:
 
 
 def blocks_in(call: ToolPart, text: str) -> list[Part]:
-    """Of a result that has files."""
+    """The text and the files of a result that has files."""
     return [*([TextPart(text)] if text.strip() else []), *(call.state.attachments or ())]
 
 
@@ -100,7 +100,7 @@ def steps_of(history: Timeline, portable: Portable, now: int) -> list[Step]:
     for message in earlier:
         steps += _steps(message, portable)
     for message in view[bool(summary) :]:
-        # By the prompt of a reply that a compaction kept, the program would think that it must compact again.
+        # A reply that the compaction kept loses its usage, or its large prompt would trigger another one.
         is_kept = summary is not None and message is not summary and message.id not in since
         steps += [one._replace(tokens=NO_TOKENS) if is_kept else one for one in _steps(message, portable)]
     if not steps:
@@ -112,7 +112,7 @@ def steps_of(history: Timeline, portable: Portable, now: int) -> list[Step]:
 
 def _steps(message: Message, portable: Portable) -> Iterator[Step]:
     info = message.info
-    if compaction_of(message) or (info.summary and not (info.finish and info.error is None)):
+    if compaction_of(message) or (info.summary and not is_whole_summary(message)):
         return
     if info.summary:
         # It has no usage, as a program would take the size of its prompt for that of the context.
@@ -142,7 +142,7 @@ def _steps(message: Message, portable: Portable) -> Iterator[Step]:
 
 
 def _answered(part: Part, portable: Portable) -> Part:
-    """With the result that a model is told."""
+    """Gives a call the result that a model would be told. Any other part stays as it is."""
     if type(part) is not ToolPart:
         return part
     if not part.answered:
@@ -156,6 +156,6 @@ def _answered(part: Part, portable: Portable) -> Part:
 
 
 def _in_order(steps: list[Step], now: int) -> list[Step]:
-    """A program takes the latest record for the end of the conversation."""
+    """Makes the times increase, as a program takes the latest record for the end of the conversation."""
     last = min(next((step.time for step in steps if step.time > 0), now), now) - 1
     return [step._replace(time=(last := max(min(step.time, now), last + 1))) for step in steps]

@@ -1,4 +1,4 @@
-"""Collects the messages of a file that has branches. The providers' readers take it as they take any."""
+"""Collects the messages of a file that has branches. A provider's reader can add to it too."""
 
 import functools
 import itertools
@@ -95,7 +95,7 @@ class TreeReader(Reader):
                 raise InvalidInput(f"line {line}: {error}") from None
 
     def set_time(self, stamp: object) -> None:
-        """One that is missing or makes no sense counts as that of the record before."""
+        """A time that is missing or makes no sense counts as that of the record before."""
         try:
             moment = datetime.fromisoformat(str(stamp))
         except ValueError:
@@ -139,7 +139,7 @@ class TreeReader(Reader):
         return self.nodes[-1]
 
     def say(self, parts: Sequence[Part]) -> None:
-        """In the user's role. It is a note if the program wrote all of it."""
+        """Adds a message in the user's role. It is a note if the program wrote all of it."""
         if parts and all(type(part) is TextPart and part.synthetic for part in parts):
             self.note(parts)
         else:
@@ -161,7 +161,7 @@ class TreeReader(Reader):
         ]
 
     def keep(self, unknown: Json) -> None:
-        """Something that we cannot read, and that may hold what was said. People can still find it."""
+        """Keeps a record of an unknown kind, which may hold what was said. No model is sent it."""
         if (kind := str(unknown.get("type", unknown.get("role")))[:40]) not in self._unknown:
             self._unknown.add(kind)
             self.problems.append(

@@ -8,7 +8,7 @@ from turnkeep._wire.signs import SPEAKERS
 # Where a LangGraph checkpoint, a snapshot and a dumped prompt have their state.
 _HOLDERS = ("channel_values", "values", "kwargs")
 _SPELLED = frozenset({"type", "data", "content", "role"})
-# Its reader refuses the last three, where a provider's would take the message for a new kind of item.
+# The last three are claimed only to be refused. A provider's reader would take them for a new kind of item.
 _OWN_KEYS = ("content", "additional_kwargs", "tool_calls", "text", "value", "message")
 _MEDIA = ("image", "audio", "video", "file")
 _OWN_BLOCKS = ("text-plain", "non_standard", "server_tool_call", "server_tool_result")

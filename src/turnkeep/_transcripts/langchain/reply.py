@@ -97,7 +97,7 @@ def _said(draft: Draft, block: Json, format: str) -> Part:
 
 
 def _listed_calls(message: Json, extra: Json) -> list[tuple[ToolPart, Json]]:
-    """From the best place that has any. A chunk's `tool_calls` are guesses at arguments that may be cut."""
+    """The calls outside the content. Chunks come first, as a chunk's `tool_calls` guess at cut arguments."""
 
     def entries(holder: Json, key: str) -> list[Json]:
         return [as_object(one, "a tool call") for one in as_list(holder.get(key), f'"{key}"')]
@@ -123,7 +123,7 @@ def _call(entry: Json) -> ToolPart:
 
 
 def _as_listed(call: ToolPart, listed: list[tuple[ToolPart, Json]]) -> ToolPart:
-    """Takes the same call off the list. That one stands, as a graph may have edited it."""
+    """Takes the same call off the list and returns that one, as a graph may have edited it."""
     for index, (other, _) in enumerate(listed):
         if other.call_id == call.call_id and (call.call_id or other.tool == call.tool):
             return listed.pop(index)[0]

@@ -41,7 +41,7 @@ class Export(NamedTuple):
 
 
 def read_message(data: Json, session: str | None = None) -> Message:
-    """`session` is OpenCode's id for the session that it is in. In no other may it have the same ids."""
+    """`session` is OpenCode's id for the message's session, the only one in which it may keep its ids."""
     try:
         message = codec.from_json(freeze(data))
     except ValueError as error:

@@ -12,6 +12,7 @@ from turnkeep._model.messages import ABORTED, Message, is_from_user
 from turnkeep._model.values import EMPTY, map_strings, thaw, well_formed
 from turnkeep._providers import anthropic, bedrock, gemini
 from turnkeep._transcripts.common.portable import Portable
+from turnkeep._transcripts.common.steps import UNKNOWN
 from turnkeep._transcripts.opencode import parts
 from turnkeep._transcripts.opencode.layout import Names, Slot, lay_out, new_id, new_session_id
 from turnkeep._transcripts.opencode.read import FORMAT, OURS, our_notes
@@ -22,7 +23,6 @@ from turnkeep._wire.fields import Json, object_at
 VERSION = "1.19.5"
 
 _AGENT = "build"
-_UNKNOWN = "unknown"
 # The formats whose vendor is taken to have served a reply that names no one.
 _VENDORS = {one.name: one.models for one in (anthropic.PROVIDER, bedrock.PROVIDER, gemini.PROVIDER)}
 _TITLE_LENGTH = 60
@@ -62,7 +62,7 @@ def _with_reverted(session: StoredSession) -> list[Message]:
 def names_of(record: Record) -> Names:
     """Sessions of one name in two stores differ in when they were made."""
     header, first = record.header, record.first
-    # A folder that the Ruby original wrote has no such time.
+    # A folder that Ruby's Brute::MessageStore wrote has no time of creation.
     birth = header.created or (first and [first.info.time.created, first.text])
     derived = new_session_id(_created(record), record.id, birth)
     known = (header.opencode or EMPTY).get("id")
@@ -118,7 +118,7 @@ def _model_of(reply: Message) -> Json:
     info = reply.info
     models = _VENDORS.get(info.origin.format)
     provider = models.vendor if models and (models.resells or not info.provider_id) else info.provider_id
-    return {"providerID": provider or _UNKNOWN, "modelID": info.model_id or _UNKNOWN}
+    return {"providerID": provider or UNKNOWN, "modelID": info.model_id or UNKNOWN}
 
 
 def _models(slots: list[Slot]) -> list[Json]:
@@ -128,7 +128,7 @@ def _models(slots: list[Slot]) -> list[Json]:
     models = []
     for message in reversed(named):
         reply = message or reply
-        models.append(_model_of(reply) if reply else {"providerID": _UNKNOWN, "modelID": _UNKNOWN})
+        models.append(_model_of(reply) if reply else {"providerID": UNKNOWN, "modelID": UNKNOWN})
     return models[::-1]
 
 

@@ -123,7 +123,7 @@ class _Session(TreeReader):
             self._changes[self.name] = message
         elif role == "bashExecution":
             self._inject(
-                [TextPart(_as_text(message))], FOR_PEOPLE if message.get("excludeFromContext") else EMPTY
+                [TextPart(_command_text(message))], FOR_PEOPLE if message.get("excludeFromContext") else EMPTY
             )
         elif role in ("custom", "hookMessage"):
             self._inject(_content(message))
@@ -249,8 +249,8 @@ def _read_block(block: Json, spoken: str = "") -> Content:
     return provider_part(FORMAT, kind, block, readable=True)
 
 
-def _as_text(run: Json) -> str:
-    """Of a command that the user ran."""
+def _command_text(run: Json) -> str:
+    """A shell command that the user ran, with its output."""
     code = run.get("exitCode")
     ending = (
         "\n[It was cancelled.]" if run.get("cancelled") else f"\n[Its exit code was {code}.]" if code else ""

@@ -48,7 +48,10 @@ def _read_request(reader: Reader, parts: list[Json], instructions: str) -> None:
             _instruct(reader, instructions)
             is_noted = True
         with at(f"parts[{index}]"):
-            _read_result(reader, part) if _is_result(part) else _read_input(reader, part)
+            if _is_result(part):
+                _read_result(reader, part)
+            else:
+                _read_input(reader, part)
     if not is_noted:
         _instruct(reader, instructions)
 

@@ -27,19 +27,9 @@ from turnkeep._wire.unread_keys import beside
 
 # What every message or part has, and the record has its own place or no use for.
 NOTES = frozenset(
-    {
-        "kind",
-        "part_kind",
-        "timestamp",
-        "request_timestamp",
-        "duration",
-        "state",
-        "scope",
-        "usage",
-        "model_name",
-    }
-    | {"model_id", "finish_reason", "provider_name", "provider_url", "history_digest", "content_file_digests"}
-    | {"failed_attempts"}
+    {"kind", "part_kind", "timestamp", "request_timestamp", "duration", "state", "scope", "usage"}
+    | {"model_name", "model_id", "finish_reason", "provider_name", "provider_url"}
+    | {"history_digest", "content_file_digests", "failed_attempts"}
 )
 _TAKEN = NOTES | {"content", "id", "signature", "tool_name", "tool_call_id", "args", "transcript", "audio"}
 _TAKEN |= {"encrypted_content", "timestamps"}
