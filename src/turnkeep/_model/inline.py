@@ -1,7 +1,6 @@
 """The content of a file that a message holds in a data URL."""
 
 import base64
-import binascii
 
 from msgspec.structs import replace
 
@@ -40,7 +39,7 @@ def recast(part: FilePart, mime: str, data: str | None = None) -> FilePart:
 def decode(data: str) -> bytes | None:
     try:
         return base64.b64decode(data, altchars=b"-_" if "-" in data or "_" in data else None, validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return None
 
 

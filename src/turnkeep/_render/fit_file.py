@@ -9,7 +9,7 @@ from turnkeep._model import inline
 from turnkeep._model.parts import FilePart
 from turnkeep._render import images, pdfs
 from turnkeep._wire import fixes, media
-from turnkeep._wire.families.file_limits import MIB, NONE, FileLimits, before_base64
+from turnkeep._wire.families.file_limits import MIB, UNLIMITED, FileLimits, before_base64
 from turnkeep._wire.rules import Fix
 
 # Types that Pillow cannot open, and so cannot vouch for.
@@ -59,7 +59,7 @@ _MEMORY = _Memory(64 * MIB)
 
 def fit(part: FilePart, limits: FileLimits) -> Fitted:
     kind = media.kind_of(part)
-    size = min(limits.sizes.get(kind, NONE), before_base64(limits.total))
+    size = min(limits.sizes.get(kind, UNLIMITED), before_base64(limits.total))
     if kind != "image" and part.mime != media.PDF:
         return Fitted(None, part.mime) if media.byte_size(part) <= size else Fitted(fixes.MEDIA_LIMIT)
     key = media.digest(part), part.mime, size, limits.side, limits.image_types, limits.pages

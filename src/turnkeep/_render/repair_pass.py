@@ -12,24 +12,12 @@ from msgspec.structs import replace
 
 from turnkeep._model.messages import Message, is_ephemeral, passages, reads_on
 from turnkeep._model.origin import NO_ORIGIN
-from turnkeep._model.parts import (
-    Content,
-    ProviderPart,
-    ReasoningPart,
-    ResultPart,
-    TextPart,
-    ToolPart,
-)
+from turnkeep._model.parts import Content, ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart
 from turnkeep._model.values import is_well_formed, map_strings, well_formed
 from turnkeep._providers.registry import PROVIDERS
 from turnkeep._providers.tool_definitions import setup_digest
 from turnkeep._render.repair_call_ids import CallIds
-from turnkeep._render.repair_content import (
-    EMPTY_MESSAGE,
-    block_note,
-    screen,
-    within_limit,
-)
+from turnkeep._render.repair_content import EMPTY_MESSAGE, block_note, screen, within_limit
 from turnkeep._render.repair_files import Files, find_excess
 from turnkeep._render.repair_results import answer
 from turnkeep._transcripts.registry import TRANSCRIPTS
@@ -100,7 +88,10 @@ class Pass:
                 if is_ephemeral(message):
                     writer.note_end_of_lasting()
                 writer.native = origin.format == writer.format
-                self._user(message) if info.role == "user" else self._system(message)
+                if info.role == "user":
+                    self._user(message)
+                else:
+                    self._system(message)
             if careful:
                 self._mend_text(start)
         if not careful and not is_well_formed(writer.turns[max(first - 2, 0) * (writer.turns is earlier) :]):
@@ -135,7 +126,10 @@ class Pass:
         writer.report(fix, refused=refused)
         origin, native = writer.origin, writer.native
         writer.origin, writer.native = NO_ORIGIN, False
-        writer.write_reply(parts, True) if as_reply else writer.write_user(parts)
+        if as_reply:
+            writer.write_reply(parts, True)
+        else:
+            writer.write_user(parts)
         writer.origin, writer.native = origin, native
         self.last = "assistant" if as_reply else "user"
         self._after_results = False

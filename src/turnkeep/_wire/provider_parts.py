@@ -8,6 +8,12 @@ from turnkeep._wire.fields import Json
 from turnkeep._wire.unread_keys import REPLY_KEYS, is_prose, refuse_key, strings_in
 
 UNSPOKEN = "unspoken"
+# A longer string that is not prose is taken for encoded data.
+_LONGEST_WORD = 1000
+_READABLE = frozenset(
+    {"text", "content", "title", "url", "source", "query", "queries", "code", "command", "commands"}
+    | {"arguments", "output", "stdout", "stderr", "logs", "error"}
+)
 
 
 def provider_part(format: str, kind: str, block: Json, readable: bool = False) -> ProviderPart:
@@ -40,25 +46,6 @@ def as_returned(part: Content) -> Content:
 def unspoken_part(format: str, kind: str, block: Json) -> ProviderPart:
     """Keeps a block that is no part of what was said, so that no note need stand in for it."""
     return ProviderPart(kind, Wire(format, UNSPOKEN, freeze(block)))
-
-
-_LONGEST_WORD = 1000
-_READABLE = frozenset(
-    {
-        "text",
-        "content",
-        "title",
-        "url",
-        "source",
-        "query",
-        "queries",
-        "code",
-        "command",
-        "commands",
-        "arguments",
-    }
-    | {"output", "stdout", "stderr", "logs", "error"}
-)
 
 
 def _words(value: object, key: str = "") -> list[str]:

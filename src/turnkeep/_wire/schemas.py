@@ -14,18 +14,12 @@ _NESTED = (*_UNIONS, "any_of", "items", "prefixItems", "additionalProperties", "
 _NAMED = ("properties", "$defs", "definitions", "patternProperties")
 _TYPES: dict[str, type] = {"required": list, "properties": dict}
 # Generators write null for a keyword that is unset. Only `const` and `default` can mean it.
-_NEVER_NULL: tuple[str, ...] = (
+_NEVER_NULL = (
     *_NESTED,
     *_NAMED,
-    "type",
-    "title",
-    "description",
-    "enum",
-    "format",
-    "pattern",
-    "examples",
+    *("type", "title", "description", "enum", "format", "pattern", "examples"),
+    *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
 )
-_NEVER_NULL += ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 _DEFINITIONS = ("$defs", "definitions")
 _DEEPEST_UNION = 8
 

@@ -1,15 +1,7 @@
 """Anthropic's stream events, into the response that they add up to."""
 
 from turnkeep._wire.accumulator import Accumulator, Announced, Pieces, arguments_of
-from turnkeep._wire.fields import (
-    Json,
-    as_list,
-    as_object,
-    id_at,
-    object_at,
-    parsed_or,
-    text_at,
-)
+from turnkeep._wire.fields import Json, as_list, as_object, id_at, object_at, parsed_or, text_at
 
 # How the type of a block ends, by the type of its deltas.
 _OWNERS = {

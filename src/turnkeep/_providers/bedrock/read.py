@@ -2,15 +2,7 @@
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import new_call
-from turnkeep._model.parts import (
-    Content,
-    FilePart,
-    ReasoningPart,
-    Result,
-    ResultPart,
-    TextPart,
-    Wire,
-)
+from turnkeep._model.parts import Content, FilePart, ReasoningPart, Result, ResultPart, TextPart, Wire
 from turnkeep._model.values import freeze, to_text
 from turnkeep._wire import fixes, media
 from turnkeep._wire.ending import Ending, disjoint

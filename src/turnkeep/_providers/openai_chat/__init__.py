@@ -1,6 +1,6 @@
 """OpenAI Chat Completions, and the servers that speak it."""
 
-from turnkeep._providers.openai_chat import client, errors, read, response
+from turnkeep._providers.openai_chat import client, errors, read, read_response
 from turnkeep._providers.openai_chat.body import ChatBody
 from turnkeep._providers.openai_chat.detect import ChatSigns
 from turnkeep._providers.openai_chat.render import ChatWriter
@@ -19,7 +19,7 @@ PROVIDER = Provider(
     ),
     signs=ChatSigns(),
     body=ChatBody(),
-    read=Reading(read.read_item, read.read_content, response.read_response, call=read.read_lone_call),
+    read=Reading(read.read_item, read.read_content, read_response.read_response, call=read.read_lone_call),
     writer=ChatWriter,
     stream=ChatStream,
     tools=ChatTools(),

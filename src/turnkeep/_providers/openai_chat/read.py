@@ -1,4 +1,4 @@
-"""Chat Completions messages and responses, into the model."""
+"""Chat Completions messages, into the model."""
 
 from msgspec.structs import replace
 

@@ -6,15 +6,7 @@ from typing import Any
 
 from turnkeep._model.messages import Message
 from turnkeep._model.origin import NO_ORIGIN
-from turnkeep._model.parts import (
-    Content,
-    FilePart,
-    ProviderPart,
-    ReasoningPart,
-    Result,
-    TextPart,
-    Wire,
-)
+from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
 from turnkeep._model.values import EMPTY
 from turnkeep._providers.openai_chat import cache_marks, files, hosts, reasoning, rules
 from turnkeep._providers.openai_chat.body import THINKING_OFF

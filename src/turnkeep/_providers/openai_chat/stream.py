@@ -1,6 +1,7 @@
 """Chat Completions chunks, into the response that they add up to."""
 
-from turnkeep._providers.openai_chat import errors, reasoning, response
+from turnkeep._providers.openai_chat import errors, reasoning
+from turnkeep._providers.openai_chat.read_response import SOURCES, counts_output, error_in, usage_in
 from turnkeep._providers.openai_chat.stream_blocks import Blocks
 from turnkeep._providers.openai_chat.stream_calls import Calls
 from turnkeep._wire.accumulator import Accumulator, Pieces
@@ -27,19 +28,17 @@ class ChatStream(Accumulator):
         if "choices" not in chunk and "type" in chunk:
             return
         self.model = text_at(chunk, "model") or self.model
-        self._envelope |= {key: chunk[key] for key in response.SOURCES if chunk.get(key)}
+        self._envelope |= {key: chunk[key] for key in SOURCES if chunk.get(key)}
         choices = [as_object(one, "a choice") for one in as_list(chunk.get("choices"), '"choices"')]
         choice = next((one for one in choices if not one.get("index")), {})
-        usage, delta = response.usage_in(chunk, choice), without_nulls(object_at(choice, "delta"))
+        usage, delta = usage_in(chunk, choice), without_nulls(object_at(choice, "delta"))
         says_more = any(value for key, value in delta.items() if key != "role")
         self._begun = self._begun or says_more
         self._delta(delta)
         self._choice |= {key: choice[key] for key in _OF_CHOICE if choice.get(key)}
-        self.error = self.error or response.error_in(chunk, choice)
+        self.error = self.error or error_in(chunk, choice)
         # With no finish reason, only a closing count shows that the end came. Some count in every chunk.
-        closing = (
-            self._begun and not says_more and response.counts_output(usage) and not (choices and self._usage)
-        )
+        closing = self._begun and not says_more and counts_output(usage) and not (choices and self._usage)
         self._usage |= {key: value for key, value in usage.items() if value}
         self.finished = "finish_reason" in self._choice or closing or (self.finished and not choices)
 

@@ -142,7 +142,8 @@ class ResponsesWriter(Writer):
             if ("server", call_id) in self.known:
                 return fixes.UNPAIRED_SERVER
             self._item_calls.add(call_id)
-            self._unanswered.update([call_id] if item.get("execution") == "client" else [])
+            if item.get("execution") == "client":
+                self._unanswered.add(call_id)
         if isinstance(item_id, str):
             self._item_ids[item_id] = None
         return None
@@ -333,8 +334,8 @@ class ResponsesWriter(Writer):
             kind = self._kind(call)
             if kind in CLIENT_CALLS:
                 self.turns.append(client_outputs.item(kind, call.id, result, result_of(call.part.state)))
-                continue
-            self.turns.append(self._output(kind, call.id, result))
+            else:
+                self.turns.append(self._output(kind, call.id, result))
 
     def _output(self, kind: str, call_id: str, result: Result) -> Json:
         output: Any = flagged(result)

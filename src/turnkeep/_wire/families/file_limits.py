@@ -9,7 +9,7 @@ from turnkeep._wire.media import IMAGE_TYPES
 from turnkeep._wire.quirks import Quirks
 
 MB, MIB = 10**6, 2**20
-NONE = 2**53
+UNLIMITED = 2**53
 
 
 class FileLimits(NamedTuple):
@@ -18,14 +18,14 @@ class FileLimits(NamedTuple):
     sizes: Mapping[str, int] = EMPTY
     counts: Mapping[str, int] = EMPTY
     # An image's longer side, in pixels. Once there are more than `many`, a smaller one holds for all.
-    side: int = NONE
-    many: int = NONE
-    side_of_many: int = NONE
+    side: int = UNLIMITED
+    many: int = UNLIMITED
+    side_of_many: int = UNLIMITED
     # The pages of one PDF, and those of all together, with each image as one.
-    pages: int = NONE
-    all_pages: int = NONE
+    pages: int = UNLIMITED
+    all_pages: int = UNLIMITED
     # The base64 of all the files. It is less than the limit on a request, to leave room for the text.
-    total: int = NONE
+    total: int = UNLIMITED
 
 
 def before_base64(size: int) -> int:

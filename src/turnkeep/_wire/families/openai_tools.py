@@ -36,8 +36,9 @@ def tool_of(spec: Json, format: str) -> Tool:
 def mend(spec: Json, profile: Quirks) -> list[Mended]:
     # An empty schema stands for no arguments, which OpenAI takes and others do not.
     schema, maker = spec.get("parameters"), maker_of(profile)
-    taken = [fixes.SCHEMA_PROPERTIES] if schema == {} else []
-    if maker not in ("deepseek", "moonshot", "anthropic") and (schema == {} or maker not in ("", "openai")):
+    was_empty = schema == {}
+    taken = [fixes.SCHEMA_PROPERTIES] if was_empty else []
+    if maker not in ("deepseek", "moonshot", "anthropic") and (was_empty or maker not in ("", "openai")):
         taken.append(fixes.SCHEMA_ROOT)
     if maker == "google":
         return mend_schema(schema, gemini.OWN_DIALECT, [*taken, fixes.SCHEMA_REQUIRED])
@@ -50,7 +51,6 @@ def mend(spec: Json, profile: Quirks) -> list[Mended]:
     ]
     if maker == "moonshot":
         steps.append((fixes.SCHEMA_REQUIRED, schemas.drop_unknown_required))
-    was_empty = schema == {}
     made = mend_schema(schema, steps, [*taken, fixes.SCHEMA_REQUIRED])
     if (
         spec.get("strict") is True
