@@ -1,4 +1,4 @@
-"""Responses and streams from all five providers, whole and cut at every event."""
+"""Responses and streams in every format, whole and cut at every event."""
 
 import asyncio
 import json

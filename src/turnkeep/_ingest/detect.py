@@ -18,12 +18,12 @@ _HISTORY_KEYS = frozenset(one.body.history_key for one in PROVIDERS.values())
 _MARKS = frozenset(key for one in TRANSCRIPTS.values() for key in one.marks)
 _BLOCK_TYPES = frozenset(kind for one in TRANSCRIPTS.values() for kind in one.block_types)
 
-# The keys that raise a doubt about an entry which a provider would otherwise keep.
+# An entry with one of these keys may be another program's, though it looks like a provider's.
 FOREIGN_KEYS = _MARKS - _ITEM_KEYS
 
 
 def of_document(document: Document) -> AnyFormat | None:
-    """By the whole, whatever its messages are."""
+    """The format that a document's own keys show, whatever its messages are."""
     for transcript in TRANSCRIPTS.values():
         if transcript.is_document(document):
             return transcript
@@ -42,7 +42,7 @@ def holds_history(value: object) -> bool:
     # Calls and responses have an `input` too, and so do records that are no conversation.
     if isinstance(body.get("input"), list | tuple | str) and body.keys().isdisjoint(("type", "output")):
         return of_response(body) is None
-    # A program that saves a line for each entry knows one such line too, as a file of that length.
+    # A program that saves a line for each entry also claims a list of one such line, which is only an entry.
     return any(one.is_document(value) and not one.is_document([value]) for one in TRANSCRIPTS.values())
 
 

@@ -116,7 +116,7 @@ def _history_in(body: Json) -> tuple[str, Sequence[Any]]:
 
 
 def _format_of_items(items: Sequence[Any], key: str, is_guess: bool) -> AnyFormat | None:
-    """That of the first one that shows any."""
+    """The format of the first item that shows one."""
     for index, item in enumerate(items):
         if isinstance(item, str | Message) or _is_plain(item):
             continue
@@ -229,7 +229,7 @@ def _read_doubtful(reader: Reader, entry: Json, from_sdk: bool, usual: Provider)
 
 
 def _bound(messages: list[Message], items: Sequence[Any], key: str, head: str) -> list[Message]:
-    """Takes it that signed reasoning followed what stands before it in the source."""
+    """Binds signed reasoning to the turns that come before it in the source."""
     digest, digested = "", 0
     bound = []
     for message in messages:

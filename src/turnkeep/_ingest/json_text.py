@@ -59,7 +59,7 @@ def decode(data: bytes) -> str:
 
 
 def _documents(text: str) -> list[Any]:
-    """Splits where each document ends and never on line breaks, which U+2028 would confuse (X3)."""
+    """Splits where each document ends, and not at line breaks, as a string may hold U+2028."""
     documents, at, decoder = [], 0, json.JSONDecoder()
     while (gap := _BETWEEN.match(text, at)) and gap.end() < len(text):
         document, at = decoder.raw_decode(text, gap.end())

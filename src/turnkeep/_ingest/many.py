@@ -19,7 +19,7 @@ def is_conversation(entry: object) -> bool:
 
 
 def conversations_in(document: object) -> Sequence[object] | None:
-    """None if it is simply one history."""
+    """The conversations in a document, or None if it is just one history."""
     if isinstance(document, dict) and not detect.holds_history(document):
         # The body of a request that starts a batch lists them.
         document = [document] if batches.is_wrapper(document) else document.get("requests")

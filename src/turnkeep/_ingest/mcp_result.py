@@ -12,7 +12,7 @@ _BLOCKS = ("text", "image", "audio", "resource", "resource_link")
 
 
 def read_result(data: Json, is_error: bool) -> Result | None:
-    """None unless it is one. A mere list of texts under "content" may as well be a tool's own data."""
+    """None if the data is not such a result. A list of texts under "content" may be a tool's own data."""
     data = respell(data, _OWN_KEYS)
     blocks = data.get("content")
     if not data.keys() <= _KEYS or not isinstance(blocks, list):

@@ -63,7 +63,7 @@ def assistant_message(
 
 
 def _response(content: object, modes: frozenset[str]) -> Message | None:
-    """None if it is a message or blocks, and not a provider's whole response."""
+    """Reads a provider's whole response. Returns None for a mere message or blocks."""
     first = content[0] if isinstance(content, list | tuple) and content else None
     if not isinstance(first, (str, bytes, type(None), *_PARTS)):
         entry = detect.as_entry(first, "content")
@@ -138,7 +138,7 @@ def _read_providers(reader: Reader, item: object, entry: Json, role: Role) -> No
 
 
 def _read_whole(reader: Reader, item: Json, role: Role) -> bool:
-    """False if it is only a block."""
+    """Reads an item that is a whole entry. Returns False, and reads nothing, if it is only a block."""
     if "role" in item or (not item.get("type") and not item.keys().isdisjoint(_MESSAGE)):
         whole = {"role": role} | item
         (detect.provider_of(whole) or FOR_PLAIN_MESSAGES).read.item(reader, whole)

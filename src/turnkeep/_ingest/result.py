@@ -38,7 +38,7 @@ def tool_result(output: object, is_error: bool) -> Result:
 
 
 def _blocks(items: list[Any]) -> tuple[Content, ...] | None:
-    """None unless every one is content."""
+    """The items as content, or None if any of them is plain data."""
     read: list[Any] = []
     for item in items:
         blocks = _read(item) if isinstance(item, dict) else [item]
@@ -49,7 +49,7 @@ def _blocks(items: list[Any]) -> tuple[Content, ...] | None:
 
 
 def _read(data: Json) -> list[Content]:
-    """Nothing unless it is a block, or holds a real image or PDF as a block would."""
+    """The content of a block, or of data that holds a real image or PDF. It is empty for other data."""
     # An image as the Model Context Protocol has it.
     notes: dict[str, type] = dict.fromkeys(("annotations", "meta", "_meta"), dict)
     if data.get("type") == "image" and has_shape(data, {"type": str, "mimeType": str, "data": str}, notes):
@@ -77,7 +77,7 @@ def _file_in(data: Json) -> FilePart | None:
 
 
 def content_of_value(value: Any) -> Content:
-    """Of a string, the bytes of an image or a PDF, or one of our own parts."""
+    """The part for a string, for the bytes of an image or a PDF, or for one of our own parts."""
     if isinstance(value, str):
         return TextPart(freeze(value))
     if not isinstance(value, bytes):

@@ -13,7 +13,7 @@ from turnkeep._wire.reader import Reader
 
 
 def read_saved(reader: Reader, transcript: Transcript, entry: Json, items: Sequence[object], end: int) -> int:
-    """Reads it with the further pieces of it that stand from `end` on. Returns the index after those."""
+    """Reads an entry with any further pieces of it, from index `end` on. Returns the index after those."""
     while end < len(items) and transcript.is_piece(entry) and not isinstance(items[end], str | Message):
         if (whole := transcript.joined(entry, detect.as_entry(items[end]))) is None:
             break

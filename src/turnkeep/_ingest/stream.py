@@ -22,7 +22,10 @@ class StreamedReply:
         self.accumulator.error = self.accumulator.error or failure_in(event)
 
     def broken_by(self, error: Exception) -> None:
-        """The SDKs raise an error event, and do not pass it on. A line that drops after the end is none."""
+        """Notes an exception as the reply's error, unless the connection only dropped after the end.
+
+        The SDKs raise an error event as an exception, and do not pass the event on.
+        """
         is_event = any(getattr(error, name, None) for name in _HOLD_AN_EVENT)
         if not self.accumulator.error and (is_event or not self.accumulator.finished):
             self.accumulator.error = cause_of(f"{type(error).__name__}: {error}".removesuffix(": "))
@@ -35,7 +38,7 @@ class StreamedReply:
 
 
 def begun_by(event: Json, expected: Provider | None, asked: Provider | None) -> StreamedReply | None:
-    """None if the event is not one by which a format can be told, such as a ping.
+    """Starts a reply. Returns None for an event that shows no format, such as a ping.
 
     The caller said that the stream is in the `expected` format, and its request was in the `asked` one.
     """

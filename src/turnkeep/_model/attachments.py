@@ -20,7 +20,10 @@ _REFERENCE = re.compile(f"{SCHEME}([0-9a-f]{{64}})(?:{_AS_URL})?")
 
 
 def goes_outside(file: FilePart) -> bool:
-    """So does a caller's URL that looks like a reference, or it would be read back as one."""
+    """Whether a file is stored outside its message.
+
+    Large inline files are. So is a caller's URL that looks like a reference, or it would be read back as one.
+    """
     return (len(file.url) >= LARGE and inline.is_inline(file)) or file.url.startswith(SCHEME)
 
 
@@ -34,7 +37,7 @@ def digest_in(url: str) -> str | None:
 
 
 def taken_out(file: FilePart) -> tuple[str, bytes]:
-    """A reference, and the file's bytes. Where those would not give the very same URL back, the URL's."""
+    """A reference, and the bytes to store: the file's, or the URL's if those would not rebuild it."""
     content = inline.decode(file.url.partition(",")[2])
     if content is not None and inline.data_url(file.mime, content) == file.url:
         return SCHEME + digest_of(content), content
@@ -50,7 +53,7 @@ def url_of(file: FilePart, content: bytes) -> str:
 
 
 def map_files(message: Message, change: Callable[[FilePart], FilePart]) -> Message:
-    """Reaches the files in tool results too."""
+    """Applies `change` to every file of a message, those in tool results included."""
 
     def in_result(result: Result) -> Result:
         if isinstance(result.content, str):

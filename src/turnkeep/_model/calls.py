@@ -198,7 +198,7 @@ def denial(part: ToolPart, reason: str | None) -> Result:
 
 
 def reason_for_denial(error: str) -> str | None:
-    """None if that error is no denial."""
+    """The reason that was given for a denial, or None if the error is not a denial."""
     return error.removeprefix(_DENIED).removeprefix(" ") if error.startswith(_DENIED) else None
 
 

@@ -15,7 +15,7 @@ from turnkeep._model.values import dumps, loads
 KEY = "turnkeepChecksum"
 
 _OPENING = b',"' + KEY.encode() + b'":"'
-# The CRC, a quote and a brace.
+# The last bytes, which the CRC does not cover: its own digits, a quote and a brace.
 _UNCOVERED = 10
 
 

@@ -56,7 +56,7 @@ def origin_from(flat: dict[str, Any]) -> Origin:
 
 def encode(message: Message) -> bytes:
     data = dumps(as_stored(message))
-    # One byte is found far more quickly than two.
+    # Keys that start with "$" need `to_json`. Looking for one byte first is far quicker than for two.
     return dumps(to_json(message)) if b"$" in data and b'"$' in data else data
 
 
@@ -87,7 +87,7 @@ def checked_part(part: P) -> P:
 
 
 def from_json(data: object) -> Message:
-    """The lenient road, for unknown keys and parts, nulls, and what the Ruby original lets through."""
+    """The lenient decoder, for unknown keys and parts, nulls, and what the Ruby original lets through."""
     if not isinstance(data, dict) or not isinstance(data.get("info"), dict):
         raise ValueError('a message is an object with "info" and "parts"')
     message = _stow(Message, {key: value for key, value in data.items() if key != checksums.KEY})

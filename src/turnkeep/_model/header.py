@@ -20,7 +20,7 @@ _YEAR_9999 = 253_370_764_800_000_000
 
 
 class Failure(Struct, frozen=True):
-    """The number of the event that ended a run, and what went wrong. Here `redact` finds it."""
+    """The event that ended a run, and what went wrong. It is in the header so that `redact` finds it."""
 
     event: int
     error: str
@@ -34,7 +34,7 @@ class Imported(Struct, frozen=True):
     # As `SavedTree.version`, and the id of the message that the file ended on.
     version: tuple[int, int]
     tip: str
-    # Digests of its title and its setup. If the session's are others, they were changed here.
+    # Digests of the file's title and setup. If the session's differ, they were changed after the import.
     title_digest: str
     setup_digest: str
     directory: str
@@ -56,18 +56,18 @@ class Header(Struct, frozen=True, omit_defaults=True):
     redo: tuple[tuple[int, int], ...] = ()
     # The session and message that this one was forked from.
     forked_from: tuple[str, str | None] | None = None
-    # Of a copy: when its source had last changed. A copy that has changed since has something of its own.
+    # For a copy, when its source had last changed. A copy that has changed since has content of its own.
     copied: int = 0
-    # Of an imported session: a digest of its source, and OpenCode's own header if it had one.
+    # For an imported session, a digest of its source, and OpenCode's own header if it had one.
     source: str | None = None
     opencode: FrozenDict | None = None
     # Keys that another program put in the file.
     unknown: FrozenDict = EMPTY
     # The session that this one is a child of.
     parent: str | None = None
-    # How often a secret has been taken out, so that work which began before can tell.
+    # The number of redactions so far, so that work in progress can notice a new one.
     redactions: int = 0
-    # Of the last run that had one.
+    # The failure of the last run that failed.
     failure: Failure | None = None
     imported: Imported | None = None
 
@@ -84,11 +84,12 @@ class Outline(Struct, frozen=True, omit_defaults=True):
 
     # The records up to this number were written before there were checksums, and may lack one.
     unchecked: int = 0
-    # It covers the records up to this number: so many, with so many entries in the store's index.
+    # The number of the last record that it covers, how many it covers, and their entries in the store's
+    # index.
     through: int = 0
     records: int = 0
     keys: int = 0
-    # The last of them that is on the current branch, and those with a call that is held or approved.
+    # The last covered record on the current branch, and those with a call that is held or approved.
     head: int = 0
     waiting: tuple[int, ...] = ()
     # The five counts of `Usage`.
@@ -99,7 +100,7 @@ class Outline(Struct, frozen=True, omit_defaults=True):
 
 
 class StoredHeader(NamedTuple):
-    """Of format version 1, it has neither an outline nor a mark."""
+    """A header as it was read. One of format version 1 has neither an outline nor a mark."""
 
     header: Header
     outline: Outline | None

@@ -11,7 +11,7 @@ from turnkeep._model.parts import ToolPart
 
 _WIDTH = 128
 
-# What a walk back through a branch must not pass over. "users" stands for the summaries too.
+# The messages that a walk back through a branch may not skip. "users" includes the summaries.
 Wanted: TypeAlias = Literal["all", "users", "summaries"]
 
 
@@ -27,7 +27,10 @@ def waiting_in(message: Message) -> list[ToolPart]:
 
 
 class LeftBranch(NamedTuple):
-    """So many messages of the current branch, and then these. `tip` is the number of the last."""
+    """A branch that was left: the first `shared` messages of the current one, and then `messages`.
+
+    `tip` is the number of its last message.
+    """
 
     tip: int
     shared: int
@@ -54,7 +57,7 @@ class Timeline(Sequence[Message]):
     def waiting_calls(self) -> list[ToolPart]: ...
 
     def backwards(self, wanted: Callable[[], Wanted]) -> Iterator[Message]:
-        """Newest first. It asks at each step what is `wanted`, and may pass over all else."""
+        """Newest first. It calls `wanted` at each step, and may skip the messages that are not wanted."""
         return reversed(self)
 
 

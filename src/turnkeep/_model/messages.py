@@ -29,7 +29,7 @@ Role: TypeAlias = Literal["user", "assistant", "system"]
 # Stop reasons after which the provider expects the reply back, to go on with it.
 PAUSES = ("pause_turn", "compaction")
 
-# Stands as the id of content that goes out with a request, and that no session holds.
+# The id of content that goes out with a request, and that no session holds.
 EPHEMERAL = "ephemeral"
 
 ABORTED: FrozenDict = freeze({"name": "MessageAbortedError", "data": {"message": "The reply was cut off."}})
@@ -197,7 +197,7 @@ class Message(Value, frozen=True, eq=False):
             return NotImplemented
         return self is other or (self.info.id == other.info.id and _homeless(self) == _homeless(other))
 
-    # Struct's own would go by identity.
+    # Struct's own `__ne__` would compare identities.
     __ne__ = object.__ne__
 
     def __hash__(self) -> int:
@@ -213,7 +213,7 @@ def _homeless(message: Message) -> object:
 
 
 def passages(message: Message) -> list[Part]:
-    """Its parts, with each run of texts that read on from one another as one plain text."""
+    """A message's parts, with each run of texts that continue one another joined into one plain text."""
     runs: list[list[Part]] = []
     for part in message.parts:
         if runs and reads_on(message, runs[-1][-1], part):
@@ -229,7 +229,7 @@ def _as_one(run: list[Part]) -> TextPart:
 
 
 def reads_on(message: Message, before: Part, part: Part) -> bool:
-    """A model writes one stream of text, wherever its provider cuts that into blocks."""
+    """Whether `part` continues the text `before` it. A provider may cut one passage into blocks."""
     if type(part) is not TextPart or type(before) is not TextPart or part.ignored or before.ignored:
         return False
     if part.wire is not None and (part.wire.item is not None or part.wire.form == "refusal"):
@@ -276,7 +276,10 @@ def spending(*messages: Message) -> list[Spent]:
 
 
 def _ends_uncounted(info: Info) -> bool:
-    """Providers send their last count with the stop reason or after it. A host's own cost covers it all."""
+    """Whether a reply was cut before its last token count.
+
+    Providers send that count with the stop reason or after it. A cost that the host reported covers it all.
+    """
     return info.error is not None and not (info.origin.response.stop or info.finish or info.cost)
 
 
@@ -297,7 +300,7 @@ def with_binding(message: Message, **changes: object) -> Message:
 
 
 def with_metadata(message: Message, values: FrozenDict | None) -> Message:
-    """Merges notes into those that it has. None takes a key out."""
+    """Merges values into a message's metadata. A value of None removes its key."""
     if not values:
         return message
     old = message.info.origin.metadata
@@ -307,7 +310,7 @@ def with_metadata(message: Message, values: FrozenDict | None) -> Message:
 
 
 def as_cut(message: Message) -> Message:
-    """A reply that was streaming, and that no one will finish."""
+    """Marks as cut a reply that was streaming, and that no one will finish."""
     return with_origin(with_info(message, error=ABORTED), recorder=None)
 
 
@@ -338,7 +341,7 @@ def is_reply(message: Message) -> bool:
 
 
 def is_whole_summary(message: Message) -> bool:
-    """One that was cut off or failed changes nothing."""
+    """A summary that was cut off or failed does not change the view."""
     info = message.info
     return bool(info.summary and info.finish and info.error is None)
 
@@ -355,7 +358,7 @@ def count_round(rounds: int, finished: bool, message: Message) -> tuple[int, boo
 
 
 def landmarks_after(number: int, message: Message, place: Place) -> tuple[int | None, int | None]:
-    """The `Place.user` and `Place.summary` of whatever follows a message. None if it does not tell."""
+    """The `Place.user` and `Place.summary` of the next message, each None if this one does not say."""
     info, summary = message.info, None if place.user is None else place.summary
     return number if info.role == "user" else place.user, number if info.summary else summary
 

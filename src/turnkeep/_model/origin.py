@@ -1,4 +1,4 @@
-"""What Turnkeep remembers of a message besides its content, grouped by who can tell it."""
+"""What Turnkeep remembers of a message besides its content, grouped by where each fact comes from."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ class Spelling(Value, frozen=True):
 
 
 class Source(Value, frozen=True):
-    """What a reply cites. Either may be empty. The address is the provider's word, and of any scheme."""
+    """A page or a document that a reply cites. Either field may be empty, and the URL is not checked."""
 
     url: str = ""
     title: str = ""
@@ -39,7 +39,7 @@ class ResponseNotes(Value, frozen=True):
     detail: str = ""
     # How many of the tokens written to a cache are kept for an hour.
     hour_writes: int = 0
-    # What a run's listeners were given of it, in the rare case that the whole reply says otherwise.
+    # The text that a run's listeners were given, in the rare case that the finished reply differs from it.
     streamed: tuple[TextPart | ReasoningPart, ...] = ()
     # What it cited beside its content.
     sources: tuple[Source, ...] = ()
@@ -92,9 +92,9 @@ class Origin(Value, frozen=True):
     # A provider refused its opaque data.
     set_aside: bool = False
     recorder: Recorder | None = None
-    # What an integration needs to hand the message back exactly as it came, under the integration's name.
+    # What an integration or a format needs to hand the message back as it came, under its own name.
     integrations: FrozenDict | None = None
-    # The files in it that a provider refused, each as its digest, and the format and model that did.
+    # The message's files that a provider refused: each one's digest, then the format and the model.
     refused_files: tuple[str, ...] = ()
     # The application's own notes.
     metadata: FrozenDict | None = None

@@ -132,7 +132,7 @@ def _bytes_as_text(file: FilePart) -> str:
 
 
 def _readings(spelt: str) -> set[str]:
-    """What a secret may be, that was found spelt so: in a URL, in JSON, or in JSON within JSON."""
+    """The secrets that this spelling may stand for: in a URL, in JSON, or in JSON within JSON."""
     from urllib.parse import unquote, unquote_plus
 
     readings = {spelt, unescaped(spelt), unescaped(unescaped(spelt))}
@@ -152,7 +152,7 @@ def _under_the_marks(before: str, after: str) -> Iterator[str]:
 
 
 def _spellings(character: str) -> str:
-    """A pattern for it as itself, in a URL, in JSON, or in JSON within JSON, as a tool's arguments are."""
+    """A pattern for a character as itself, in a URL, in JSON, or in JSON within JSON (a tool's arguments)."""
     if character.isascii() and character.isalnum():
         return character
     if character == "\\":

@@ -113,7 +113,7 @@ def _media_size(encoded: str) -> int:
 
 
 def _keys_size(value: object, count: TokenCounter, key: str = "") -> int:
-    """Of a provider's own JSON, which may have media inside."""
+    """The size of a provider's own JSON, which may have media inside."""
     if isinstance(value, dict):
         return sum(1 + count(name) + _keys_size(item, count, name) for name, item in value.items())
     if isinstance(value, list):

@@ -28,7 +28,7 @@ class State(NamedTuple):
 
 
 def state_after(messages: list[Message], setup: Setup) -> State:
-    """Of a history that was read. Its rounds are the replies since the user last spoke."""
+    """The state of a history that was read. Its rounds are the replies since the user last spoke."""
     rounds = 0
     for message in reversed(messages):
         if is_from_user(message):

@@ -57,7 +57,7 @@ class Usage:
     """Prompt tokens that were read from a cache."""
     cache_write: int = 0
     """Prompt tokens that were written to a cache."""
-    # A long session's older calls are one item, which gives them when they are asked for.
+    # A long session's older calls are one lazy item, which reads them from the store when it is iterated.
     _calls: tuple[Spent | Iterable[Spent], ...] = field(default=(), compare=False, repr=False)
 
     @property
@@ -142,7 +142,7 @@ class Usage:
 
 
 def known_cost(usage: Usage) -> float:
-    """What those of its calls cost whose price is known."""
+    """The cost of those calls whose price is known."""
     return sum(_price(call) or 0.0 for call in calls_in(usage))
 
 

@@ -32,7 +32,7 @@ def _refuse(self: object, *args: object, **kwargs: object) -> NoReturn:
 
 
 def _alike(ours: Iterable[object], theirs: Iterable[object]) -> bool:
-    """Of values that are equal to Python, to which 0 is False and 1 is True. In JSON they differ."""
+    """Whether values that Python finds equal are equal in JSON too, where 0 is not false nor 1 true."""
     return all((type(one) is bool) == (type(other) is bool) for one, other in zip(ours, theirs, strict=True))
 
 

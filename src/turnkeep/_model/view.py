@@ -68,7 +68,7 @@ def span_of_view(history: Timeline) -> int:
 
 
 def newest_first(history: Timeline, wanted: Callable[[], Wanted] | None = None) -> Iterator[Message]:
-    """The view, backwards, so that a caller with a budget can stop early, or say what else is `wanted`."""
+    """The view, backwards, so that a caller with a budget can stop early or skip what is not `wanted`."""
     held = None
     left_out: set[str] = set()
     for message in uncompacted(history, wanted):

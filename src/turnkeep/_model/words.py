@@ -47,7 +47,7 @@ def _with_unescaped(text: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    """With JSON's escapes read, once."""
+    """The text with one level of JSON's escapes undone."""
     return _ESCAPES.sub(lambda escapes: str(loads(f'"{escapes[0]}"')), text)
 
 

@@ -1,4 +1,4 @@
-"""What a reply says, as a run's listeners and a program that wants its answer take it."""
+"""The text of a reply: as it was streamed, and as the answer that a program parses."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ def without_thinking(text: str) -> str:
 
 
 def answer_in(reply: Message) -> str:
-    """Its last passage, as a model may comment before it answers."""
+    """A reply's last passage, as a model may comment before it answers."""
     texts = [part.text for part in passages(reply) if type(part) is TextPart and part.text.strip()]
     return without_thinking(texts[-1]) if texts else ""
 

@@ -51,7 +51,7 @@ class Refusal(NamedTuple):
 
 def classify(error: object) -> Refusal | None:
     """`error` is an SDK's exception, a response body, or the text of either."""
-    # A gateway passes on the words of the provider behind it, so every provider's count.
+    # A gateway passes on the words of the provider behind it, so all providers' wordings are tried.
     by_field = zip(*(provider.errors for provider in PROVIDERS.values()), strict=True)
     known = ErrorWordings(*(sum(patterns, ()) for patterns in by_field))
     texts = [_ESCAPE.sub(_unescape, text[:_LONGEST_TEXT]) for text in dict.fromkeys(_texts(error))]

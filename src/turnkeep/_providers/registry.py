@@ -25,7 +25,7 @@ Format: TypeAlias = Literal[
 - "bedrock" is for boto3's `converse` and `converse_stream`.
 """
 
-# Who reads what has no sign of any format: a message, and a block with an unknown type.
+# The providers that read what has no sign of any format: a plain message, and a block of unknown type.
 FOR_PLAIN_MESSAGES = openai_chat.PROVIDER
 FOR_PLAIN_BLOCKS = anthropic.PROVIDER
 

@@ -22,9 +22,9 @@ class Declared(NamedTuple):
     """Tools as one provider gets them."""
 
     definitions: list[Json]
-    # The name under which each tool is sent, to its own name.
+    # Each tool's own name, by the name under which it is sent.
     own_names: dict[str, str]
-    # What the conversion took, each with its tool's name, and whether the host would have refused.
+    # The fixes that were made, each with its tool's name and whether the host would have refused the tool.
     fixes: list[tuple[Fix, str, bool]]
 
     @property
@@ -75,7 +75,7 @@ def parse(definition: Json) -> list[Tool]:
 
 
 def joined(ours: tuple[FrozenDict, ...], others: tuple[FrozenDict, ...]) -> tuple[FrozenDict, ...]:
-    """`ours` come first, so that where a group has one of their names, it is the one declared twice."""
+    """`ours`, then the `others` that add a new name. Where a name is declared twice, ours is kept."""
     names = {tool.name for definition in ours for tool in parse(definition)} if others else set()
     return ours + tuple(
         one for one in others if not names.issuperset([tool.name for tool in parse(one)] or [""])
@@ -149,7 +149,7 @@ def _mend(
 
 
 def setup_digest(setup: Setup) -> str:
-    """Of the system prompt and tools, which signed reasoning is bound to."""
+    """A digest of the system prompt and tools, which signed reasoning is bound to."""
     return claude_thinking.head_digest(
         setup, _converted(setup.tools, anthropic.PROVIDER, Quirks()).definitions
     )

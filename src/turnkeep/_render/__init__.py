@@ -1,1 +1,1 @@
-"""From messages to a request: the view, the budget and the repair pass."""
+"""From the model's view to a request: the budget and the repair pass."""

@@ -33,7 +33,8 @@ class Scale:
     ) -> None:
         """Past `reach` tokens, a count is looked for only until a few replies have proved to lack one."""
         self.setup, self.count = setup, counter_or_estimate(count)
-        # Reported over estimated: for text that may have changed since, and for the messages that were sent.
+        # The ratios of reported to estimated tokens: for text that may have changed since, and for the
+        # messages that were sent.
         self._ratios: tuple[float, float] | None = None
         self._newer: set[str] = set()
         view, uncounted = newest_first(history), 0
@@ -51,7 +52,7 @@ class Scale:
                 break
 
     def _estimate_of(self, earlier: Iterator[Message], reported: int) -> tuple[int, int]:
-        """What a reply that came without its request must have seen. Nothing, if it cannot have seen all."""
+        """The estimate for a reply that came without its request, or zeros if it saw only part."""
         total = 0
         for message in earlier:
             if message.info.summary or total * _LEAST_RATIO > reported:
@@ -87,7 +88,7 @@ def context_size(history: Timeline, setup: Setup, count: TokenCounter | None) ->
 
 
 def sizes_in(history: Timeline, setup: Setup, count: TokenCounter | None) -> tuple[float, float]:
-    """Of the setup, and of the messages in view."""
+    """The size of the setup, and that of the messages in view."""
     scale = Scale(history, setup, count)
     return scale.of_setup(), sum(scale.of(one, setup.result_limit) for one in newest_first(history))
 
@@ -154,7 +155,7 @@ class _Older:
         self.messages = newest_first(history, lambda: self._wanted)
 
     def beyond(self, recent: list[Message]) -> tuple[list[Message], list[Message]]:
-        """Those messages with the user's request before them, newest first; and the summary's turns."""
+        """The `recent` messages and the user's request before them, newest first; and the summary's turns."""
         # Two more show whether anything is left out, even if one of them is the request.
         seen = recent + list(itertools.islice(self.messages, 2))
         last = deque(seen[-2:], 2)

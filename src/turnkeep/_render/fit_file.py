@@ -29,7 +29,7 @@ class Fitted(NamedTuple):
 
 
 class _Memory:
-    """A web server opens a session anew for each request, so this is kept for the whole process."""
+    """A cache of fitted files. It is for the whole process, as a server opens a session for each request."""
 
     def __init__(self, room: int) -> None:
         self._known: OrderedDict[object, Fitted] = OrderedDict()

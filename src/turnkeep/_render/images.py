@@ -29,7 +29,7 @@ def _open(data: bytes) -> Any:
 
 
 def examine(data: bytes) -> Picture | None:
-    """None unless it is a whole image of a type that can be told."""
+    """An image's type and longer side, or None if it is damaged or of an unknown type."""
     seen = media.sniff(data)
     if not can_convert():
         return Picture(*seen) if seen and _ENDS.get(seen[0], b"") in data else None
@@ -57,7 +57,7 @@ def _has_right_checksums(data: bytes) -> bool:
 
 
 def convert(data: bytes, side: int, size: int) -> tuple[Picture, bytes] | None:
-    """Its first frame as a PNG or a JPEG, within so many pixels on a side and so many bytes."""
+    """An image's first frame as a PNG or a JPEG, within `side` pixels and `size` bytes."""
     if not can_convert():
         return None
     try:

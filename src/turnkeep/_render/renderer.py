@@ -72,7 +72,7 @@ class _Rendering:
             settled -= 1
         fresh = view[len(self._done) : max(settled, 0)]
         self._pass.add(fresh)
-        # These may be equal copies that were loaded anew, and the very same compare far quicker.
+        # Keep the view's own objects, which may be new copies, as identical objects compare far quicker.
         self._done = view[: len(self._done) + len(fresh)]
         finished = self._pass.fork()
         finished.add(view[len(self._done) :])
@@ -108,7 +108,7 @@ class Renderer:
             _report_cache(writer)
             params = PROVIDERS[writer.format].body.with_choice_renamed(params, rendering.tools.renamed)
             model = {} if options.model is None else {"model": options.model}
-            # An interrupt must not leave a copier with half its notes.
+            # The copier is taken out while it works, so that an interrupt cannot leave a half-updated one.
             copier, rendering.copier = rendering.copier, Copier()
             turns, rendering.copier = copier.copy(writer.turns), copier
             arguments = writer.assemble(thaw(finished.prompt), declared, turns, model | params)

@@ -13,7 +13,7 @@ class CallIds:
     """The ids that a request has used so far."""
 
     def __init__(self) -> None:
-        # Each with the last reply that had it.
+        # Each id, with the last reply that had it.
         self.used: dict[str, str] = {}
         self._attempts: dict[str, int] = {}
         self._names: dict[str, str] = {}

@@ -71,7 +71,7 @@ def _instead(writer: Writer, fix: Fix, part: FilePart) -> list[Content]:
 
 
 def set_aside_note(part: FilePart, format: str, model: str) -> str:
-    """For `Origin.refused_files`. With no format or no model, it holds for all."""
+    """An entry for `Origin.refused_files`. An empty format or model stands for all of them."""
     return f"{media.digest(part)} {format} {model}"
 
 

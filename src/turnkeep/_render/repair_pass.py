@@ -253,7 +253,7 @@ class Pass:
         return said, calls, whole
 
     def _spaced_by(self, message: Message, said: list[Said], blank: TextPart) -> TextPart | None:
-        """The text that a blank one goes on from. Between two citations, that is the space between words."""
+        """The text that a blank one continues, such as the space between two cited passages."""
         if not (blank.text and said and type(before := said[-1]) is TextPart) or self.writer.keeps_blank(
             blank
         ):

@@ -20,7 +20,7 @@ from turnkeep._wire.families.claude_thinking import is_sealed
 
 
 def digests_of(setup: Setup) -> tuple[str, str]:
-    """Of its system prompt and of its tools, so that a reader can tell between which replies they changed."""
+    """Digests of a system prompt and of its tools, which show between which replies either changed."""
     system, tools = (
         hashlib.blake2b(dumps(value), digest_size=4).hexdigest() if value else ""
         for value in (setup.system_prompt, setup.tools)
@@ -29,9 +29,9 @@ def digests_of(setup: Setup) -> tuple[str, str]:
 
 
 class Sent:
-    """`own_names` has each tool's name by the one that it was declared under."""
+    """What a request held. `own_names` has each tool's own name, by the name under which it was sent."""
 
-    # The session that it came from, and how many redactions that had had.
+    # The id of the session that it came from, and that session's count of redactions at the time.
     source: tuple[str, int] | None = None
 
     def __init__(
@@ -68,7 +68,7 @@ class Sent:
 
     @property
     def view(self) -> list[Message] | None:
-        """None once it has been through a pickle."""
+        """The messages that were sent, or None once this has been through a pickle."""
         return self._rendered and self._rendered[1]
 
     @property

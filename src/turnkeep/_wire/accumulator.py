@@ -84,7 +84,7 @@ def has_arguments(pieces: list[str]) -> bool:
 
 
 def is_placeholder(arguments: object) -> bool:
-    """Whether these say nothing. A tool that takes no arguments is called so, too."""
+    """Whether arguments are blank or `{}`. A tool that takes none is also called that way."""
     return "".join(arguments.split()) in ("", "{}") if isinstance(arguments, str) else not arguments
 
 
@@ -96,7 +96,7 @@ class Announced(NamedTuple):
     name: str
 
     def goes_on_with(self, later: "Announced", closed: bool, pieces: list[str]) -> bool:
-        """A gateway may announce a call twice, or anew before each fragment."""
+        """Whether `later` is this call again. A gateway may announce one twice, or before each fragment."""
         in_place = later.place == self.place and not closed
         is_same = later.name == self.name and (in_place or later.id == self.id != "")
         return not later.name or (is_same and not has_arguments(pieces))

@@ -46,7 +46,7 @@ class Body:
         return pop_keys(params, {self.system_key: "system", "tools": "tools"})
 
     def with_choice_renamed(self, params: Json, names: dict[str, str]) -> Json:
-        """A name changes only if it is not a plain one, so no keyword can be taken for it."""
+        """Renames the tool that the arguments choose. No keyword is hit, as only unusual names change."""
         for path in self.choice_paths if names else ():
             params = _changed_at(params, path, lambda text: names.get(text, text))
         return params
@@ -76,7 +76,7 @@ class Body:
 
 
 def with_setting(params: Json, path: tuple[str, ...], value: object) -> Json:
-    """A copy with one more argument, which `output_type` has need of."""
+    """A copy of the arguments with a setting that `output_type` needs. The caller may not have set it."""
     params = dict(params)
     if path[1:]:
         return params | {path[0]: with_setting(own_copy(params, path[0]), path[1:], value)}

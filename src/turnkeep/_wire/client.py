@@ -13,7 +13,7 @@ _NO_KEY = "none"
 
 
 class Client(NamedTuple):
-    # Where it leads, for people to read.
+    # The server's address, for people to read.
     address: str
     # Takes a request's keyword arguments, and gives a stream.
     call: Callable[..., Any]
@@ -22,11 +22,11 @@ class Client(NamedTuple):
 
 
 class Sdk(NamedTuple):
-    """Both take the address of the user's own server, if one was given."""
+    """A provider's SDK. Both functions take the address of the user's own server, if one was given."""
 
     # Whether a model of this name, in lower case, is most likely reached in this format.
     serves: Callable[[str, str | None], bool]
-    # It sends nothing yet.
+    # Makes a client, and sends nothing yet.
     connect: Callable[[str | None], Client]
 
 
@@ -38,7 +38,7 @@ def import_sdk(module: str, extra: str) -> Any:
 
 
 def stand_in_key(base_url: str | None, *variables: str) -> str | None:
-    """None where the SDK will find the user's own."""
+    """A dummy API key for the user's own server, or None if the SDK will find a real one."""
     if any(map(os.environ.get, variables)):
         return None
     if base_url:
@@ -47,7 +47,7 @@ def stand_in_key(base_url: str | None, *variables: str) -> str | None:
 
 
 def host_of(url: object) -> str:
-    """Without any password in it."""
+    """A URL's host and port, without any user name or password."""
     from urllib.parse import urlsplit
 
     return urlsplit(str(url)).netloc.rpartition("@")[2]

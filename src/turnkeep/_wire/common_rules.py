@@ -13,7 +13,7 @@ A26 = Rule(
     enforced=lambda host, fix: fix is not fixes.MEDIA_TYPE or maker_of(host) in ("", "anthropic", "amazon"),
 )
 T2 = Rule("T2", "The request must fit the `budget` that you gave.", "Your own argument", (fixes.TRIMMED,))
-# What a repair is reported under if its provider names no rule for it, so that none is ever made in silence.
+# A repair is reported under this rule if its provider has none for it, so that no repair is silent.
 X6 = Rule(
     "X6",
     "A request can hold only what its format has a place for. Any repair that no other rule covers is "

@@ -76,7 +76,7 @@ def failure_in(data: Mapping[str, object]) -> str:
 
 
 def disjoint(prompt: int, output: int, reasoning: int, read: int, write: int, total: int = 0) -> Tokens:
-    """From counts where the prompt should include the cache, and the output reasoning.
+    """Disjoint counts, from a prompt that should include the cache and an output that includes reasoning.
 
     Hosts do not all keep to that, and their `total` shows where one has not.
     """

@@ -72,7 +72,7 @@ def text_at(item: Json, key: str) -> str:
 
 
 def id_at(item: Json, key: str) -> str:
-    """Some servers number their calls."""
+    """An id as a string, though some servers give a number."""
     if type(value := item.get(key)) is str:
         return value
     return str(freeze(value)) if type(value) is int else text_at(item, key)

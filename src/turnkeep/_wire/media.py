@@ -71,7 +71,7 @@ def byte_size(part: FilePart) -> int:
 
 
 def digest(part: FilePart) -> str:
-    """What a file is known by. One that a provider holds has only its keys."""
+    """A digest that identifies a file. For one that a provider holds, it is that of its keys."""
     said = part.url.encode("utf-8", "replace") or dumps(part.wire.keys if part.wire else None)
     return hashlib.sha256(said).hexdigest()[:20]
 

@@ -14,7 +14,7 @@ _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4"
 
 
 def closed(schema: Json, all_required: bool = False) -> Json | None:
-    """No object in it takes further keys. None if one must, or if a value may be anything.
+    """A copy in which no object takes further keys. None if one must, or if a value may be anything.
 
     What a provider cannot enforce goes into the descriptions, and the loop checks it in the answer.
     """
@@ -34,7 +34,7 @@ def closed(schema: Json, all_required: bool = False) -> Json | None:
 
 def _narrow(node: Json) -> None:
     if "$ref" in node:
-        # Neither OpenAI nor Gemini takes anything beside one.
+        # Neither OpenAI nor Gemini takes any other keyword beside a `$ref`.
         for key in node.keys() - {"$ref", "$defs"}:
             del node[key]
     node.pop("discriminator", None)
@@ -62,6 +62,6 @@ def expect_closed(schema: Json) -> Json:
 
 
 def strict_if_possible(name: str, schema: Json) -> Json:
-    """As both of OpenAI's formats have it."""
+    """The setting for a structured output, as both of OpenAI's formats spell it."""
     strict = closed(schema, all_required=True)
     return {"name": name, "schema": strict or schema, "strict": strict is not None}

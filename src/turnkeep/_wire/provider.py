@@ -42,7 +42,7 @@ class Models(NamedTuple):
     """Which quirks hold in this format, beyond those of a model's family."""
 
     vendor: str
-    # With no model named: the vendor's own, short of what only some of its models take.
+    # The quirks when no model is named: those of the vendor's own models, less what only some of them take.
     default: Settings
     # What goes on top of a family's settings, by the family's name.
     adjusted: Mapping[str, Settings] = EMPTY
@@ -55,7 +55,7 @@ class Models(NamedTuple):
     reads: tuple[str, ...] = ()
 
     def served_by(self, issuer: str, model: str, host: str = "") -> str:
-        """A reply's `provider_id`. A model that no family knows is its own issuer, which names no one."""
+        """A reply's `provider_id`. It is the vendor's if the model is unknown, and so is its own issuer."""
         if host in HOSTS and not self.resells:
             return host
         return self.vendor if self.resells or issuer in ("", model.lower()) else issuer

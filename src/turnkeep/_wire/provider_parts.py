@@ -26,7 +26,10 @@ def provider_part(format: str, kind: str, block: Json, readable: bool = False) -
 
 
 def untyped_part(format: str, kind: str, block: Json, readable: bool) -> ProviderPart:
-    """As `provider_part`, where a block's key says its kind. Only text is a mere string there."""
+    """As `provider_part`, for a format in which a block's key says its kind.
+
+    Only a text block holds a plain string there, so prose under any other key is refused.
+    """
     for key, value in block.items():
         if isinstance(value, str) and (key in REPLY_KEYS or is_prose(value)):
             refuse_key(key, "text")

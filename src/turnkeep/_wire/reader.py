@@ -41,9 +41,9 @@ class Draft(Struct, eq=False, gc=False):
     answers: int = 0
     # The message itself, if it was one of ours already.
     whole: Message | None = None
-    # What the source has on it that no request takes, which is kept under the name of its format.
+    # The source's keys that no request takes. They are kept under the name of the format.
     aside: FrozenDict = EMPTY
-    # Of a saved reply that says how it ended and who served it, and the application's own notes.
+    # How a saved reply ended and who served it, if the source says, and the application's own notes.
     ending: Ending | None = None
     host: str = ""
     metadata: FrozenDict | None = None

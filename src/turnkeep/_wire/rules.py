@@ -39,17 +39,17 @@ class Rule(NamedTuple):
 
 
 def enforced_by(*makers: str) -> Callable[[Quirks, Fix], bool]:
-    """For these makers' models. "" stands for a request that names no model."""
+    """A rule's `enforced` for these makers' models. "" stands for a request that names no model."""
     return lambda host, fix: maker_of(host) in makers
 
 
 def refusal(words: str) -> str:
-    """As a rule's source: words from the error that a server gives when the rule is broken."""
+    """A rule's source, made of words from the error that a server gives when the rule is broken."""
     return f"The error `{words}`"
 
 
 class Rulebook:
-    """One provider's rules. It has no objection to what the `tolerated` fixes tidy away."""
+    """One provider's rules. The `tolerated` fixes are not reported, as the provider would not object."""
 
     def __init__(self, *rules: Rule, tolerated: tuple[Fix, ...] = ()) -> None:
         self._rules, self.tolerated = rules, tolerated

@@ -25,7 +25,7 @@ _DEEPEST_UNION = 8
 
 
 def nodes(schema: object) -> Iterator[Json]:
-    """The schema and all in it. A property that is called "items" or "type" is no keyword."""
+    """The schema and every schema inside it. A property that is called "items" is not a keyword."""
     if isinstance(schema, list):
         for one in schema:
             yield from nodes(one)
@@ -157,7 +157,7 @@ def _target(pointer: str, root: Json) -> Json | None:
 
 
 def _resolved(node: Json, root: Json) -> Json:
-    """With a reference into the same schema replaced by what it points at."""
+    """The node, with a reference into the same schema replaced by what it points at."""
     if not isinstance(pointer := node.get("$ref"), str) or not pointer.startswith("#/"):
         return node
     own = {key: value for key, value in node.items() if key != "$ref"}

@@ -21,7 +21,7 @@ class Signs:
     typed_blocks: ClassVar[bool] = True
 
     def is_body(self, body: Json) -> bool:
-        """By a request's own keys, whatever its messages are."""
+        """Whether a request is in this format by its own keys, whatever its messages are."""
         return False
 
     def could_be_body(self, body: Json) -> bool:
@@ -29,11 +29,11 @@ class Signs:
         return False
 
     def as_request(self, document: Json) -> Json:
-        """What `is_body` claimed, in the layout of a request, if it is some other record of a history."""
+        """Lays out as a request what `is_body` claimed, which may be some other record of a history."""
         return document
 
     def is_item(self, item: Json) -> bool:
-        """By the keys of one entry in a history, whatever its blocks are."""
+        """Whether one entry of a history is in this format by its own keys, whatever its blocks are."""
         return False
 
     def is_block(self, block: Json) -> bool:
@@ -46,15 +46,15 @@ class Signs:
         return False
 
     def keeps_item(self, item: Json) -> bool:
-        """In a history that is known to be in this format: whether there is no doubt about this entry."""
+        """Whether an entry can be read with no further detection, once the history's format is known."""
         return self.is_item(item)
 
     def is_known_item(self, item: Json) -> bool:
-        """False for an entry that could be of a new kind, and could as well be no part of any history."""
+        """False for an entry of an unknown kind, which may not belong to a history at all."""
         return True
 
     def stands_alone(self, item: Json, role: Role) -> bool:
-        """Whether something that has no role is yet a whole entry, and not a block of one."""
+        """Whether an object that has no role is still a whole entry, and not a block of one."""
         return False
 
     def is_result_block(self, data: Json) -> bool:

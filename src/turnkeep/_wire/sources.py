@@ -12,7 +12,7 @@ _TITLES = ("title", "document_title", "filename", "file_name")
 
 
 def sources_of(message: Message) -> list[Source]:
-    """Each once, in the order that they are cited."""
+    """A reply's sources, each once, in the order that they are cited."""
     texts = [part.wire.keys for part in message.parts if type(part) is TextPart and part.wire]
     origin, found = message.info.origin, dict[str, Source]()
     cited = [_source(one) for keys in (*texts, origin.spelling.keys) for one in _citations(keys)]

@@ -28,7 +28,7 @@ class Tool(NamedTuple):
     format: str
     description: str = ""
     schema: Json | None = None
-    # In OpenAI's sense. The providers differ on which schemas can be strict, so no other's carries over.
+    # Strict in OpenAI's sense. Providers differ on which schemas can be strict, so no other's flag is read.
     strict: bool = False
 
     @property
@@ -62,7 +62,7 @@ class ToolShapes(ABC):
 
     @abstractmethod
     def parse(self, definition: Json) -> list[Tool] | None:
-        """None unless the definition is in one of this provider's shapes."""
+        """The tools in a definition, or None if it is not in one of this provider's shapes."""
 
     @abstractmethod
     def shape(self, tool: Tool) -> Json: ...
@@ -83,7 +83,7 @@ def mend_schema(schema: object, steps: Sequence[schemas.Step], taken: Collection
 
 
 def function_tool(spec: Json, format: str, openapi: bool = False) -> Tool:
-    """From an object with a name and a schema. With `openapi`, its `parameters` may be in that dialect."""
+    """Reads an object with a name and a schema. With `openapi`, its `parameters` may be in that dialect."""
     spec = respell(spec, frozenset({"parametersJsonSchema"}))
     if not (name := text_at(spec, "name")):
         raise InvalidInput('a tool needs a "name"')
@@ -95,7 +95,7 @@ def function_tool(spec: Json, format: str, openapi: bool = False) -> Tool:
 
 
 def from_openapi(schema: Any) -> Any:
-    """That dialect has upper-case types, `nullable`, counts as text, and from an SDK snake case."""
+    """Converts OpenAPI's dialect: upper-case types, `nullable`, counts as text, and an SDK's snake case."""
     if not isinstance(schema, dict):
         return [from_openapi(one) for one in schema] if isinstance(schema, list) else schema
     converted: Json = {}

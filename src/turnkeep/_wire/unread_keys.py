@@ -19,7 +19,8 @@ def _in_any_case(names: str) -> frozenset[str]:
     return frozenset(spelling for name in names.split() for spelling in spellings(name))
 
 
-# Where one program or another puts what a message says, and where it may, if the message says nothing else.
+# The keys under which programs put a message's content. `REPLY_KEYS` adds those that count as content only if
+# the message has no other.
 _CONTENT_KEYS = _in_any_case(
     "content contents text message messages value body parts blocks content_blocks attachment attachments "
     "image images image_url image_urls audio audios video videos file files documents media "
@@ -40,7 +41,10 @@ _NOTE = (
 
 
 def beside(item: Json, taken: frozenset[str] | set[str], *own: str) -> FrozenDict:
-    """As `rest`, but refuses a key that holds content. That belongs under `own`, mostly the first."""
+    """As `rest`, but refuses a key that holds content.
+
+    `own` are the keys that content is read from, and the error suggests the first of them.
+    """
     if taken.issuperset(item):
         return EMPTY
     keys = rest(item, taken)
@@ -70,7 +74,10 @@ def sole_text(block: Json) -> str:
 def expect_nothing_said(
     holder: Json, taken: frozenset[str] | set[str], own: str, is_small: bool = False
 ) -> None:
-    """For what surrounds a reply that was found empty. Unless it `is_small`, it has prose of its own."""
+    """Refuses an object around an empty reply if it has the reply's content under another key.
+
+    A large object has prose of its own, such as instructions, so prose counts only if it `is_small`.
+    """
     for key, value in holder.items():
         if key not in taken and (key in REPLY_KEYS or (is_small and _holds_prose(key, value))):
             expect_repeated(key, value, (), own)
@@ -87,7 +94,7 @@ def refuse_key(key: str, own: str) -> NoReturn:
 
 
 def _is_content(key: str, value: object, said: list[Any], is_spelled: bool) -> bool:
-    """`is_spelled` says that the key for the content is there, be it empty."""
+    """`is_spelled` says that the usual key for the content is there, even if it is empty."""
     if not value or not isinstance(value, str | list | dict):
         return False
     if key in _FILE_KEYS and said and all(map(_NAME.fullmatch, strings_in(value))):
@@ -115,7 +122,7 @@ def is_prose(text: str) -> bool:
 
 
 def strings_in(value: object) -> Iterator[str]:
-    """All but the tags that say what kind an object is."""
+    """Every string in a value, except the tags that say what kind an object is."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):

@@ -71,7 +71,8 @@ class Target(Struct, frozen=True):
         if not (issuer := self.profile.issuer) or origin.issuer in ("", issuer):
             return True
         maker, hosted = maker_of(self.profile), self.profile.host == issuer == AZURE
-        # A model is its own issuer until a profile knows it, and a history that was read names no host.
+        # A reply's stored issuer is its model if no profile knew that model, and is its maker if it was read
+        # from a history, which names no host.
         by_name = origin.issuer == self.model and (issuer == maker or hosted)
         # Earlier versions took some names for another maker's: `ollama/phi4` for Meta's.
         same_model = (reply.model_id or "").lower().rpartition("/")[2] == self.model.rpartition("/")[2]
@@ -129,7 +130,7 @@ class Writer(ABC):
         self.found: set[Finding] = set()
         self.turns: list[Json] = []
         self.breaches: list[Breach] = []
-        # Of the message in hand: where it is, how it was spelled, and whether this target issued it.
+        # The message in hand: where it is, how it was spelled, and whether this target issued it.
         self.place = "system"
         self.origin = NO_ORIGIN
         self.native = False
@@ -226,7 +227,7 @@ class Writer(ABC):
         self._lasting = len(self.turns), len(content) if isinstance(content, list) else 1
 
     def lasting(self, turns: list[Json]) -> list[Json]:
-        """What a later request will begin with too, and is worth a cache mark. It shares their blocks."""
+        """The turns before any ephemeral content, which are worth a cache mark. The blocks are shared."""
         if self._lasting is None:
             return turns
         (count, blocks), kept = self._lasting, turns[: self._lasting[0]]
@@ -338,7 +339,7 @@ class Writer(ABC):
         """Writes the system prompt as turns, or returns the request's keys for it."""
 
     def close(self) -> None:  # noqa: B027
-        """The last word on the turns, once all are written."""
+        """Makes any last changes to the turns, once all are written."""
 
     @abstractmethod
     def assemble(self, prompt: Json, tools: list[Json], turns: list[Json], params: dict[str, Any]) -> Json:

@@ -105,7 +105,7 @@ class AnthropicWriter(Writer):
         return None if seal_of(part, FORMAT) or unsigned_by_issuer else fixes.REASONING_UNSIGNED
 
     def _sealed_for_us(self, part: ReasoningPart) -> bool:
-        """A folder or an export that another program wrote says only which vendor signed."""
+        """Whether Anthropic signed it, by another program's files, which name only the vendor."""
         anthropic = self.profile.issuer in ("", "anthropic", self.origin.issuer)
         return anthropic and self.relayed and not self.origin.set_aside and bool(seal_of(part, FORMAT))
 

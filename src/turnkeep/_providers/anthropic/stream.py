@@ -89,7 +89,7 @@ class AnthropicStream(Accumulator):
         self.grow(position, "reasoning", text_at(delta, "thinking"))
 
     def _position(self, index: str, delta: Json) -> int:
-        """That of the block at this index, unless the delta cannot be one of its."""
+        """The position of the block at this index, unless the delta's type cannot belong to that block."""
         kind = _OWNERS.get(text_at(delta, "type"), "")
         for position in (self._positions.get(index), len(self._blocks) - 1 if self._blocks else None):
             if position is not None and str(self._blocks[position].fields.get("type")).endswith(kind):

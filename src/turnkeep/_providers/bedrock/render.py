@@ -197,7 +197,7 @@ class BedrockWriter(Writer):
         if self.target.cache:
             self._place_marks(groups, turns)
         else:
-            # A mark that follows a file only since a blank text was left out was in its place.
+            # A mark that follows a file only because a blank text was left out is no fault of the source.
             moved_up = any(one.fix is fixes.BLANK and not one.refused for one in self.breaches)
             if _mend_marks(groups, self.profile.cache_points):
                 self.report(fixes.CACHE_MARKS, refused=not moved_up)

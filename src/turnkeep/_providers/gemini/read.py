@@ -214,7 +214,7 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def _as_streamed(parts: list[Json]) -> list[Json]:
-    """With each run of bare texts as one, as they would have added up in a stream."""
+    """Joins each run of bare texts into one, as they would have added up in a stream."""
     runs = itertools.groupby(parts, lambda part: part.keys() == {"text"})
     return [
         part

@@ -115,7 +115,8 @@ class GeminiWriter(Writer):
             return {"text": part.text, "thought": True, **self._qualifiers(part.wire)}
         if isinstance(part, ProviderPart):
             return part.wire.keys
-        # The Gemini API refuses a display name that Vertex takes, so one returns only whence it came.
+        # The Gemini API refuses a display name that Vertex takes, so only one that came in this format is
+        # sent.
         name = {"displayName": part.filename} if part.filename and self.own(part.wire) else {}
         if inline.is_inline(part):
             blob = {"mimeType": part.mime, "data": inline.payload(part), **name}

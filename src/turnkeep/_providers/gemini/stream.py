@@ -73,7 +73,7 @@ class GeminiStream(Accumulator):
 
     def _add_to_call(self, part: Json, call: Json) -> None:
         if self._open_call is None or call.get("name"):
-            # Until its end has come, it has arguments that no tool can be run with.
+            # Until the call ends, its arguments are invalid on purpose, so that a cut call never runs.
             begun = {"id": call.get("id"), "name": call.get("name"), "args": "\u2026"}
             self._parts.append(Pieces(part | {"functionCall": begun}))
             self._open_call = self._parts[-1].fields, Arguments()

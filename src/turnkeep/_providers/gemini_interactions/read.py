@@ -165,7 +165,7 @@ def _read_result_step(reader: Reader, step: Json) -> None:
 
 
 def _read_continuing(reader: Reader, step: Json, result: Result) -> None:
-    """Its call is in the interaction that the server holds. Other providers get its words and its files."""
+    """Reads a result whose call only the server holds. Other providers get its words and its files."""
     files = [one for one in result.content if isinstance(one, FilePart)]
     copies = [replace(one, wire=replace(one.wire or Wire(FORMAT), form=COPY)) for one in files]
     reader.begin("user", FORMAT).parts += [whole_step(step, CONTINUING), *copies]

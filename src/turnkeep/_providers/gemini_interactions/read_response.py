@@ -96,7 +96,7 @@ def _usage(response: Json) -> tuple[Tokens | None, int]:
         return None, 0
     context, tool_use, output, thoughts = (count_at(usage, key) for key in COUNTS)
     total = count_at(usage, "total_tokens") or context + tool_use + output + thoughts
-    # Thoughts are normally extra to the output. What else the total has, the server's own tools have read.
+    # Thoughts are normally extra to the output. The rest of the total is what the server's own tools read.
     written = min(output + thoughts, max(total - context, 0))
     prompt = total - written
     cached = min(count_at(usage, "total_cached_tokens"), prompt)

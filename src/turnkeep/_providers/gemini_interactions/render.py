@@ -143,7 +143,7 @@ class InteractionsWriter(Writer):
             self._unsigned.clear()
 
     def _message_keys(self) -> Json:
-        """An input step has none that we know of, so this reports any that it came with."""
+        """An input step takes no further keys, so this only reports any that it came with."""
         return self.keys_of_message(())
 
     def _block(self, part: Content) -> Json:

@@ -37,7 +37,7 @@ class StreamedStep:
         return len(self._blocks)
 
     def add(self, delta: Json) -> None:
-        """Takes any delta but a block."""
+        """Takes any delta other than a text or a thought's summary, which go to `add_block`."""
         kind = text_at(delta, "type")
         if kind == "arguments_delta" and not isinstance(delta.get("arguments"), dict):
             self._arguments.append(text_at(delta, "arguments"))
@@ -77,7 +77,7 @@ class StreamedStep:
             elif not self.stopped and not object_at(step, "arguments"):
                 step["arguments"] = "\u2026"
         elif not self.stopped and self.kind.endswith("_result"):
-            # What has come of it is no answer to its call.
+            # A result that was cut off does not answer its call.
             step.pop("call_id", None)
         return step
 

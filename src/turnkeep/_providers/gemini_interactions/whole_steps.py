@@ -54,7 +54,7 @@ def with_required_keys(step: Json) -> Json:
 
 
 def without_mcp_copies(step: Json) -> Json | None:
-    """None unless the step is an MCP server's result with the copies that Google adds and then refuses."""
+    """An MCP result less the copies that Google adds and then refuses, or None if the step has none."""
     result = step.get("result")
     if not isinstance(result, dict) or _MCP_RESULT not in result or '"$ref":' not in to_text(result):
         return None

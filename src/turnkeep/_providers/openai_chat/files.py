@@ -11,7 +11,10 @@ _AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/
 
 
 def takes(part: FilePart, own: Wire | None, server: str) -> bool:
-    """`own` is its spelling, if it came in this format. Then only OpenAI is known to be more choosy."""
+    """Whether a server takes a file. `own` is the file's spelling, if it came in this format.
+
+    Such a file goes back as it came, except to OpenAI, which is known to take fewer kinds.
+    """
     if not part.url:
         return own is not None
     kind, is_inline, on_web = media.kind_of(part), inline.is_inline(part), media.is_on_web(part)

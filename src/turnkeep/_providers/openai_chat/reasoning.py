@@ -35,7 +35,7 @@ def texts_in(message: Json) -> dict[str, list[str]]:
 
 
 def words_of(block: object) -> str:
-    """Of a block of reasoning, whose text may be in further blocks."""
+    """The text of a block of reasoning, which may be in further blocks."""
     if isinstance(block, list):
         return "".join(map(words_of, block))
     if isinstance(block, dict):

@@ -39,7 +39,7 @@ class _Call:
 
 
 class Calls:
-    """What a fragment holds counts for more than its labels: a call begins with a name, and ends whole."""
+    """Puts fragments together into calls, trusting their content more than their indexes and ids."""
 
     def __init__(self) -> None:
         self._calls: list[_Call] = []

@@ -8,7 +8,7 @@ FROM_TEXT = ("apply_patch_call", "shell_call")
 
 
 def screenshot_in(result: Result) -> str | None:
-    """The address of its image, if that is all that it holds."""
+    """The URL of a result's image, if that image is all that the result holds."""
     if isinstance(result.content, str) or len(result.content) != 1 or result.is_error:
         return None
     (image,) = result.content
@@ -18,7 +18,7 @@ def screenshot_in(result: Result) -> str | None:
 
 
 def as_it_came(keys: Json, result: Result) -> Json:
-    """An item that was kept whole, but for a large screenshot, which the result holds."""
+    """Puts a large screenshot, which the result holds, back into an item that was otherwise kept whole."""
     output, image = keys.get("output"), result.content[0] if result.content else None
     if isinstance(output, dict) and output.get("image_url") == "" and isinstance(image, FilePart):
         return keys | {"output": output | {"image_url": image.url}}

@@ -104,7 +104,7 @@ _TEXT_ONLY = (
     r"kimi-k2(?![-.]\d(?!\d)|p\d)|moonshot-v\d|glm-?(4|5(?![-.]3-flash|[-.][4-9]))|minimax-m[12]",
     r"codestral|mixtral|mistral-(7b|nemo|saba)|grok-3",
 )
-# Words by which a model says that it is the one of its kind that sees or hears.
+# Words in a model's name that mark it as the variant that takes images or audio.
 _MULTIMODAL = r"vision|vl(?![a-z])|omni|audio|llava|\dv(?![a-z\d])"
 
 
@@ -118,7 +118,7 @@ def _plain(model: str) -> str:
 
 
 def family_of(model: str) -> str:
-    """The one that is named first in the last segment that names any, as a path ends with the model."""
+    """The family that is named first in the last segment that names any, as a path ends with the model."""
     for segment in reversed(_plain(model).split("/")):
         starts = {name: _start_of(pattern, segment) for name, (pattern, _) in FAMILIES.items()}
         if found := {name: start for name, start in starts.items() if start is not None}:

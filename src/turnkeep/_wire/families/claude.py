@@ -75,7 +75,7 @@ RULES = (
     ),
 )
 
-# A23, B11
+# A23, B11: the most cache marks that a request may have.
 MAX_MARKS = 4
 
 _THINKING = "thinking"

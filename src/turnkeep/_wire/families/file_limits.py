@@ -17,7 +17,7 @@ class FileLimits(NamedTuple):
     # By the kind of file: the bytes of one, before base64, and how many there may be.
     sizes: Mapping[str, int] = EMPTY
     counts: Mapping[str, int] = EMPTY
-    # An image's longer side, in pixels. Once there are more than `many`, a smaller one holds for all.
+    # An image's longer side, in pixels. With more than `many` images, `side_of_many` holds for all of them.
     side: int = UNLIMITED
     many: int = UNLIMITED
     side_of_many: int = UNLIMITED
@@ -37,7 +37,7 @@ def of_claude(pages: int) -> FileLimits:
     return FileLimits(IMAGE_TYPES, sizes, {"image": 100}, 8000, 20, 2000, pages, pages, 28 * MB)
 
 
-# What every model that such a program may be given takes, however many images there are.
+# For a session that is handed to a coding agent: limits that suit any model that the agent may use.
 CODING_AGENTS = FileLimits(sizes=of_claude(0).sizes, side=2000)
 
 _PLAIN = ("image/png", "image/jpeg")

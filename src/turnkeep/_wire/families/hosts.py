@@ -61,7 +61,7 @@ def host_named(name: str) -> Host:
 
 
 def host_of(model: str) -> str:
-    """By a name's prefix, as LiteLLM and gateways write one."""
+    """The host that a model name's prefix stands for, as LiteLLM and gateways write one."""
     if named := _PREFIX.match(model.lower()):
         return named[1]
     return GATEWAY if "/" in model and not _PATH.match(model.lower()) else ""

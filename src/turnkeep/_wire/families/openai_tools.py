@@ -74,7 +74,10 @@ def _can_be_strict(node: Json) -> bool:
 
 
 def runs_at_gateway(tool: Tool, profile: Quirks) -> bool | None:
-    """OpenRouter's own tools have its name in their type. It may stand behind any name but a maker's own."""
+    """Whether the host runs one of OpenRouter's own tools, or None if the tool is not one.
+
+    OpenRouter may be behind any model's name, except one that is plainly its maker's own.
+    """
     if tool.schema is not None or not tool.name.startswith("openrouter:"):
         return None
     return profile.host in ("openrouter", GATEWAY) or not profile.family
