@@ -107,6 +107,12 @@ def target(request, tmp_path):
     return target_of(request.param, request, tmp_path)
 
 
+@pytest.fixture
+def durable(target):
+    with turnkeep.open(target, sync=False) as store:
+        yield store
+
+
 @pytest.fixture(params=["memory", *DURABLE])
 def store(request, tmp_path):
     with turnkeep.open(target_of(request.param, request, tmp_path), sync=False) as opened:

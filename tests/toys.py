@@ -11,10 +11,10 @@ from turnkeep._wire import fixes
 from turnkeep._wire.accumulator import Accumulator
 from turnkeep._wire.body import Body
 from turnkeep._wire.ending import Ending, StopReasons, disjoint
+from turnkeep._wire.error_wordings import ErrorWordings
 from turnkeep._wire.families import by_name
 from turnkeep._wire.fields import text_at
 from turnkeep._wire.provider import Models, Provider, Reading
-from turnkeep._wire.refusals import ErrorWordings
 from turnkeep._wire.rules import Rule, Rulebook, enforced_by
 from turnkeep._wire.signs import Signs
 from turnkeep._wire.tools import Tool, ToolShapes

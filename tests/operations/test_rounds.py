@@ -73,6 +73,7 @@ CHANGES = {
     "edit: undo": lambda chat: chat.session.undo_last(),
     "edit: replace": edit_the_first_question,
     "edit: undo_compaction": undo_a_compaction,
+    "edit: redact": lambda chat: chat.session.redact("bolts bolts"),
     "edit: result_limit": lambda chat: chat.session.configure(result_limit=20),
 }
 
@@ -145,9 +146,44 @@ def test_a_host_that_reports_only_reads(monkeypatch):
     chat = Chat(monkeypatch, "openai-chat", "gpt-5.5")
     chat.turn()
     chat.turn(cached=0, tools=[STOCK])
-    assert chat.misses == {}, "nothing shows yet that this host has a cache"
+    assert chat.misses == {2: ["tools"]}
     chat.turn(cached=3072, tools=[STOCK])
     assert chat.misses == {2: ["tools"]}
+
+
+def test_a_host_with_no_sign_of_a_cache_has_no_misses(monkeypatch):
+    chat = Chat(monkeypatch, "openai-chat", "my-own-model")
+    chat.turn()
+    chat.turn(cached=0, tools=[STOCK])
+    assert chat.misses == {} and chat.rounds[1].changes
+
+
+def test_ephemeral_content_is_a_cause_of_its_own(chat):
+    chat.turn(ephemeral="It is noon. " * 500)
+    chat.turn(cached=0, ephemeral="It is one.")
+    assert chat.misses == {5: ["ephemeral"]} and not chat.rounds[3].changes
+
+
+@pytest.mark.parametrize("name", ["compaction", "pruning"])
+def test_what_the_undone_request_already_had_is_not_blamed(chat, name):
+    CHANGES[name](chat)
+    chat.turn(cached=0)
+    chat.session.undo_last()
+    chat.turn(cached=0)
+    assert chat.misses == {4: ["edit"]}
+
+
+def test_a_fork_invents_no_budget(chat):
+    edit_the_first_question(chat)
+    chat.turn(cached=0)
+    chat.session = chat.session.fork()
+    assert chat.misses == {4: ["edit"]}
+
+
+def test_a_round_does_not_gain_what_a_summary_took(chat):
+    CHANGES["compaction"](chat)
+    chat.turn()
+    assert [one.role for one in chat.rounds[-1].added] == ["user"]
 
 
 def test_a_reply_without_its_request_has_no_setup_to_compare(chat):

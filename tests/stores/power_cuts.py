@@ -30,7 +30,8 @@ from turnkeep._engine import liveness
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.progress import Progress
 from turnkeep._operations import record as recording
-from turnkeep._stores.files import commits, disk
+from turnkeep._stores import disk
+from turnkeep._stores.files import commits
 
 # Of format 1, with a stream that was cut, with branches, and in Ruby's files.
 OLD = ("killed", "branches", "custom-ids-unicode")

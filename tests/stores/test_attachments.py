@@ -54,12 +54,6 @@ def send_thrice(session):
     return session
 
 
-@pytest.fixture
-def durable(target):
-    with turnkeep.open(target, sync=False) as store:
-        yield store
-
-
 def test_a_file_sent_three_times_is_stored_once_and_comes_back_everywhere(target, durable):
     send_thrice(durable.session("s"))
     assert raw.attachments(target, "s") == {digest(PDF): PDF} and raw.json_size(target, "s") < SIZE

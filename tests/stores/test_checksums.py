@@ -56,12 +56,6 @@ def begin(store, name="s"):
     return fill_long(store.session(name, title=f"Title of {name}", owner="ann", system_prompt="Be brief."))
 
 
-@pytest.fixture
-def durable(target):
-    with turnkeep.open(target, sync=False) as store:
-        yield store
-
-
 def read_all(store, name="s"):
     session = store.session(name, create=False)
     return list(session.messages), session.info.title, session.conversation.system_prompt, session.usage

@@ -29,8 +29,8 @@ from tests.stores.support import (
 from tests.stores.volatile_disk import image_of, lay_out
 from tests.support import DATA, assert_valid
 from turnkeep import Damaged, NotFound, StoreUnavailable
+from turnkeep._stores import disk
 from turnkeep._stores.contract import NEWEST
-from turnkeep._stores.files import disk
 from turnkeep._stores.postgres.link import Link
 from turnkeep._stores.sqlite.connection import Connection
 

@@ -20,7 +20,8 @@ from tests.stores.old_stores import format_of, long_folder
 from tests.stores.support import files_under, fill, fingerprint, in_processes, reopened, state_of, texts
 from tests.support import DATA, assert_valid
 from turnkeep import Damaged, InvalidInput, MessageStore, StoreUnavailable
-from turnkeep._stores.files import children, disk, index
+from turnkeep._stores import disk
+from turnkeep._stores.files import children, index
 from turnkeep._stores.files.folder import Folder
 
 RUBY_ORDER = {

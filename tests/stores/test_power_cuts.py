@@ -9,7 +9,7 @@ import pytest
 from tests.stores import power_cuts
 from tests.stores.volatile_disk import Recorder, VolatileDisk
 from turnkeep import Damaged
-from turnkeep._stores.files import disk
+from turnkeep._stores import disk
 from turnkeep._stores.files.folder import Folder
 
 pytestmark = pytest.mark.slow

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from turnkeep._stores.files import disk
+from turnkeep._stores import disk
 
 
 class Write(NamedTuple):

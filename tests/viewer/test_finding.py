@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+import turnkeep
 from tests.viewer.large import large_session
 from tests.viewer.test_page import opencode, tool
 from turnkeep._viewer import render_html
@@ -92,6 +93,8 @@ def test_next_and_previous_go_through_every_match_and_open_what_holds_it(visit):
         (json.dumps([json.dumps({"city": "Z\u00fcrich"})]), "zurich", "Z\\\\u00fcrich"),
         ("log: " + json.dumps("caf\u00e9 \U0001f30d"), "\U0001f30d", "\\ud83c\\udf0d"),
         (json.dumps({"path": "C:\\new\\table"}), "c:\\new", "C:\\\\new"),
+        (json.dumps(["\U0001d407\U0001d422", "then"]), "then hi", "\U0001d407\U0001d422"),
+        (json.dumps(["first line\nsecond"]), '"line second"', "line\\nsecond"),
         ('{"ok":true,"n":[1,2]}', 'n":[1,2]', 'n": [\n    1,\n    2\n  ]'),
     ],
 )
@@ -129,6 +132,29 @@ def test_clearing_the_filter_keeps_the_place(visit, long, clear, query, place):
     expect(page.locator("#count")).to_have_text("")
     expect(page.locator(f"[data-round='{place}']")).to_be_in_viewport()
     expect(page.locator(f"[data-round='{place + 1}']")).to_be_visible()
+
+
+def test_clearing_keeps_a_place_deep_in_a_long_message(visit):
+    conversation = turnkeep.Conversation()
+    for number in range(60):
+        text = "A paragraph.\n\n" * 200 + "The needle." if number == 36 else "Short."
+        conversation = conversation.with_user_message("Go").with_assistant_message(text)
+    page = visit(render_html(conversation))
+    page.fill("#filter", "needle")
+    page.wait_for_function(CURRENT_IS_SEEN)
+    page.keyboard.press("Escape")
+    page.wait_for_timeout(200)
+    expect(page.get_by_text("The needle.")).to_be_in_viewport()
+
+
+def test_the_models_side_and_back_keeps_a_summarised_place(visit, demo):
+    page = visit(demo, viewport={"width": 1200, "height": 400})
+    page.click("#outline >> text=Do refunds")
+    for is_seen in (False, True):
+        page.keyboard.press("m")
+        page.wait_for_timeout(200)
+        assert page.locator("#m4").evaluate("(one) => one.getBoundingClientRect().top > 0") == is_seen
+    expect(page.locator("#m4")).to_be_in_viewport()
 
 
 def test_a_kind_of_message_and_back_keeps_the_place(visit, long):

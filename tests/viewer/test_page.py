@@ -266,10 +266,17 @@ def test_odd_characters_do_no_harm(render):
     assert all(piece in shown for piece in ("a\ufffd b\u2400 \u241b", "\U0001f30d", "red a"))
 
 
+def test_a_models_identifiers_and_sums_are_not_taken_for_emphasis():
+    page = as_page(saying("Call __init__ with 2*3*4, *not* **twice**, or ***ever***."))
+    assert "Call __init__ with 2*3*4, not twice, or ever." in page.text
+    assert (len(page.all("em")), len(page.all("strong"))) == (2, 2)
+
+
 def test_impossible_times_and_counts_are_passed_over(view):
     tokens = {"input": -5, "output": 10**18, "reasoning": 0, "cache": {"read": 0, "write": 0}}
     done = tool("completed", output="fine", time={"start": 9, "end": 1e300})
     assert "fine" in view(opencode(done, time={"created": 1e18}, tokens=tokens, cost=1)).text
+    assert "fine" in view(opencode(done, tokens=tokens | {"input": 10**400})).text
 
 
 def test_titles_and_bad_input(view):

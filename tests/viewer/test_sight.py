@@ -135,7 +135,26 @@ def test_what_a_budget_left_out_of_the_last_request():
         request = session.request("anthropic", model=CLAUDE, budget=600, system="Be brief.", tools=[STOCK])
         session.add_response(fakes.reply("anthropic", fakes.Reply("Yes.", input_tokens=0)), request=request)
     assert marks(session) == ["left out by a budget"] * 4 + ["in view"] * 2
-    assert "had a system prompt and tools that the session does not store" in as_page(session).text
+    assert in_order(as_page(session).text, "budget, of 600 tokens", "its own system prompt and tools")
+
+
+def test_a_budget_inside_one_long_turn():
+    session = turnkeep.Session()
+    session.add_user_message("Go")
+    for number in range(4):
+        request = session.request("anthropic", model=CLAUDE, budget=900)
+        reply = fakes.Reply("", [(f"c{number}", "stock", {})], input_tokens=0)
+        session.add_response(fakes.reply("anthropic", reply), request=request)
+        session.add_tool_result(f"c{number}", "stock", "word " * 400)
+    assert marks(session) == ["in view", *["left out by a budget"] * 3, "in view"]
+
+
+def test_messages_put_in_front_are_in_view():
+    session = turnkeep.Session()
+    session.add_user_message("Go")
+    session.add_response(fakes.reply("anthropic", fakes.Reply("Yes.")), request=session.request("anthropic"))
+    session.replace([{"role": "user", "content": "Before"}, *session.messages])
+    assert marks(session) == ["in view"] * 3
 
 
 def test_the_providers_own_summary_stands_for_what_came_before_it():

@@ -19,8 +19,8 @@ from turnkeep._model import calls
 from turnkeep._model.messages import Info, Message, compaction_of, is_from_user
 from turnkeep._model.outcome import Reason
 from turnkeep._model.parts import TextPart, ToolPart
+from turnkeep._model.reply_text import answer_in
 from turnkeep._model.view import uncompacted
-from turnkeep._model.words_of_reply import answer_in
 from turnkeep._operations import recover, runs
 from turnkeep._operations.read_recent import PlacedCall, last_reply, open_calls
 from turnkeep._operations.run_notes import Ended

@@ -7,13 +7,12 @@ from turnkeep._agent.tool import Predicate, expect_function
 from turnkeep._agent.toolbox import Toolbox
 from turnkeep._api.async_twins import AsyncSession, sync_session_of
 from turnkeep._api.session import Session
-from turnkeep._engine.catalogue import expect_timeout
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.message import ephemeral_message
+from turnkeep._model.arguments import expect_count, expect_timeout
 from turnkeep._model.parts import ToolCall
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import counter_or_estimate
-from turnkeep._model.values import expect_count
 from turnkeep._providers.registry import Format, provider_named
 from turnkeep._render.renderer import Options, target_of
 

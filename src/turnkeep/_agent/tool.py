@@ -8,10 +8,9 @@ from types import MethodType
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from turnkeep._agent.parameters import Function, Parameters, innermost, is_async, layers_of
-from turnkeep._engine.catalogue import expect_timeout
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe, expect_text, expect_timeout
 from turnkeep._model.parts import ToolCall
-from turnkeep._model.values import describe, expect_text
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -8,8 +8,9 @@ from turnkeep._agent.parameters import Function, Parameters, layers_of
 from turnkeep._agent.tool import Predicate, Tool, awaits, expect_function, parameters_of
 from turnkeep._errors import InvalidInput
 from turnkeep._log import logger
+from turnkeep._model.arguments import describe
 from turnkeep._model.parts import ToolCall
-from turnkeep._model.values import FrozenDict, describe, freeze
+from turnkeep._model.values import FrozenDict, freeze
 
 # The `stacklevel` at which a warning points at the caller of `run`.
 _CALLER = 5

@@ -9,6 +9,7 @@ from turnkeep._ingest.message import assistant_message, ephemeral_message, user_
 from turnkeep._ingest.reply import name_calls
 from turnkeep._ingest.result import tool_result
 from turnkeep._model import calls
+from turnkeep._model.arguments import expect_count, expect_text
 from turnkeep._model.history import History
 from turnkeep._model.messages import Message, content_of, last_reply_text, spending
 from turnkeep._model.parts import ToolCall
@@ -16,7 +17,7 @@ from turnkeep._model.setup import Setup, system_messages
 from turnkeep._model.size import TokenCounter
 from turnkeep._model.state import State, state_after, with_message, with_tool_result, with_user_message
 from turnkeep._model.usage import Usage, usage_of
-from turnkeep._model.values import expect_count, expect_text, thaw
+from turnkeep._model.values import thaw
 from turnkeep._providers.profiles import Profile
 from turnkeep._providers.registry import Format
 from turnkeep._providers.tool_definitions import take_tools

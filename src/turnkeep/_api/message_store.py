@@ -11,11 +11,12 @@ from turnkeep._engine.change import Change
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.result import tool_result
 from turnkeep._model import calls, codec
+from turnkeep._model.arguments import expect_text
 from turnkeep._model.ids import optional_message_id
 from turnkeep._model.messages import Info, Message
 from turnkeep._model.parts import NO_TOKENS, TextPart
 from turnkeep._model.usage import Usage
-from turnkeep._model.values import expect_text, thaw
+from turnkeep._model.values import thaw
 from turnkeep._operations import add, record_parts
 
 

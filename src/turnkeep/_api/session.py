@@ -17,13 +17,14 @@ from turnkeep._ingest.message import assistant_message, ephemeral_message, user_
 from turnkeep._ingest.result import tool_result
 from turnkeep._log import logger
 from turnkeep._model import calls
+from turnkeep._model.arguments import expect_count, expect_text
 from turnkeep._model.ids import new_session_id, optional_message_id
 from turnkeep._model.messages import Message, last_reply_text, with_metadata
 from turnkeep._model.parts import ToolCall
 from turnkeep._model.size import TokenCounter
 from turnkeep._model.state import Snapshot, State
 from turnkeep._model.usage import Usage
-from turnkeep._model.values import expect_count, expect_text, thaw
+from turnkeep._model.values import thaw
 from turnkeep._operations import (
     add,
     compact,

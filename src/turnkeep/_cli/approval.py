@@ -7,7 +7,8 @@ import typer
 from turnkeep import InvalidInput, NotFound, Session, ToolCall
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import SessionArgument, StoreOption
-from turnkeep._model.values import describe, loads, to_text
+from turnkeep._model.arguments import describe
+from turnkeep._model.values import loads, to_text
 
 CallArgument = Annotated[
     str | None,

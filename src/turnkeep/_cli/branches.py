@@ -9,7 +9,7 @@ from turnkeep._api.session import engine_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, NewIdOption, SessionArgument, StoreOption
 from turnkeep._cli.printer import preview
-from turnkeep._model.values import counted
+from turnkeep._model.arguments import counted
 
 
 def undo(name: SessionArgument, store: StoreOption = None) -> None:

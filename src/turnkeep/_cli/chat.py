@@ -24,8 +24,8 @@ from turnkeep._cli.options import (
     session_argument,
 )
 from turnkeep._cli.printer import Printer
+from turnkeep._model.arguments import counted
 from turnkeep._model.ids import LAST, expect_session_id
-from turnkeep._model.values import counted
 from turnkeep._operations import recover
 from turnkeep._providers.registry import PROVIDERS, format_serving
 from turnkeep._wire.fields import Json, as_object

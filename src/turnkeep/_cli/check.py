@@ -19,7 +19,7 @@ from turnkeep._cli.options import (
     format_option,
 )
 from turnkeep._ingest.history import Source
-from turnkeep._model.values import counted
+from turnkeep._model.arguments import counted
 from turnkeep._operations import check as verdicts
 from turnkeep._operations.check import Verdict
 from turnkeep._operations.convert import model_for

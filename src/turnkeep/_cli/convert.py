@@ -22,7 +22,7 @@ from turnkeep._cli.options import (
     targets,
 )
 from turnkeep._ingest.history import Source
-from turnkeep._model.values import counted, expect_name
+from turnkeep._model.arguments import counted, expect_name
 from turnkeep._operations import convert as conversion
 from turnkeep._operations import export as exporting
 from turnkeep._operations.read_sources import Found

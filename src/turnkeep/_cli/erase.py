@@ -12,8 +12,8 @@ from turnkeep._cli import files, session_lookup, terminal
 from turnkeep._cli.batch import for_each
 from turnkeep._cli.options import OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
+from turnkeep._model.arguments import counted
 from turnkeep._model.ids import LAST
-from turnkeep._model.values import counted
 from turnkeep._operations import redact as redacting
 
 

@@ -14,7 +14,7 @@ from turnkeep._api.store import catalogue_of
 from turnkeep._cli import batch, files, terminal
 from turnkeep._cli.options import FILE_HELP, FromOption, NewIdOption, StoreOption
 from turnkeep._ingest.history import Source
-from turnkeep._model.values import counted
+from turnkeep._model.arguments import counted
 from turnkeep._operations import import_history as importing
 from turnkeep._operations.program_sessions import programs, sessions_of
 from turnkeep._operations.read_sources import Found, read_subagents

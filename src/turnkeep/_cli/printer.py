@@ -18,9 +18,10 @@ from turnkeep import (
 )
 from turnkeep._cli import terminal
 from turnkeep._cli.terminal import Style
+from turnkeep._model.arguments import counted
 from turnkeep._model.calls import result_of
 from turnkeep._model.parts import Result
-from turnkeep._model.values import counted, to_text
+from turnkeep._model.values import to_text
 
 _BRIEF_LINES, _BRIEF_CHARACTERS = 12, 1500
 _INDENT = "  "

@@ -11,8 +11,8 @@ from turnkeep._api.store import catalogue_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.options import JsonOption, OwnerOption, StoreOption, parse_age, session_argument
 from turnkeep._ingest import json_text
+from turnkeep._model.arguments import counted
 from turnkeep._model.usage import calls_in, known_cost, usage_of
-from turnkeep._model.values import counted
 from turnkeep._operations.branch import branches
 from turnkeep._operations.rounds import Round, rounds_of
 from turnkeep._operations.source_file import open_path

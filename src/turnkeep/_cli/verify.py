@@ -10,7 +10,7 @@ from turnkeep._api.store import catalogue_of
 from turnkeep._cli import session_lookup, terminal
 from turnkeep._cli.batch import for_each
 from turnkeep._cli.options import JsonOption, StoreOption, session_argument
-from turnkeep._model.values import counted
+from turnkeep._model.arguments import counted
 from turnkeep._operations import verify as verifying
 
 

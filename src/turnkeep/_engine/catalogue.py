@@ -12,14 +12,13 @@ from turnkeep._engine.run_state import decode_run
 from turnkeep._engine.stored_form import STRICT, Tolerance
 from turnkeep._errors import InvalidInput, StoreUnavailable
 from turnkeep._model import codec, header
+from turnkeep._model.arguments import expect_timeout
 from turnkeep._model.header import Header
 from turnkeep._model.ids import expect_owner, expect_session_id
 from turnkeep._model.messages import Message
 from turnkeep._stores.contract import Backend, Entry, Options
 from turnkeep._stores.targets import folder_path, open_backend
 from turnkeep._stores.without_index import page
-
-_LONGEST_TIMEOUT = 24 * 60 * 60
 
 
 class Listed(NamedTuple):
@@ -165,16 +164,6 @@ def open_catalogue(
 ) -> Catalogue:
     backend = open_backend(target, Options(sync, expect_timeout(timeout)))
     return Catalogue(backend, Lifetime(timeout, backend))
-
-
-def expect_timeout(timeout: float, name: str = "timeout") -> float:
-    if (
-        isinstance(timeout, bool)
-        or not isinstance(timeout, int | float)
-        or not 0 < timeout <= _LONGEST_TIMEOUT
-    ):
-        raise InvalidInput(f"{name} must be a number of seconds, above 0 and at most {_LONGEST_TIMEOUT}")
-    return timeout
 
 
 def open_folder(folder: str | os.PathLike[str], session_id: str) -> tuple[Engine, str]:

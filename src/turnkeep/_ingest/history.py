@@ -12,10 +12,11 @@ from turnkeep._ingest.reply import name_calls, read_reply
 from turnkeep._ingest.request_keys import expect_one_history, prompt_in
 from turnkeep._ingest.saved_items import ended_messages, read_saved
 from turnkeep._model import codec
+from turnkeep._model.arguments import describe, expect_name
 from turnkeep._model.messages import Info, Message, with_binding
 from turnkeep._model.parts import TextPart
 from turnkeep._model.setup import Setup
-from turnkeep._model.values import EMPTY, describe, expect_name, freeze
+from turnkeep._model.values import EMPTY, freeze
 from turnkeep._providers.profiles import issuer_of
 from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS
 from turnkeep._providers.tool_definitions import setup_digest, take_tools

@@ -10,11 +10,12 @@ from turnkeep._ingest import detect
 from turnkeep._ingest.reply import read_reply, settle
 from turnkeep._ingest.result import content_of_value
 from turnkeep._ingest.saved_items import ended_messages, read_saved
+from turnkeep._model.arguments import expect_text
 from turnkeep._model.calls import is_copy, new_call, with_open_calls
 from turnkeep._model.codec import checked, checked_part
 from turnkeep._model.messages import EPHEMERAL, Info, Message, Role
 from turnkeep._model.parts import Part, TextPart, ToolCall, ToolPart
-from turnkeep._model.values import expect_text, freeze
+from turnkeep._model.values import freeze
 from turnkeep._providers.registry import FOR_PLAIN_BLOCKS, FOR_PLAIN_MESSAGES, PROVIDERS
 from turnkeep._transcripts.common.not_read import refuse_by_name
 from turnkeep._wire.ending import failure_in

@@ -5,7 +5,7 @@ import re
 import sys
 
 from turnkeep._errors import InvalidInput
-from turnkeep._model.values import expect_text
+from turnkeep._model.arguments import expect_text
 
 # What a user types for the latest session.
 LAST = "last"

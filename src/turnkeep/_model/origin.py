@@ -60,6 +60,12 @@ class RequestNotes(Value, frozen=True):
     system_digest: str = ""
     tools_digest: str = ""
     view_start: str | None = None
+    # If a budget left something out: that budget, and how many of the branch's messages were not sent.
+    budget: tuple[int, int] | None = None
+    # The session's limit on results and its count of redactions then, and a digest of any ephemeral content.
+    result_limit: int | None = None
+    redactions: int = 0
+    unstored_digest: str = ""
 
 
 class Binding(Value, frozen=True):

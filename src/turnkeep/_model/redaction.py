@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
 from turnkeep._model.parts import FilePart, ReasoningPart, ToolPart
+from turnkeep._model.search_words import unescaped
 from turnkeep._model.values import FrozenDict, freeze, to_text, well_formed
-from turnkeep._model.words import unescaped
 
 MARK = "[redacted]"
 

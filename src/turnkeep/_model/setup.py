@@ -1,8 +1,9 @@
 """What a conversation has besides its messages."""
 
+from turnkeep._model.arguments import expect_text
 from turnkeep._model.messages import Info, Message
 from turnkeep._model.parts import TextPart, Value
-from turnkeep._model.values import FrozenDict, expect_text
+from turnkeep._model.values import FrozenDict
 
 
 class Setup(Value, frozen=True):

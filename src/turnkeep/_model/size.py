@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
+from turnkeep._model.arguments import describe
 from turnkeep._model.calls import is_pruned, result_of
 from turnkeep._model.messages import Message
 from turnkeep._model.parts import (
@@ -19,7 +20,7 @@ from turnkeep._model.parts import (
     ToolPart,
 )
 from turnkeep._model.setup import Setup
-from turnkeep._model.values import describe, to_text
+from turnkeep._model.values import to_text
 from turnkeep._model.view import CLEARED
 
 TokenCounter: TypeAlias = Callable[[str], int]

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe, expect_name
 from turnkeep._model.parts import Tokens
-from turnkeep._model.values import describe, expect_name
 
 # No seller's price applies to a model that one runs oneself.
 _SELF_HOSTED = ("llama.cpp", "ollama", "vllm")

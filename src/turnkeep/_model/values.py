@@ -10,7 +10,7 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn, Self
 
 import msgspec
@@ -217,41 +217,3 @@ def loads(data: bytes | str) -> Any:
             return json.loads(data, parse_constant=_no_constant)
     except RecursionError:
         raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep") from None
-
-
-def expect_text(value: object, name: str) -> str:
-    if not isinstance(value, str):
-        raise InvalidInput(f"{name} must be a string, not {describe(value)}")
-    return value if type(value) is str else str(freeze(value))
-
-
-def expect_count(value: object, name: str, least: int = 0) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or _not_too_long(value) < least:
-        shown = value if isinstance(value, int | float) else describe(value)
-        raise InvalidInput(f"{name} must be a whole number of {least} or more, not {shown}")
-    return value
-
-
-def expect_name(name: object, known: Collection[str], what: str = "format") -> str:
-    if isinstance(name, str) and name in known:
-        return name
-    import difflib
-
-    close = difflib.get_close_matches(str(name).lower(), known, n=1)
-    hint = f" (did you mean {close[0]!r}?)" if close else ""
-    raise InvalidInput(f"unknown {what} {name!r}{hint}; choose from {', '.join(known)}")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def describe(value: object) -> str:
-    """The kind of a value, for an error message. Never its content, which may be huge or secret."""
-    if value is None:
-        return "null"
-    kinds = ((bool, "a boolean"), (int | float, "a number"), (str, "a string"), (list, "a list"))
-    for kind, name in (*kinds, (dict, "an object")):
-        if isinstance(value, kind):
-            return name
-    return f"a value of type {type(value).__name__}"

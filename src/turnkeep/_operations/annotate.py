@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from turnkeep._engine.change import Change
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe
 from turnkeep._model.messages import Message, with_metadata
-from turnkeep._model.values import EMPTY, FrozenDict, describe, freeze
+from turnkeep._model.values import EMPTY, FrozenDict, freeze
 
 
 def expect_metadata(value: object) -> FrozenDict:

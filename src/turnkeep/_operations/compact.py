@@ -10,6 +10,7 @@ from turnkeep._engine.tree import Tree
 from turnkeep._errors import Conflict, InvalidInput, NotFound, Redacted
 from turnkeep._ingest.message import assistant_message
 from turnkeep._log import logger
+from turnkeep._model.arguments import describe, expect_count
 from turnkeep._model.messages import Info, Message, compaction_of, is_from_user, with_origin
 from turnkeep._model.parts import (
     CacheTokens,
@@ -18,10 +19,9 @@ from turnkeep._model.parts import (
     TextPart,
     Tokens,
 )
+from turnkeep._model.reply_text import without_thinking
 from turnkeep._model.size import TokenCounter, counter_or_estimate
-from turnkeep._model.values import describe, expect_count
 from turnkeep._model.view import uncompacted
-from turnkeep._model.words_of_reply import without_thinking
 from turnkeep._operations import compaction_plan, runs
 from turnkeep._operations.compaction_plan import Plan
 from turnkeep._operations.replace import replace_all

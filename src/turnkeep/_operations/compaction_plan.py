@@ -8,10 +8,10 @@ from turnkeep._model.calls import as_told, interruption, result_of
 from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message, is_from_user, is_reply
 from turnkeep._model.parts import FilePart, ProviderPart, ResultPart, TextPart, ToolPart
+from turnkeep._model.reply_text import without_thinking
 from turnkeep._model.size import TokenCounter, estimate, head_and_tail, message_size
 from turnkeep._model.values import to_text, well_formed
 from turnkeep._model.view import REQUEST_LABEL, uncompacted
-from turnkeep._model.words_of_reply import without_thinking
 
 INSTRUCTIONS = """\
 Write a summary of the conversation below, between a user and an AI agent. The agent will carry on from \

@@ -10,9 +10,9 @@ from turnkeep._engine.catalogue import Catalogue
 from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._model.arguments import expect_count, expect_text
 from turnkeep._model.ids import expect_owner
 from turnkeep._model.setup import system_messages
-from turnkeep._model.values import expect_count, expect_text
 from turnkeep._operations.annotate import expect_metadata
 from turnkeep._providers.tool_definitions import take_tools
 

@@ -12,10 +12,10 @@ from turnkeep._engine.run_state import RunState
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import InvalidInput, NotFound
 from turnkeep._model.answer import Joining
+from turnkeep._model.arguments import expect_text
 from turnkeep._model.messages import Message, spending
+from turnkeep._model.reply_text import said_in
 from turnkeep._model.usage import Spent, usage_of
-from turnkeep._model.values import expect_text
-from turnkeep._model.words_of_reply import said_in
 from turnkeep._operations import run_notes
 from turnkeep._operations.run_events import event_of, joining, outcome_of
 from turnkeep._operations.run_notes import (

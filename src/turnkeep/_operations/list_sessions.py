@@ -9,9 +9,10 @@ from typing import Any
 from turnkeep._engine.catalogue import Catalogue, Listed
 from turnkeep._engine.tree import Tree
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe, expect_count
 from turnkeep._model.header import moment
 from turnkeep._model.ids import expect_session_id, is_session_id
-from turnkeep._model.values import describe, expect_count, thaw
+from turnkeep._model.values import thaw
 
 
 @dataclass(frozen=True, slots=True)

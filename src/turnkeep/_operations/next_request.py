@@ -1,21 +1,23 @@
 """What the next request would show the model of each message, and which repairs it would need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import needs_reply
 from turnkeep._model.history import History
-from turnkeep._model.messages import Info, Message, is_reply, is_whole_summary, with_binding
+from turnkeep._model.messages import Info, Message, is_reply, with_binding
 from turnkeep._model.parts import ReasoningPart, TextPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.view import model_view
 from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS, format_serving
-from turnkeep._render.budget import context_size
-from turnkeep._render.renderer import Options, Renderer, target_of
+from turnkeep._render.budget import Scale
+from turnkeep._render.renderer import Options, Renderer
+from turnkeep._render.request import sent_with
 from turnkeep._render.sent import digests_of
-from turnkeep._transcripts.registry import TRANSCRIPTS
+from turnkeep._transcripts.registry import as_sent
 from turnkeep._wire import fixes
 from turnkeep._wire.families.hosts import HOSTS
 from turnkeep._wire.rules import Breach, Fix, Repair
@@ -37,49 +39,65 @@ class NextRequest(NamedTuple):
     to: Addressee
     # The messages in view, in the order in which they are sent, each less the parts that are not.
     view: list[Message]
-    # The ids of those of which nothing is sent, and of those that the last request's budget left out.
+    # The ids of those of which nothing is sent, and of those that a budget leaves out.
     unsent: frozenset[str]
     trimmed: frozenset[str]
+    # The limit on each result, which a budget may have lowered, and the budget if it leaves anything out.
+    result_limit: int | None
+    budget: int | None
     tokens: int
     repairs: list[Repair]
     # It is the user's turn, so the request is the one that would follow another message of theirs.
     awaits_user: bool
-    # What the last request had and the session does not store: "a system prompt", "tools", or both.
-    unstored: list[str]
+    # In what the last request differed from the session as it stands: "system prompt", "tools", or both.
+    differences: list[str]
 
 
 def next_request(history: History, setup: Setup, given: Addressee) -> NextRequest:
-    """A session stores no budget, so the request is taken to begin where the last one did."""
-    last = next((at for at in reversed(range(len(history))) if is_reply(history[at])), None)
-    to = _completed(given, history)
-    options = Options(to.format or FOR_PLAIN_MESSAGES.name, to.model, to.profile)
-    unstored = [] if last is None else list(_unstored(setup, history[last]))
-    if unstored and last is not None and (head := history[last].info.origin.binding.head):
-        # It is taken to have those too, so the reasoning that is bound to them stays.
+    """It is taken to have the budget of the last request."""
+    last = next(filter(is_reply, reversed(history)), _ANY_QUESTION).info.origin
+    to, notes, (system, tools) = _completed(given, history), last.request, digests_of(setup)
+    digests = {"system prompt": (notes.system_digest, system), "tools": (notes.tools_digest, tools)}
+    differing = {name: stored for name, (sent, stored) in digests.items() if sent not in ("", stored)}
+    if "" in differing.values() and (head := last.binding.head):
+        # What the session lacks is passed with each request, so the reasoning that is bound to it stays.
         history = History(
             with_binding(one, head="") if one.info.origin.binding.head == head else one for one in history
         )
-    view = model_view(history)
-    trimmed = view[: 0 if last is None else _trimmed(history, last, view)]
-    if trimmed:
-        history = History(view := view[len(trimmed) :])
     awaits_user = not needs_reply(history)
-    breaches = Renderer().explained(
-        history.plus(_ANY_QUESTION) if awaits_user else history, setup, options, {}
-    )[1]
-    restarts_at, target = PROVIDERS[options.format].writer.restarts_at, target_of(setup, options, {})
-    view = view[max((at for at, one in enumerate(view) if restarts_at(target, one)), default=0) :]
+    asked = history.plus(_ANY_QUESTION) if awaits_user else history
+    options = Options(
+        to.format or FOR_PLAIN_MESSAGES.name, to.model, to.profile, budget=notes.budget and notes.budget[0]
+    )
+    try:
+        request, breaches = Renderer().explained(asked, setup, options, {})
+    except InvalidInput:
+        # What has been added since does not fit in that budget.
+        request, breaches = Renderer().explained(asked, setup, options := options._replace(budget=None), {})
+    sent = sent_with(request)
+    assert sent is not None and sent.view is not None
+    whole, view = model_view(history), [one for one in sent.view if one is not _ANY_QUESTION]
+    restarts_at = PROVIDERS[options.format].writer.restarts_at
+    whole, view = (
+        line[max((at for at, one in enumerate(line) if restarts_at(sent.target, one)), default=0) :]
+        for line in (whole, view)
+    )
     fixes_at = _fixes_by_place(breaches)
-    sent = [_as_sent(message, fixes_at.get(message.id, ())) for message in view]
+    shown = [_as_sent(message, fixes_at.get(message.id, ())) for message in view]
+    trimmed = frozenset({one.id for one in whole} - {one.id for one in view})
+    limit = sent.target.setup.result_limit
+    scale = Scale(history, setup, None)
     return NextRequest(
-        to._replace(format=options.format),
-        [one for one in sent if one is not None],
-        frozenset(message.id for message, one in zip(view, sent, strict=True) if one is None),
-        frozenset(message.id for message in trimmed),
-        context_size(history, setup, None),
-        [one.repair for one in breaches],
-        awaits_user,
-        unstored,
+        to=to._replace(format=options.format),
+        view=[one for one in shown if one is not None],
+        unsent=frozenset(message.id for message, one in zip(view, shown, strict=True) if one is None),
+        trimmed=trimmed,
+        result_limit=limit,
+        budget=options.budget if trimmed or limit != setup.result_limit else None,
+        tokens=round(scale.of_setup() + sum(scale.of(one, limit) for one in view)),
+        repairs=[one.repair for one in breaches],
+        awaits_user=awaits_user,
+        differences=list(differing),
     )
 
 
@@ -103,22 +121,6 @@ def _completed(given: Addressee, history: History) -> Addressee:
     return Addressee(format, last.model_id, given.profile or host)
 
 
-def _unstored(setup: Setup, last: Message) -> Iterator[str]:
-    notes, (system, tools) = last.info.origin.request, digests_of(setup)
-    if notes.system_digest and not system:
-        yield "a system prompt"
-    if notes.tools_digest not in ("", tools):
-        yield "tools"
-
-
-def _trimmed(history: History, last: int, view: list[Message]) -> int:
-    """How many of the messages in view come before the first that the last reply saw."""
-    start = history[last].info.origin.request.view_start
-    if any(map(is_whole_summary, history[last:])):
-        return 0
-    return next((at for at, message in enumerate(view) if message.id == start), 0)
-
-
 def _fixes_by_place(breaches: list[Breach]) -> dict[str, list[Fix]]:
     found: dict[str, list[Fix]] = {}
     for one in breaches:
@@ -127,8 +129,7 @@ def _fixes_by_place(breaches: list[Breach]) -> dict[str, list[Fix]]:
 
 
 def _as_sent(message: Message, made: Sequence[Fix]) -> Message | None:
-    transcript = TRANSCRIPTS.get(message.info.origin.format)
-    if (sent := transcript.as_sent(message) if transcript else message) is None or fixes.EMPTY in made:
+    if (sent := as_sent(message)) is None or fixes.EMPTY in made:
         return None
     thoughts = sum(type(part) is ReasoningPart for part in sent.parts)
     if any(fix in _ALL_REASONING_GOES or (fix in _SOME_REASONING_GOES and thoughts == 1) for fix in made):

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 from turnkeep._errors import InvalidInput, NotFound, TurnkeepError
 from turnkeep._ingest import json_text
 from turnkeep._ingest.history import Source
+from turnkeep._model.arguments import expect_name
 from turnkeep._model.ids import LAST
-from turnkeep._model.values import dumps, expect_name
+from turnkeep._model.values import dumps
 from turnkeep._operations.read_sources import read_source
 from turnkeep._operations.source_file import file_at, file_of
 from turnkeep._transcripts.common.home import Commands, Folder

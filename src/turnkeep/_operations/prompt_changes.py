@@ -2,16 +2,17 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+from turnkeep._model.arguments import counted
 from turnkeep._model.messages import Message, compaction_of, is_reply, is_whole_summary
-from turnkeep._model.parts import ProviderPart, ToolPart
-from turnkeep._model.values import counted
+from turnkeep._model.origin import RequestNotes
+from turnkeep._model.parts import ProviderPart, Span, ToolPart
 from turnkeep._operations.branch import Branch, taken_back
 
 Cause: TypeAlias = Literal[
-    "system prompt", "tools", "model", "compaction", "pruning", "budget", "edit", "time"
+    "system prompt", "tools", "model", "compaction", "pruning", "budget", "ephemeral", "edit", "time"
 ]
 
 
@@ -26,6 +27,16 @@ class Step(NamedTuple):
     reply: Message
     before: Message | None
     changes: list[PromptChange]
+    # That one is on a branch that was left.
+    follows_edit: bool = False
+
+
+class _Detour(NamedTuple):
+    """A left branch's last reply, what was taken back, and the place of the last message that was kept."""
+
+    reply: Message
+    taken: list[Message]
+    kept: int
 
 
 def steps_of(messages: Sequence[Message], branches: Sequence[Branch]) -> list[Step]:
@@ -37,22 +48,24 @@ def steps_of(messages: Sequence[Message], branches: Sequence[Branch]) -> list[St
     undone -= {one.id for one in messages}
     steps = [Step(reply, None, []) for reply in replies[:1] if 0 not in detours]
     for index in range(len(steps), len(replies)):
-        reply = replies[index]
-        before, taken = detours.get(index) or (replies[index - 1], None)
+        reply, detour = replies[index], detours.get(index)
+        before = detour.reply if detour else replies[index - 1]
+        old, new = before.info.origin.request, reply.info.origin.request
         changes = list(_in_setup(before, reply))
-        start = reply.info.origin.request.view_start
-        if start in undone and start != before.info.origin.request.view_start:
+        since = max(places[index - 1] if index else 0, detour.kept + 1 if detour else 0)
+        if new.view_start in undone and new.view_start != old.view_start:
             changes.append(
                 PromptChange("compaction", "A summary, since undone, took the place of older messages.")
             )
-        elif index and _is_compacted(messages[places[index - 1] : places[index]]):
+        elif _is_compacted(messages[since : places[index]]):
             changes.append(PromptChange("compaction", "A summary took the place of older messages."))
-        if taken is not None:
-            changes.append(PromptChange("edit", _of_edit(taken)))
-        changes += rewritten.get(index, ())
-        if not any(one.cause in ("compaction", "edit") for one in changes):
-            changes += _in_view(before, reply, is_pruned=index in rewritten)
-        steps.append(Step(reply, before, changes))
+        if detour:
+            changes.append(PromptChange("edit", _of_edit(detour.taken)))
+        is_rebuilt = any(one.cause in ("compaction", "edit") for one in changes)
+        changes += _in_results(rewritten.get(index, ()), before.info.time.created)
+        if old.saw and new.saw:
+            changes += _in_view(old, new, is_rebuilt)
+        steps.append(Step(reply, before, changes, detour is not None))
     return steps
 
 
@@ -71,14 +84,19 @@ def _in_setup(before: Message, reply: Message) -> Iterator[PromptChange]:
         yield PromptChange("model", f"The model's host changed from {hosts[0]} to {hosts[1]}.")
 
 
-def _in_view(before: Message, reply: Message, is_pruned: bool) -> Iterator[PromptChange]:
-    old, new = before.info.origin.request, reply.info.origin.request
-    if old.view_start and new.view_start and old.view_start != new.view_start:
-        yield PromptChange("budget", f"A budget moved the start of the prompt to {new.view_start}.")
-    elif old.estimate and new.estimate and new.estimate[1] < old.estimate[1] and not is_pruned:
-        yield PromptChange(
-            "edit", "Earlier content became shorter, as a budget, a result limit or a redaction makes it."
-        )
+def _in_view(old: RequestNotes, new: RequestNotes, is_rebuilt: bool) -> Iterator[PromptChange]:
+    """If the history was rebuilt, by a compaction or an edit, that explains where the prompt begins."""
+    if not is_rebuilt and (old.budget and old.budget[1]) != (new.budget and new.budget[1]):
+        yield PromptChange("budget", "A budget changed what is left out of the prompt.")
+    elif not is_rebuilt and old.view_start != new.view_start:
+        yield PromptChange("edit", "The prompt began with another message.")
+    if old.result_limit != new.result_limit:
+        limit = "lifted" if new.result_limit is None else f"set to {new.result_limit:,}"
+        yield PromptChange("edit", f"The limit on results was {limit}.")
+    if new.redactions > old.redactions:
+        yield PromptChange("edit", "A secret was redacted.")
+    if old.unstored_digest not in ("", new.unstored_digest):
+        yield PromptChange("ephemeral", "The last request's ephemeral content was moved, changed or dropped.")
 
 
 def _is_compacted(between: Sequence[Message]) -> bool:
@@ -99,12 +117,12 @@ def _of_edit(taken: list[Message]) -> str:
 
 def _detours(
     messages: Sequence[Message], places: list[int], branches: Sequence[Branch]
-) -> dict[int, tuple[Message, list[Message]]]:
-    """For each round whose last request was on another branch: its reply, and what was taken back."""
+) -> dict[int, _Detour]:
+    """By the index of each round whose last request was on another branch."""
     current = {message.id: message for message in messages}
     position = {message.id: at for at, message in enumerate(messages)}
     times = [messages[at].info.time.created for at in places]
-    found: dict[int, tuple[Message, list[Message]]] = {}
+    found: dict[int, _Detour] = {}
     for branch in branches:
         if (last := next(filter(is_reply, reversed(branch.messages)), None)) is None:
             continue
@@ -113,30 +131,35 @@ def _detours(
             position.get(name or "", -1) for name in (branch.after, *(one.id for one in branch.messages))
         )
         index = max(bisect_right(places, kept), bisect_left(times, last.info.time.created))
-        if index not in found or found[index][0].info.time.created <= last.info.time.created:
-            found[index] = last, taken_back(branch, current)
+        if index not in found or found[index].reply.info.time.created <= last.info.time.created:
+            found[index] = _Detour(last, taken_back(branch, current), kept)
     return found
 
 
-def _rewritten_results(replies: list[Message]) -> dict[int, list[PromptChange]]:
+def _rewritten_results(replies: list[Message]) -> dict[int, list[Span]]:
     """By the first round that saw them: results that were pruned, or came after the model had gone on."""
     times = [reply.info.time.created for reply in replies]
-    pruned, late = Counter[int](), Counter[int]()
+    found: dict[int, list[Span]] = {}
     for index, reply in enumerate(replies):
+        next_round = times[index + 1] if index + 1 < len(times) else 0
         for part in reply.parts:
-            if type(part) is not ToolPart or (span := part.state.time) is None:
-                continue
-            if span.compacted:
-                pruned[_first_after(span.compacted, replies, times)] += 1
-            elif span.end and span.end > next(iter(times[index + 1 : index + 2]), span.end) > 0:
-                late[_first_after(span.end, replies, times)] += not part.notes.interim
-    changes: dict[int, list[PromptChange]] = {}
-    for index, count in pruned.items():
-        changes[index] = [PromptChange("pruning", f"Pruning cleared {counted(count, 'result')}.")]
-    for index, count in (+late).items():
-        sentence = f"An earlier turn gained {counted(count, 'late result')}."
-        changes.setdefault(index, []).append(PromptChange("edit", sentence))
-    return changes
+            if type(part) is ToolPart and (span := part.state.time) is not None:
+                is_late = 0 < next_round < (span.end or 0) and not part.notes.interim
+                if span.compacted or is_late:
+                    found.setdefault(_first_after(_rewritten_at(span), replies, times), []).append(span)
+    return found
+
+
+def _rewritten_at(span: Span) -> float:
+    return span.compacted or span.end or 0
+
+
+def _in_results(rewritten: Iterable[Span], since: float) -> Iterator[PromptChange]:
+    counts = Counter(bool(span.compacted) for span in rewritten if _rewritten_at(span) >= since)
+    if counts[True]:
+        yield PromptChange("pruning", f"Pruning cleared {counted(counts[True], 'result')}.")
+    if counts[False]:
+        yield PromptChange("edit", f"An earlier turn gained {counted(counts[False], 'late result')}.")
 
 
 def _first_after(time: float, replies: list[Message], times: list[float]) -> int:

@@ -21,10 +21,10 @@ from turnkeep._model.history import History
 from turnkeep._model.messages import Info, Message, Times, as_cut, with_metadata, with_origin, with_request
 from turnkeep._model.origin import Origin
 from turnkeep._model.parts import ReasoningPart, TextPart
+from turnkeep._model.reply_text import said_in
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import FrozenDict
 from turnkeep._model.view import model_view, span_of_view
-from turnkeep._model.words_of_reply import said_in
 from turnkeep._operations import runs
 from turnkeep._operations.add import add_reply
 from turnkeep._operations.redact import Shown, brings_back, shown_in

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from turnkeep._engine.change import Change
 from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._model.arguments import expect_text
 from turnkeep._model.messages import Info, Message, with_info
 from turnkeep._model.parts import NO_TOKENS, CacheTokens, Part, Result, Span, StepFinishPart, Tokens, ToolPart
 from turnkeep._model.usage import Usage
-from turnkeep._model.values import expect_text, freeze, thaw
+from turnkeep._model.values import freeze, thaw
 from turnkeep._operations.add import expect_current, id_taken
 from turnkeep._wire.fields import as_object, count_at, object_at
 

@@ -10,11 +10,11 @@ from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._engine.progress import FLUSH_SECONDS
 from turnkeep._engine.tree import Tree
+from turnkeep._model.arguments import expect_text
 from turnkeep._model.messages import Message, as_cut
 from turnkeep._model.parts import ReasoningPart, TextPart
 from turnkeep._model.redaction import Redactor, expect_secret, taken_out
 from turnkeep._model.setup import Setup
-from turnkeep._model.values import expect_text
 from turnkeep._model.view import model_view
 from turnkeep._render.sent import Sent
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from turnkeep._model.arguments import counted
 from turnkeep._model.messages import Message, compaction_of, is_reply, is_whole_summary
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import message_size, setup_size
-from turnkeep._model.values import counted
 from turnkeep._operations.branch import Branch
 from turnkeep._operations.prompt_changes import PromptChange, Step, steps_of
+from turnkeep._providers.profiles import Profile
+from turnkeep._providers.registry import PROVIDERS
+from turnkeep._transcripts.registry import as_sent
 
 _MINUTE = 60_000
 # Claude keeps a prefix for five minutes or an hour from its last use. OpenAI promises no more than the first.
@@ -24,7 +27,7 @@ class Round:
     # Its place among the replies of the current branch, from 1.
     number: int
     reply: Message
-    # The messages that its prompt had and the last one did not. The last reply is the first of them.
+    # The messages that its prompt had and the last one did not.
     added: list[Message]
     changes: list[PromptChange]
     # The tokens in its prompt. If the provider reported none, it is our own estimate.
@@ -37,11 +40,11 @@ class Round:
 
     @property
     def cache_read(self) -> int:
-        return max(self.reply.usage.cache_read, 0)
+        return _sane(self.reply.usage.cache_read)
 
     @property
     def cache_write(self) -> int:
-        return max(self.reply.usage.cache_write, 0)
+        return _sane(self.reply.usage.cache_write)
 
     @property
     def why_missed(self) -> str:
@@ -63,7 +66,12 @@ def rounds_of(messages: Sequence[Message], setup: Setup, branches: Sequence[Bran
 def _reported(reply: Message) -> int:
     usage = reply.usage
     counts = usage.input, usage.cache_read, usage.cache_write
-    return sum(max(count, 0) for count in counts) or max(reply.info.origin.response.context, 0)
+    return sum(map(_sane, counts)) or _sane(reply.info.origin.response.context)
+
+
+def _sane(count: int) -> int:
+    """Another program's file may hold any number."""
+    return min(max(count, 0), 10**12)
 
 
 def _growth(messages: Sequence[Message], setup: Setup) -> Iterator[tuple[list[Message], int]]:
@@ -79,9 +87,10 @@ def _growth(messages: Sequence[Message], setup: Setup) -> Iterator[tuple[list[Me
             tail_start = before.get(marker.tail_start_id or "", total)
         elif is_whole_summary(message):
             dropped = tail_start
+            new = [one for one in new if before[one.id] >= dropped]
         elif is_reply(message):
             unseen = message.info.origin.request.unseen
-            yield [one for one in new if one.id not in unseen], base + total - dropped
+            yield [one for one in new if one.id not in unseen and as_sent(one)], base + total - dropped
             new = [message, *(one for one in new if one.id in unseen)]
         elif not message.info.summary:
             new.append(message)
@@ -89,9 +98,16 @@ def _growth(messages: Sequence[Message], setup: Setup) -> Iterator[tuple[list[Me
 
 
 def _find_misses(rounds: list[Round], steps: list[Step]) -> None:
-    # Some hosts say what they write to the cache. Of the others, only a read shows that there is one.
+    # Some hosts say what they write to the cache. Of the others, a read shows that there is one.
     writers = {one.reply.model for one in rounds if one.cache_write}
     readers = {one.reply.model for one in rounds if one.cache_read}
+
+    def left_in_cache(reply: Message, has_changed: bool) -> int:
+        if reply.model in writers or reply.usage.cache_write > 0:
+            return _sane(reply.usage.cache_read + reply.usage.cache_write)
+        has_cache = reply.model in readers or (has_changed and _caches_unasked(reply))
+        return size if has_cache and (size := _reported(reply)) >= _LEAST_CACHED else 0
+
     last: Message | None = None
     changes: list[PromptChange] = []
     life = _SHORT_LIFE
@@ -102,19 +118,21 @@ def _find_misses(rounds: list[Round], steps: list[Step]) -> None:
         if round.estimated:
             continue
         if last is not None:
-            is_exact = last.model in writers or last.usage.cache_write > 0
-            if is_exact:
-                cached = last.usage.cache_read + last.usage.cache_write
-            else:
-                has_cache = last.model in readers or (readers and last.model != round.reply.model)
-                cached = size if has_cache and (size := _reported(last)) >= _LEAST_CACHED else 0
-            reusable = min(cached, round.context)
-            slack = _SLACK if is_exact or changes else _SLACK_OF_BLOCKS
+            reusable = min(left_in_cache(last, bool(changes)), round.context)
+            if step.follows_edit:
+                unheard = sum(message_size(one) for one in round.added if not is_reply(one))
+                reusable = min(reusable, round.context - unheard)
+            slack = _SLACK if changes or last.model in writers else _SLACK_OF_BLOCKS
             if (lost := reusable - round.cache_read) > max(reusable * slack, 0):
                 round.missed, round.causes = lost, list(dict.fromkeys(changes))
         if round.cache_write:
             life = _LONG_LIFE if round.reply.info.origin.response.hour_writes else _SHORT_LIFE
         last, changes = round.reply, []
+
+
+def _caches_unasked(reply: Message) -> bool:
+    format = reply.info.origin.format
+    return format in PROVIDERS and bool(reply.model) and Profile.of(format, reply.model).caches_unmarked
 
 
 def _expiry(step: Step, life: int) -> Iterator[PromptChange]:

@@ -13,9 +13,9 @@ from turnkeep._model.calls import call_at, result_of
 from turnkeep._model.messages import Message, is_reply
 from turnkeep._model.outcome import Outcome
 from turnkeep._model.parts import CallNotes, ToolCall, ToolPart, ToolState, ToolStatus
+from turnkeep._model.reply_text import answer_in
 from turnkeep._model.usage import Usage
 from turnkeep._model.values import loads
-from turnkeep._model.words_of_reply import answer_in
 from turnkeep._operations.run_notes import CallMoved, Ended, ReplyBegan, ReplyEnded, Summarised
 
 

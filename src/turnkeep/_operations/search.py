@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from turnkeep._engine.catalogue import Catalogue
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import expect_text
 from turnkeep._model.messages import Role
-from turnkeep._model.values import expect_text
-from turnkeep._model.words import searchable_text, snippet, words_in
+from turnkeep._model.search_words import searchable_text, snippet, words_in
 from turnkeep._operations.list_sessions import expect_limit
 
 _MAX_QUERY_WORDS = 200

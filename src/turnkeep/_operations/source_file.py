@@ -14,7 +14,7 @@ from turnkeep._errors import InvalidInput
 from turnkeep._ingest import json_stream, json_text
 from turnkeep._ingest.json_stream import Entry
 from turnkeep._ingest.json_text import MAX_SOURCE_BYTES
-from turnkeep._model.values import describe
+from turnkeep._model.arguments import describe
 from turnkeep._transcripts.common.log_file import LogFile, Record
 from turnkeep._wire.fields import Json
 

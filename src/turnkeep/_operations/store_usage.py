@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from turnkeep._engine import spending, spent_lines
 from turnkeep._engine.catalogue import Catalogue
 from turnkeep._errors import Damaged, InvalidInput, NotFound, StoreUnavailable, TurnkeepError
+from turnkeep._model.arguments import describe
 from turnkeep._model.usage import Spent, Usage, calls_in, usage_of
-from turnkeep._model.values import describe
 
 
 def store_usage(catalogue: Catalogue, owner: str | None, since: datetime | timedelta | None) -> Usage:

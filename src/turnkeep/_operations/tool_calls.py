@@ -4,9 +4,10 @@ from turnkeep._engine.change import Change
 from turnkeep._engine.engine import Engine
 from turnkeep._errors import Conflict, InvalidInput
 from turnkeep._model import calls
+from turnkeep._model.arguments import describe, expect_text
 from turnkeep._model.messages import Message, with_part
 from turnkeep._model.parts import ToolPart
-from turnkeep._model.values import FrozenDict, describe, expect_text, freeze
+from turnkeep._model.values import FrozenDict, freeze
 
 
 def start(engine: Engine, call_id: str, retry: bool) -> Message:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from turnkeep._errors import InvalidInput
-from turnkeep._model.values import expect_name
+from turnkeep._model.arguments import expect_name
 from turnkeep._providers.registry import Format, provider_named
 from turnkeep._wire.families import by_name
 from turnkeep._wire.families.by_name import FAMILIES

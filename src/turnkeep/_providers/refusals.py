@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from turnkeep._providers.registry import PROVIDERS
-from turnkeep._wire.refusals import ErrorWordings
+from turnkeep._wire.error_wordings import ErrorWordings
 
 _LONGEST_TEXT = 20_000
 _NO_CREDIT, _TOO_LARGE, _RATE_LIMITED = 402, 413, 429

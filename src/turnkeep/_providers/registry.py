@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from turnkeep._model.values import expect_name
+from turnkeep._model.arguments import expect_name
 from turnkeep._providers import anthropic, bedrock, gemini, gemini_interactions, openai_chat, openai_responses
 from turnkeep._wire.provider import Provider
 

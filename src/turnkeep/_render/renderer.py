@@ -7,11 +7,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import expect_count
 from turnkeep._model.history import Timeline
 from turnkeep._model.messages import Message
+from turnkeep._model.origin import RequestNotes
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import Tally, TokenCounter, counter_or_estimate, message_size
-from turnkeep._model.values import FrozenDict, expect_count, thaw
+from turnkeep._model.values import FrozenDict, thaw
 from turnkeep._model.view import model_view
 from turnkeep._providers import profiles
 from turnkeep._providers.profiles import Profile
@@ -21,7 +23,7 @@ from turnkeep._render import budget
 from turnkeep._render.copier import Copier
 from turnkeep._render.repair_pass import Pass
 from turnkeep._render.request import Request, new_request
-from turnkeep._render.sent import Sent, digests_of
+from turnkeep._render.sent import Sent, digest_of_ephemeral, digests_of
 from turnkeep._wire import common_rules, fixes
 from turnkeep._wire.families.claude_thinking import is_sealed
 from turnkeep._wire.fields import Json
@@ -127,7 +129,7 @@ class Renderer:
         self, history: Timeline, setup: Setup, options: Options, params: Json
     ) -> tuple[_Rendering, Pass, Sent, list[Breach]]:
         target = target_of(setup, options, params)
-        trimmed = []
+        trimmed, notes = [], RequestNotes(result_limit=setup.result_limit)
         if options.budget is None:
             view = model_view(history)
         else:
@@ -137,10 +139,13 @@ class Renderer:
                 history, target.setup, limit, options.counter, restarts, options.reserved
             )
             target = replace(target, setup=setup)
+            if cut or setup.result_limit != notes.result_limit:
+                notes = replace(notes, budget=(limit - options.reserved, len(history) - len(view)))
             if cut:
                 trimmed.append(breach(common_rules.T2, fixes.TRIMMED, view[0].id if view else "request"))
         if options.ephemeral is not None:
             view = _with_ephemeral(view, options.ephemeral, options.ephemeral_after)
+            notes = replace(notes, unstored_digest=digest_of_ephemeral(view))
         known: frozenset[Finding] = frozenset()
         try:
             while True:
@@ -153,8 +158,8 @@ class Renderer:
             # An interrupt can leave a rendering half way through a message.
             self._recent.clear()
             raise
-        own_names = rendering.tools.own_names
-        sent = Sent(finished, options.model, own_names, rendering.digests, history, view, self._tally)
+        notes = replace(notes, system_digest=rendering.digests[0], tools_digest=rendering.digests[1])
+        sent = Sent(finished, options.model, rendering.tools.own_names, notes, history, view, self._tally)
         return rendering, finished, sent, trimmed
 
     def _rendering(self, target: Target, known: frozenset[Finding]) -> _Rendering:

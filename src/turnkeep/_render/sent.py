@@ -21,11 +21,17 @@ from turnkeep._wire.families.claude_thinking import is_sealed
 
 def digests_of(setup: Setup) -> tuple[str, str]:
     """Digests of a system prompt and of its tools, which show between which replies either changed."""
-    system, tools = (
-        hashlib.blake2b(dumps(value), digest_size=4).hexdigest() if value else ""
-        for value in (setup.system_prompt, setup.tools)
-    )
-    return system, tools
+    return _digest(setup.system_prompt), _digest(setup.tools)
+
+
+def digest_of_ephemeral(view: list[Message]) -> str:
+    """It changes with what the content says, and with the message that it follows."""
+    at = next(at for at in reversed(range(len(view))) if is_ephemeral(view[at]))
+    return _digest([view[at].parts, view[at - 1].id])
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(dumps(value), digest_size=4).hexdigest() if value else ""
 
 
 class Sent:
@@ -39,7 +45,7 @@ class Sent:
         finished: Pass,
         model: str | None,
         own_names: dict[str, str],
-        digests: tuple[str, str],
+        notes: RequestNotes,
         history: Timeline,
         view: list[Message],
         tally: Tally,
@@ -51,8 +57,12 @@ class Sent:
         self._model, self._own_names = model, own_names
         ends = [one.id for one in (*view[:1], *view[-2:]) if not is_ephemeral(one)]
         first, last = (ends[0], ends[-1]) if ends else (None, None)
-        self._notes = RequestNotes(
-            last, (), finished.ends_on_filler, tuple(finished.left_out), None, *digests, first
+        self._notes = replace(
+            notes,
+            saw=last,
+            filler=finished.ends_on_filler,
+            left_out=tuple(finished.left_out),
+            view_start=first,
         )
         self._rendered = finished, view, tally
 
@@ -96,7 +106,10 @@ class Sent:
         target, info, origin = self.target, reply.info, reply.info.origin
         issuer = target.profile.issuer or origin.issuer
         notes = replace(
-            self._notes, unseen=origin.request.unseen, estimate=self._estimate if info.tokens else None
+            self._notes,
+            unseen=origin.request.unseen,
+            estimate=self._estimate if info.tokens else None,
+            redactions=self.source[1] if self.source else 0,
         )
         binding = self._binding if is_sealed(reply) else origin.binding
         info = replace(

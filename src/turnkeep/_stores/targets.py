@@ -4,7 +4,7 @@ import os
 import re
 
 from turnkeep._errors import InvalidInput, StoreUnavailable
-from turnkeep._model.values import describe
+from turnkeep._model.arguments import describe
 from turnkeep._stores.contract import Backend, Options
 from turnkeep._stores.memory import MemoryBackend
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._model import checksums, codec
 from turnkeep._model.header import owner_in
-from turnkeep._model.words import has_words, searchable_text
+from turnkeep._model.search_words import has_words, searchable_text
 from turnkeep._stores.contract import Backend, Entry, Log, Row
 
 

@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias
 
+from turnkeep._model.messages import Message
 from turnkeep._model.origin import Origin
 from turnkeep._transcripts import (
     ai_sdk,
@@ -30,3 +31,9 @@ TranscriptFormat: TypeAlias = Literal[
 def is_relayed(origin: Origin) -> bool:
     """Whether a message came through another program, and so may hold any provider's opaque data."""
     return not origin.format or origin.format in TRANSCRIPTS
+
+
+def as_sent(message: Message) -> Message | None:
+    """A message as the program that saved it would show it to a model. None if it would not."""
+    transcript = TRANSCRIPTS.get(message.info.origin.format)
+    return transcript.as_sent(message) if transcript else message

@@ -8,8 +8,8 @@ from typing import ClassVar, Literal
 
 from turnkeep._api.session import Session, children_of
 from turnkeep._errors import Damaged, NotFound
+from turnkeep._model.arguments import counted
 from turnkeep._model.messages import Message, compaction_of, is_from_user, is_reply
-from turnkeep._model.values import counted
 from turnkeep._operations.branch import Branch, taken_back
 from turnkeep._operations.next_request import Addressee
 from turnkeep._viewer.display import one_line

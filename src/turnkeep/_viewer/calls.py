@@ -4,9 +4,10 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import Literal, TypeAlias
 
+from turnkeep._model.arguments import counted
 from turnkeep._model.calls import INTERRUPTED, as_told, interruption, is_pruned, reason_for_denial, result_of
 from turnkeep._model.parts import Result, ResultPart, ToolPart
-from turnkeep._model.values import EMPTY, counted, to_text
+from turnkeep._model.values import EMPTY, to_text
 from turnkeep._model.view import CLEARED
 from turnkeep._viewer.blocks import Block, Code, Fields, Fold, Notice, Tone, only
 from turnkeep._viewer.display import duration, first_text, one_line, self_contained, uncoloured

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
-from turnkeep._model.values import counted, well_formed
+from turnkeep._model.arguments import counted
+from turnkeep._model.values import well_formed
 
 # Control characters, and those that make text read in another order than it is written.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -53,6 +54,8 @@ def first_text(given: Mapping[str, object], keys: tuple[str, ...]) -> str:
 
 
 def short_count(count: float) -> str:
+    if count >= 1e15:
+        return "countless"
     for unit, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if count >= unit * 0.9995:
             return f"{count / unit:.{int(count < unit * 100)}f}".removesuffix(".0") + letter

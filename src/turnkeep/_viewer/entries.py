@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import ClassVar, Literal
 
 from turnkeep._model import codec
+from turnkeep._model.arguments import counted
 from turnkeep._model.history import History
 from turnkeep._model.messages import Message, compaction_of, is_from_user, is_reply, is_whole_summary
 from turnkeep._model.parts import ResultPart, ToolPart
-from turnkeep._model.values import counted
 from turnkeep._model.view import uncompacted
 from turnkeep._operations.rounds import Round
 from turnkeep._viewer.blocks import Block, Fold, Notice, Side, Typed, all_in, only
@@ -150,14 +150,16 @@ def _news(round: Round, before: Round | None) -> str:
         "user message": sum(map(is_from_user, others)),
         "other message": sum(not is_from_user(one) and bool(one.text) for one in others),
     }
-    added = ["last reply"] * (before is not None) + [counted(n, noun) for noun, n in counts.items() if n]
+    added = ["last reply"] * any(map(is_reply, round.added)) + [
+        counted(n, noun) for noun, n in counts.items() if n
+    ]
     growth = ""
     if before is not None and before.estimated == round.estimated:
         change = round.context - before.context
         growth = (
             " " + "about " * round.estimated + ("\u2212" if change < 0 else "+") + short_count(abs(change))
         )
-    return f"Prompt{growth}: {', '.join(added)}" if added else ""
+    return f"Prompt{growth}: {', '.join(added)}".removesuffix(": ") if added or growth else ""
 
 
 def _compaction(messages: Sequence[Message], at: int, anchor: str, sight: Sight | None) -> Entry:

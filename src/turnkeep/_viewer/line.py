@@ -41,7 +41,7 @@ class Line(NamedTuple):
         else:
             messages, setup, left, may_be_running = _told_apart(source), state_of(source).setup, [], True
         request = next_request(History(messages), setup, to)
-        sight = Sight(messages, request, setup.result_limit)
+        sight = Sight(messages, request)
         return Line(messages, setup, left, may_be_running, request, sight, rounds_of(messages, setup, left))
 
     def entries(self, prefix: str) -> Iterator[Entry]:

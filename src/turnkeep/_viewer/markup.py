@@ -56,7 +56,7 @@ def loses_text(tokens: Sequence[Token], lines: list[str]) -> bool:
 
 
 class _Renderer(RendererHTML):
-    """`env["link"]` holds the address of the link that is open, if one is."""
+    """`env["link"]` holds the address of any open link, and `env["closers"]` what ends each emphasis."""
 
     def fence(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         return code_html(tokens[idx].content.removesuffix("\n"), next(iter(tokens[idx].info.split()), ""))
@@ -65,6 +65,18 @@ class _Renderer(RendererHTML):
 
     def text(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         return escape(tokens[idx].content, False) if "link" in env else _linked(tokens[idx].content)
+
+    def em_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        """`__init__` and `2*3*4` are far more likely code than emphasis."""
+        token, before = tokens[idx], tokens[idx - 1].content[-1:] if idx else ""
+        is_literal = token.markup == "__" or (token.markup == "*" and before.isascii() and before.isalnum())
+        env.setdefault("closers", []).append(token.markup if is_literal else f"</{token.tag}>")
+        return token.markup if is_literal else f"<{token.tag}>"
+
+    def em_close(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return str(env["closers"].pop())
+
+    strong_open, strong_close = em_open, em_close
 
     def link_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
         url = env["link"] = str(tokens[idx].attrs["href"])

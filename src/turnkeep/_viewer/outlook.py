@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from turnkeep._model.values import counted
+from turnkeep._model.arguments import counted
 from turnkeep._viewer.display import one_line, short_count
 from turnkeep._viewer.entries import Entry
 from turnkeep._viewer.line import Line
@@ -37,14 +37,12 @@ def outlook_of(line: Line, entries: Sequence[Entry]) -> Outlook:
     if marks:
         each = ", ".join(f"{count:,} {mark}" for mark, count in marks.items())
         sentences.append(f"The messages of this branch are marked: {each}.")
-    if request.trimmed:
+    if request.budget is not None:
+        sentences.append(f"It is taken to have the last request's budget, of {request.budget:,} tokens.")
+    if request.differences:
         sentences.append(
-            "The last request was trimmed to a budget, and this one is taken to begin where it did."
-        )
-    if request.unstored:
-        sentences.append(
-            f"The last request had {' and '.join(request.unstored)} that the session does not store, "
-            "so this page cannot show those."
+            f"The last request had its own {' and '.join(request.differences)}, which this page cannot show: "
+            "either that was passed with the request, or the session's has changed since."
         )
     gist = counted(len(request.repairs), "repair") if request.repairs else "no repairs"
     anchors = {message.id: entry.anchor for entry in entries for message in entry.messages}

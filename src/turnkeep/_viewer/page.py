@@ -11,13 +11,17 @@ import jinja2
 from turnkeep._api.conversation import Conversation
 from turnkeep._api.session import Session
 from turnkeep._operations.next_request import Addressee
+from turnkeep._viewer.blocks import Code, all_in
 from turnkeep._viewer.chart import chart_of
 from turnkeep._viewer.display import harmless
+from turnkeep._viewer.entries import Entry
 from turnkeep._viewer.highlight import code_html
 from turnkeep._viewer.markup import prose_html
 from turnkeep._viewer.raw import packed
-from turnkeep._viewer.transcript import transcript_of
+from turnkeep._viewer.transcript import Transcript, transcript_of
 
+# Colours double the size of code, so a session whose tools were given more of it than this goes without.
+_MOST_COLOURED = 300_000
 _STYLES = ("base", "head", "messages", "prose", "screens")
 # These share one scope, in this order, once the page has been read. The theme cannot wait for that.
 _SCRIPTS = ("place", "json", "matching", "find", "raw", "images", "controls", "chart")
@@ -26,7 +30,16 @@ _SCRIPTS = ("place", "json", "matching", "find", "raw", "images", "controls", "c
 def render_html(source: Session | Conversation, title: str | None = None, to: Addressee | None = None) -> str:
     """A page on which all that the conversation holds stays text, and that makes no request."""
     transcript = transcript_of(source, title, to)
-    return harmless(_template().render(transcript=transcript, chart=chart_of(transcript.rounds)))
+    chart, coloured = chart_of(transcript.rounds), _size_of_code(transcript) <= _MOST_COLOURED
+    return harmless(_template().render(transcript=transcript, chart=chart, coloured=coloured))
+
+
+def _size_of_code(transcript: Transcript) -> int:
+    entries = (
+        one for item in transcript.items for one in ([item] if isinstance(item, Entry) else item.entries)
+    )
+    code = (block for entry in entries for block in all_in(entry.blocks) if isinstance(block, Code))
+    return sum(len(block.text) for block in code if block.language not in ("", "diff", Code.JSON))
 
 
 @functools.cache

@@ -17,8 +17,8 @@ TRIMMED = "left out by a budget"
 
 
 class Sight:
-    def __init__(self, messages: Sequence[Message], request: NextRequest, limit: int | None) -> None:
-        self.limit, self._request = limit, request
+    def __init__(self, messages: Sequence[Message], request: NextRequest) -> None:
+        self.limit, self._request = request.result_limit, request
         self._sent = {message.id: message for message in request.view}
         self._repairs: dict[str, list[Repair]] = {}
         for repair in request.repairs:

@@ -7,8 +7,8 @@ from datetime import datetime
 from turnkeep._api.conversation import Conversation
 from turnkeep._api.session import Session
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe, expect_text
 from turnkeep._model.messages import is_from_user
-from turnkeep._model.values import describe, expect_text
 from turnkeep._operations.list_sessions import SessionInfo
 from turnkeep._operations.next_request import Addressee
 from turnkeep._operations.rounds import Round

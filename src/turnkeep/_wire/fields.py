@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe
 from turnkeep._model.parts import Wire
-from turnkeep._model.values import EMPTY, FrozenDict, describe, freeze, loads, simplify, to_text
+from turnkeep._model.values import EMPTY, FrozenDict, freeze, loads, simplify, to_text
 
 Json = dict[str, Any]
 

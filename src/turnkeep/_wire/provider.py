@@ -11,11 +11,11 @@ from turnkeep._wire.accumulator import Accumulator
 from turnkeep._wire.body import Body
 from turnkeep._wire.client import Sdk
 from turnkeep._wire.ending import Ending, StopReasons
+from turnkeep._wire.error_wordings import ErrorWordings
 from turnkeep._wire.families.hosts import HOSTS
 from turnkeep._wire.fields import Json, at
 from turnkeep._wire.quirks import Settings
 from turnkeep._wire.reader import Reader
-from turnkeep._wire.refusals import ErrorWordings
 from turnkeep._wire.signs import Signs
 from turnkeep._wire.tools import ToolShapes
 from turnkeep._wire.writer import Writer

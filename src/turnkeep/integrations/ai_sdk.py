@@ -14,8 +14,8 @@ from typing import Any, TypeAlias, overload
 from turnkeep._api.async_twins import AsyncSession, in_turn, sync_session_of
 from turnkeep._api.session import Session, engine_of
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe, expect_count, expect_text
 from turnkeep._model.messages import Message
-from turnkeep._model.values import describe, expect_count, expect_text
 from turnkeep.events import Event
 from turnkeep.integrations._ai_sdk import apply, chunks, lines, posted
 from turnkeep.integrations._ai_sdk import messages as showing

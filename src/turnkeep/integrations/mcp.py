@@ -6,7 +6,7 @@ from mcp import Client, ClientSession, types
 
 from turnkeep._agent.tool import Tool, with_schema
 from turnkeep._errors import InvalidInput
-from turnkeep._model.values import describe
+from turnkeep._model.arguments import describe
 
 __all__ = ["tools"]
 

@@ -18,8 +18,8 @@ from turnkeep._api.async_twins import AsyncSession, AsyncStore, sync_store_of
 from turnkeep._api.store import Store
 from turnkeep._api.store import open as open_store
 from turnkeep._errors import InvalidInput, NotFound
+from turnkeep._model.arguments import describe
 from turnkeep._model.ids import expect_session_id
-from turnkeep._model.values import describe
 from turnkeep._threads import in_thread
 from turnkeep.integrations._openai_agents import add_items, get_items, pop_item
 

@@ -25,6 +25,23 @@ const steps = {
     const sendAutomaticallyWhen = ai.lastAssistantMessageIsCompleteWithApprovalResponses;
     return chats.push(new Chat({ id: "chat", messages, transport, sendAutomaticallyWhen })) - 1;
   },
+  // The page of the manual's guide, as it is written there, with the routes at `origin`.
+  async guide({ code, origin, text }) {
+    const fetch = (path, options) => globalThis.fetch(origin + path, options);
+    const scope = {
+      ...ai,
+      fetch,
+      id: "one",
+      history: [],
+      useChat: (options) => new Chat(options),
+      DefaultChatTransport: function (options) {
+        return new ai.DefaultChatTransport({ ...options, fetch });
+      },
+    };
+    const { chat, stop } = new Function(...Object.keys(scope), `${code}; return { chat, stop };`)(...Object.values(scope));
+    await chat.sendMessage({ text });
+    return { messages: chat.messages, error: chat.error?.message ?? null, stopped: await (await stop()).json() };
+  },
   async call({ chat, method, argument, wait }) {
     const done = chats[chat][method](argument ?? undefined);
     if (wait) await done;

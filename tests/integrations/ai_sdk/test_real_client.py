@@ -3,8 +3,10 @@
 import contextlib
 import http.server
 import json
+import os
 import shutil
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -13,10 +15,12 @@ import pytest
 import turnkeep
 from tests import fakes
 from tests.agent.support import until
+from tests.docs.pages import DOCS, blocks_in, code_in
 from tests.fakes import Reply
 from tests.integrations.ai_sdk.support import Shop, page, texts, tool_parts
 from tests.integrations.ai_sdk.test_messages import CITING, PIXEL, every_state
 from tests.providers.made_up import CLAUDE, claude
+from tests.web.ports import connection_to, free_port
 from turnkeep.integrations.ai_sdk import HEADERS, accept, ui_messages, ui_stream
 
 pytestmark = pytest.mark.slow
@@ -315,3 +319,19 @@ def test_data_that_the_clients_parser_refuses_goes_as_text(site):
     (tab := site.open()).do("sendMessage", {"text": "A"})
     tab.shows("A", "Done.")
     tab.equals_the_store()
+
+
+def test_the_guides_page_chats_with_the_guides_routes(node, tmp_path):
+    guide, port = DOCS / "guides" / "web-server.md", free_port()
+    (tmp_path / "guide.py").write_text("\n".join(code_in(guide)))
+    (code,) = [block.text for block in blocks_in(guide) if block.language == "js"]
+    command = [sys.executable, "-m", "uvicorn", "guide:app", "--port", str(port), "--log-level=error"]
+    with fakes.serve([Reply("Hello.")]) as url:
+        variables = os.environ | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "none"}
+        with subprocess.Popen(command, cwd=tmp_path, env=variables) as server:
+            try:
+                until(lambda: connection_to(port)).close()
+                shown = node("guide", code=code, origin=f"http://127.0.0.1:{port}", text="Hi.")
+            finally:
+                server.kill()
+    assert (texts(shown["messages"]), shown["error"], shown["stopped"]) == (["Hi.", "Hello."], None, False)

@@ -8,7 +8,7 @@ from tests.transcripts.logs.made_up import SESSION, Pi, typed
 from turnkeep import Conflict, InvalidInput
 from turnkeep._engine import stored_form
 from turnkeep._operations.read_sources import read_source
-from turnkeep._stores.files import disk
+from turnkeep._stores import disk
 
 
 def take(store, records, *options, **named):

@@ -1,7 +1,7 @@
 """The words in which Anthropic says why a reply stopped, or why a request was refused."""
 
 from turnkeep._wire.ending import StopReasons
-from turnkeep._wire.refusals import ErrorWordings
+from turnkeep._wire.error_wordings import ErrorWordings
 
 # `pause_turn` and `compaction` have no meaning here: the reply is whole, and the turn is not over.
 STOPS = StopReasons(

@@ -1,7 +1,7 @@
 """The words in which Gemini says why a reply stopped, or why a request was refused."""
 
 from turnkeep._wire.ending import StopReasons
-from turnkeep._wire.refusals import ErrorWordings
+from turnkeep._wire.error_wordings import ErrorWordings
 
 # The reasons for which a prompt is blocked are among these.
 STOPS = StopReasons(

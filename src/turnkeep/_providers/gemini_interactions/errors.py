@@ -1,7 +1,7 @@
 """The words in which the Interactions API says why a reply stopped, or why a request was refused."""
 
 from turnkeep._wire.ending import StopReasons
-from turnkeep._wire.refusals import ErrorWordings
+from turnkeep._wire.error_wordings import ErrorWordings
 
 # An interaction has a status in place of a stop reason. Under any other status, its reply is cut.
 STOPS = StopReasons(

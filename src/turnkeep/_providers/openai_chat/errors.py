@@ -1,7 +1,7 @@
 """The words in which a Chat server says why a reply stopped, or why a request was refused."""
 
 from turnkeep._wire.ending import StopReasons
-from turnkeep._wire.refusals import ErrorWordings
+from turnkeep._wire.error_wordings import ErrorWordings
 
 STOPS = StopReasons(
     # Together and TGI say `eos` and `eos_token`; Cohere says `complete` and `tool_call`.

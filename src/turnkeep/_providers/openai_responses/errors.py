@@ -1,7 +1,7 @@
 """The words in which the Responses API says why a reply stopped, or why a request was refused."""
 
 from turnkeep._wire.ending import StopReasons
-from turnkeep._wire.refusals import ErrorWordings
+from turnkeep._wire.error_wordings import ErrorWordings
 
 # `steered` has no meaning here: the reply is whole as far as it goes, and another follows it.
 STOPS = StopReasons(

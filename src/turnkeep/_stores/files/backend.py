@@ -10,9 +10,9 @@ from turnkeep._errors import Damaged, StoreUnavailable
 from turnkeep._model.header import owner_in, parent_in
 from turnkeep._model.ids import is_session_id
 from turnkeep._model.values import loads
-from turnkeep._stores import without_index
+from turnkeep._stores import disk, without_index
 from turnkeep._stores.contract import Backend, Entry, Log, Options, Row
-from turnkeep._stores.files import children, disk, journal, lock
+from turnkeep._stores.files import children, journal, lock
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Commit, Journal
 from turnkeep._stores.files.log import FileLog

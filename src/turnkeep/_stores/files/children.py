@@ -5,7 +5,7 @@ import os
 from collections.abc import Container
 
 from turnkeep._model.ids import is_session_id
-from turnkeep._stores.files import disk
+from turnkeep._stores import disk
 
 _FOLDER = ".children"
 

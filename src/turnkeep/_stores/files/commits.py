@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from turnkeep._stores import disk
 from turnkeep._stores.contract import Batch
-from turnkeep._stores.files import children, disk, index, journal
+from turnkeep._stores.files import children, index, journal
 from turnkeep._stores.files.folder import Folder
 from turnkeep._stores.files.journal import Commit, Journal
 

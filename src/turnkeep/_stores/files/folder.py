@@ -8,8 +8,9 @@ from collections.abc import Collection
 from typing import Any
 
 from turnkeep._model.values import loads
+from turnkeep._stores import disk
 from turnkeep._stores.contract import Row
-from turnkeep._stores.files import disk, journal
+from turnkeep._stores.files import journal
 
 META = "session.meta.json"
 NO_HEADER = b"{}"

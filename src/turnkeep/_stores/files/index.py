@@ -10,8 +10,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
+from turnkeep._stores import disk
 from turnkeep._stores.contract import Key
-from turnkeep._stores.files import disk
 from turnkeep._stores.files.folder import Folder
 
 _LINE = b"%016x %015x\n"

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from turnkeep._errors import Damaged
 from turnkeep._model.header import FORMAT_VERSION, expect_version
-from turnkeep._stores.files import disk
+from turnkeep._stores import disk
 
 NAME = "journal.jsonl"
 # The start of the first line, which tells this journal from any other.

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 
 from turnkeep._errors import Damaged
+from turnkeep._stores import disk
 from turnkeep._stores.contract import NEWEST, Changes, Chunk, Row
-from turnkeep._stores.files import commits, disk, index
+from turnkeep._stores.files import commits, index
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Commit, Journal
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from turnkeep._errors import TimedOut
-from turnkeep._stores.files import disk
+from turnkeep._stores import disk
 
 if sys.platform != "win32":
     import fcntl

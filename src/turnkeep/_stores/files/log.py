@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from turnkeep._errors import Damaged
+from turnkeep._stores import disk
 from turnkeep._stores.contract import Batch, Changes, Cursor, Key, Log, Options, Row, Salvage
-from turnkeep._stores.files import commits, disk, index, loading, lock, salvage
+from turnkeep._stores.files import commits, index, loading, lock, salvage
 from turnkeep._stores.files.folder import Folder
 from turnkeep._stores.files.journal import Journal
 

@@ -7,8 +7,9 @@ import os
 from collections.abc import Callable, Collection
 
 from turnkeep._errors import Damaged
+from turnkeep._stores import disk
 from turnkeep._stores.contract import Changes, Salvage
-from turnkeep._stores.files import commits, disk, journal, loading
+from turnkeep._stores.files import commits, journal, loading
 from turnkeep._stores.files.folder import NO_HEADER, Folder
 from turnkeep._stores.files.journal import Commit, Journal
 

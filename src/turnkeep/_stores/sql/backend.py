@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from turnkeep._errors import StoreUnavailable
-from turnkeep._model.words import has_words, words_in
+from turnkeep._model.search_words import has_words, words_in
 from turnkeep._stores.contract import Backend, Entry, Log, Row
 from turnkeep._stores.sql.database import Database, as_bytes
 from turnkeep._stores.sql.log import SqlLog

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from turnkeep._errors import Damaged, StoreUnavailable, TimedOut, TurnkeepError
+from turnkeep._stores import disk
 from turnkeep._stores.contract import Options
-from turnkeep._stores.files import disk
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.01
 _LITTLE_SPACE = 1 << 16

@@ -7,9 +7,9 @@ from turnkeep._model.calls import denial, new_call
 from turnkeep._model.parts import Content, FilePart, Result, TextPart, Wire
 from turnkeep._model.values import freeze
 from turnkeep._transcripts.ai_sdk.provider_metadata import FORMAT, kept_of, our_notes, text_wire_of
-from turnkeep._transcripts.common.saved_content import as_text, file_from, held_file, unknown_block
+from turnkeep._transcripts.common.saved_content import file_from, held_file, unknown_block
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json, as_list, as_object, text_at, wire
+from turnkeep._wire.fields import Json, as_list, as_object, as_text, text_at, wire
 from turnkeep._wire.provider_parts import unspoken_part
 from turnkeep._wire.unread_keys import beside, expect_all_read
 

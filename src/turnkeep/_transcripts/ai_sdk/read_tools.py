@@ -8,8 +8,7 @@ from turnkeep._model.parts import Result, ToolPart
 from turnkeep._model.values import freeze
 from turnkeep._transcripts.ai_sdk.provider_metadata import FORMAT, call_wire_of, kept_of
 from turnkeep._transcripts.ai_sdk.read_content import denied, model_output, ui_output
-from turnkeep._transcripts.common.saved_content import as_text
-from turnkeep._wire.fields import Json, id_at, object_at, text_at
+from turnkeep._wire.fields import Json, as_text, id_at, object_at, text_at
 from turnkeep._wire.unread_keys import beside, expect_all_read, expect_repeated
 
 _INPUT = ("input", "args", "rawInput")

@@ -139,7 +139,7 @@ class Portable:
                     texts.append((self.instead_of(block) if isinstance(block, FilePart) else block).text)
         text = "\n".join(texts)
         if failed:
-            text = text if text.strip() else "(no output)"
+            text = text if text.strip() else stand_in_text.NO_OUTPUT
             state = replace(state, status="error", output=None, error=text, attachments=None)
         else:
             state = replace(

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
 from turnkeep._model.parts import FilePart, ProviderPart, Wire
-from turnkeep._model.values import MAX_DEPTH, freeze, simplify, to_text
+from turnkeep._model.values import MAX_DEPTH, freeze, simplify
 from turnkeep._transcripts.common.signed_parts import ANTHROPIC, RESPONSES
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json
+from turnkeep._wire.fields import Json, as_text
 from turnkeep._wire.provider_parts import as_returned, provider_part
 
 
@@ -50,11 +50,6 @@ def held_file(file_id: str, mime: str = "", name: str = "") -> FilePart:
 
 def _media_type(mime: str, default: str) -> str:
     return f"{mime}/*" if mime and "/" not in mime else mime or default
-
-
-def as_text(data: object) -> str:
-    """What a model is shown of a tool's data."""
-    return data if isinstance(data, str) else "" if data is None else to_text(freeze(data))
 
 
 def hosted_call(format: str, kind: str, block: Json, *said: object) -> ProviderPart:

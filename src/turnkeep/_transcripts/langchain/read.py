@@ -8,11 +8,11 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model.parts import Content, Result, TextPart
 from turnkeep._model.values import freeze
 from turnkeep._providers.anthropic.read import read_result
-from turnkeep._transcripts.common.saved_content import as_text, frozen
+from turnkeep._transcripts.common.saved_content import frozen
 from turnkeep._transcripts.langchain.blocks import FORMAT, blocks_of, read_content
 from turnkeep._transcripts.langchain.reply import read_reply
 from turnkeep._transcripts.langchain.serialised import fields_of
-from turnkeep._wire.fields import Json, id_at, object_at, text_at, wire
+from turnkeep._wire.fields import Json, as_text, id_at, object_at, text_at, wire
 from turnkeep._wire.provider_parts import as_returned
 from turnkeep._wire.reader import Reader, role_of
 from turnkeep._wire.unread_keys import beside, expect_nothing_said

@@ -3,11 +3,12 @@
 from turnkeep._model.parts import Content, FilePart, Result, TextPart, ToolPart
 from turnkeep._model.values import freeze
 from turnkeep._providers import openai_chat
-from turnkeep._transcripts.common.saved_content import as_text, file_from
+from turnkeep._transcripts.common.saved_content import file_from
 from turnkeep._wire.ending import Ending, disjoint, failure_in
 from turnkeep._wire.fields import (
     Json,
     as_list,
+    as_text,
     at,
     count_at,
     id_at,

@@ -3,10 +3,10 @@
 from typing import Any
 
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe
 from turnkeep._model.parts import Content, FilePart, TextPart
-from turnkeep._model.values import describe
-from turnkeep._transcripts.common.saved_content import as_text, file_from, held_file, unknown_block
-from turnkeep._wire.fields import Json, text_at
+from turnkeep._transcripts.common.saved_content import file_from, held_file, unknown_block
+from turnkeep._wire.fields import Json, as_text, text_at
 from turnkeep._wire.unread_keys import expect_all_read
 
 FORMAT = "pydantic-ai"

@@ -5,10 +5,10 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model.messages import Role
 from turnkeep._model.parts import Content, Result, TextPart
-from turnkeep._transcripts.common.saved_content import as_text, frozen, unknown_block
+from turnkeep._transcripts.common.saved_content import frozen, unknown_block
 from turnkeep._transcripts.pydantic_ai.content import FORMAT, read_content, read_returned
 from turnkeep._transcripts.pydantic_ai.response import NOTES, read_response, read_speech
-from turnkeep._wire.fields import Json, as_list, as_object, at, id_at, respell, rest, text_at
+from turnkeep._wire.fields import Json, as_list, as_object, as_text, at, id_at, respell, rest, text_at
 from turnkeep._wire.reader import Reader
 from turnkeep._wire.unread_keys import beside
 

@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 from turnkeep._errors import InvalidInput
+from turnkeep._model.arguments import describe
 from turnkeep._model.calls import new_call
 from turnkeep._model.messages import Role
 from turnkeep._model.parts import FilePart, Result, ResultPart, TextPart, ToolPart
-from turnkeep._model.values import describe, freeze
-from turnkeep._transcripts.common.saved_content import as_text, file_from
+from turnkeep._model.values import freeze
+from turnkeep._transcripts.common.saved_content import file_from
 from turnkeep._transcripts.sharegpt.record import MEDIA, TURN
-from turnkeep._wire.fields import Json, as_list, as_object, id_at, parsed_or, respell, text_at
+from turnkeep._wire.fields import Json, as_list, as_object, as_text, id_at, parsed_or, respell, text_at
 from turnkeep._wire.reader import Draft, Reader
 from turnkeep._wire.unread_keys import beside, expect_all_read
 

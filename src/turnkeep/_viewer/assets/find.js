@@ -19,7 +19,7 @@ let terms = [];
 let shown = entries.filter((entry) => !entry.closest(".only-model"));
 let matchesBefore = [0];
 let current = 0;
-// The reader's place, the message that a filter last put in view, and the query as it then was.
+// The reader's place, the message that was last put in view for it, and the query as it then was.
 let [place, landed, lastQuery, wasShortened] = [null, null, "", false];
 
 const isFiltered = () => terms.length > 0 || kind.value !== "";
@@ -45,7 +45,7 @@ function placeInView() {
 // when the reader does, and to what a query had found when they begin to delete it.
 function notePlace() {
   const isShortened = filter.value.length < lastQuery.length;
-  const hasMoved = !transcript.matches(".filtered") || !landed || !(holding || isNear(landed));
+  const hasMoved = !landed || !(holding || isNear(landed));
   if (hasMoved || (isShortened && !wasShortened)) place = placeInView() ?? place;
   [lastQuery, wasShortened] = [filter.value, isShortened];
 }
@@ -84,6 +84,7 @@ function applyFilter() {
   restGroups(attendToScreen);
   chooseShown();
   transcript.classList.toggle("filtered", isFiltered());
+  root.classList.toggle("as-model", hiddenSide === "only-record");
   hide(byId("nothing"), shown.length > 0 || !isFiltered());
   for (const id of ["previous", "following"]) hide(byId(id), !terms.length);
   const index = place ? Math.min(firstFrom(shown, place.element), shown.length - 1) : 0;
@@ -92,7 +93,7 @@ function applyFilter() {
   else if (stays) bring(place.element, Math.max(place.top, belowToolbar() + 80 - heightOf(place.element)));
   else if (shown.length && transcript.getBoundingClientRect().top < belowToolbar()) bring(shown[index]);
   else if (shown.length) wake(shown[0]);
-  landed = shown[index];
+  landed = isFiltered() || !stays ? shown[index] : null;
   showCount();
 }
 
@@ -181,7 +182,6 @@ function clearFilter() {
 function showSide(isModel) {
   hiddenSide = isModel ? "only-record" : "only-model";
   byId("side").setAttribute("aria-pressed", isModel);
-  root.classList.toggle("as-model", isModel);
   applyFilter();
 }
 

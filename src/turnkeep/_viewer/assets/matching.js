@@ -1,7 +1,7 @@
 // What counts as a match. Case, accents and JSON's escapes do not matter, as in `turnkeep search`, and
 // neither does the space around JSON's punctuation.
 
-const FOLDS = /\s+|\\+(?:u[0-9a-fA-F]{4}|["/])?|[^\0-\x7f]/gu;
+const FOLDS = /\s+|\\+(?:u[dD][89abAB][0-9a-fA-F]{2}\\+u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}|["/])?|[^\0-\x7f]/gu;
 const ACCENTS = /[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]/g;
 const PUNCTUATION = new Set("{}[],:");
 // What repeats a message's content, or is no part of it.
@@ -19,8 +19,8 @@ function plainLetter(letter) {
 
 function foldPiece(piece, at, text) {
   if (piece[0] === "\\") {
-    const rest = piece.slice(piece.lastIndexOf("\\") + 1);
-    return rest.length > 1 ? plainLetter(String.fromCharCode(parseInt(rest.slice(1), 16))) : rest || "\\";
+    const codes = piece.match(/[0-9a-f]{4}/gi);
+    return codes ? plainLetter(String.fromCharCode(...codes.map((code) => parseInt(code, 16)))) : piece.at(-1);
   }
   if (piece.trim()) return plainLetter(piece);
   return PUNCTUATION.has(text[at - 1]) || PUNCTUATION.has(text[at + piece.length]) ? "" : " ";
@@ -28,10 +28,11 @@ function foldPiece(piece, at, text) {
 
 const fold = (text) => text.replace(FOLDS, foldPiece).toLowerCase();
 
-// Every word must occur, and so must a phrase in quotes.
+// Every word must occur, and so must a phrase in quotes. A phrase goes on past an escaped line break.
 function termsOf(query) {
   const terms = Array.from(query.matchAll(/"([^"]+)"|\S+/g), ([word, phrase]) => fold(phrase ?? word));
-  return [...new Set(terms)].filter(Boolean);
+  const pattern = (term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(" ", "(?: |\\\\[nrt])+");
+  return [...new Set(terms)].filter(Boolean).map((term) => new RegExp(pattern(term), "g"));
 }
 
 function textNodes(element, skipped, nodes = []) {
@@ -64,23 +65,24 @@ function foldedText(entry, hiddenSide) {
   else root.dataset.ready = "";
 })(0);
 
-function eachMatch(text, term, visit) {
-  for (let at = text.indexOf(term); at >= 0; at = text.indexOf(term, at + term.length)) visit(at);
-}
-
 // Zero unless it has every term.
 function countIn(text, terms) {
   let count = 0;
-  if (terms.every((term) => text.includes(term))) for (const term of terms) eachMatch(text, term, () => count++);
+  if (terms.every((term) => text.search(term) >= 0)) for (const term of terms) while (term.test(text)) count++;
   return count;
 }
 
 // The matches of a message from one to another, in order, as ranges of the page.
 function rangesIn(entry, hiddenSide, terms, from, to) {
-  const folded = foldedText(entry, hiddenSide);
   const found = [];
-  for (const term of terms) eachMatch(folded, term, (at) => found.push([at, at + term.length]));
-  const spans = found.sort(([one], [other]) => one - other).slice(from, to);
+  for (const term of terms) {
+    let count = 0;
+    for (const match of foldedText(entry, hiddenSide).matchAll(term)) {
+      if (count++ === to) break;
+      if (terms.length > 1 || count > from) found.push([match.index, match.index + match[0].length]);
+    }
+  }
+  const spans = terms.length > 1 ? found.sort(([one], [other]) => one - other).slice(from, to) : found;
   const nodes = searchedNodes(entry, hiddenSide);
   const points = pointsOf(nodes, [...new Set(spans.flatMap(([start, end]) => [start, end - 1]))]);
   return spans.map(([start, end]) => {

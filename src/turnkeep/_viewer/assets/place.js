@@ -39,8 +39,13 @@ function restGroups(afterwards) {
   });
 }
 
+// The groups around the reader's place keep their real height, wherever in them that place is.
 function wake(element) {
-  for (let group = element; (group = group.parentElement.closest(".group")); ) group.classList.remove("resting");
+  for (const group of fullGroups) {
+    const holdsIt = group.contains(element);
+    group.classList.toggle("awake", holdsIt);
+    if (holdsIt) group.classList.remove("resting");
+  }
 }
 
 // The groups around a far place take their real height over the next frames, so it is held there meanwhile.

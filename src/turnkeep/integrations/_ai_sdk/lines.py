@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, 
 
 from turnkeep._errors import InvalidInput
 from turnkeep._log import logger
-from turnkeep._model.values import describe, to_text
+from turnkeep._model.arguments import describe
+from turnkeep._model.values import to_text
 from turnkeep._wire.fields import Json
 from turnkeep.events import Event
 from turnkeep.integrations._ai_sdk.chunks import Chunker

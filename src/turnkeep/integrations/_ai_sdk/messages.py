@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.answer import opens_answer
+from turnkeep._model.arguments import describe
 from turnkeep._model.messages import Message, is_from_user, is_reply, passages
 from turnkeep._model.parts import FilePart, ReasoningPart, TextPart, ToolPart
-from turnkeep._model.values import describe
 from turnkeep._transcripts.ai_sdk.ui_parts import calls_by_id, file_parts, source_parts
 from turnkeep._wire.fields import Json
 from turnkeep.integrations._ai_sdk.tool_parts import stored_tool_part

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest import json_text
 from turnkeep._model import inline
+from turnkeep._model.arguments import describe, expect_name, expect_text
 from turnkeep._model.ids import expect_message_id, optional_message_id
 from turnkeep._model.messages import Info, Message
 from turnkeep._model.parts import FilePart, TextPart
-from turnkeep._model.values import describe, dumps, expect_name, expect_text, freeze
+from turnkeep._model.values import dumps, freeze
 from turnkeep._wire import media
 from turnkeep._wire.fields import Json, as_object
 

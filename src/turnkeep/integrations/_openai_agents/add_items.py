@@ -11,9 +11,10 @@ from turnkeep._engine.change import Change
 from turnkeep._errors import InvalidInput
 from turnkeep._ingest.reply import name_calls
 from turnkeep._model import calls
+from turnkeep._model.arguments import describe
 from turnkeep._model.messages import Info, Message, with_info, with_origin
 from turnkeep._model.parts import ProviderPart, ReasoningPart, ResultPart, TextPart, ToolPart, Wire
-from turnkeep._model.values import describe, freeze
+from turnkeep._model.values import freeze
 from turnkeep._model.view import model_view, newest_first, uncompacted
 from turnkeep._providers.openai_responses.read import FORMAT, read_item
 from turnkeep._providers.profiles import issuer_of
