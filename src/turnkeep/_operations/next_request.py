@@ -9,6 +9,7 @@ from turnkeep._errors import InvalidInput
 from turnkeep._model.calls import needs_reply
 from turnkeep._model.history import History
 from turnkeep._model.messages import Info, Message, is_reply, with_binding
+from turnkeep._model.origin import NO_ORIGIN, RequestNotes
 from turnkeep._model.parts import ReasoningPart, TextPart
 from turnkeep._model.setup import Setup
 from turnkeep._model.view import model_view
@@ -16,11 +17,12 @@ from turnkeep._providers.registry import FOR_PLAIN_MESSAGES, PROVIDERS, format_s
 from turnkeep._render.budget import Scale
 from turnkeep._render.renderer import Options, Renderer
 from turnkeep._render.request import sent_with
-from turnkeep._render.sent import digests_of
+from turnkeep._render.sent import Sent, digests_of
 from turnkeep._transcripts.registry import as_sent
 from turnkeep._wire import fixes
 from turnkeep._wire.families.hosts import HOSTS
 from turnkeep._wire.rules import Breach, Fix, Repair
+from turnkeep._wire.writer import Target
 
 _ANY_QUESTION = Message(Info("the next message", "user"), (TextPart("Go on."),))
 _ALL_REASONING_GOES = (fixes.REASONING_FOREIGN, fixes.REASONING_BOUND)
@@ -55,33 +57,17 @@ class NextRequest(NamedTuple):
 
 def next_request(history: History, setup: Setup, given: Addressee) -> NextRequest:
     """It is taken to have the budget of the last request."""
-    last = next(filter(is_reply, reversed(history)), _ANY_QUESTION).info.origin
-    to, notes, (system, tools) = _completed(given, history), last.request, digests_of(setup)
-    digests = {"system prompt": (notes.system_digest, system), "tools": (notes.tools_digest, tools)}
-    differing = {name: stored for name, (sent, stored) in digests.items() if sent not in ("", stored)}
-    if "" in differing.values() and (head := last.binding.head):
+    last = next((one.info.origin for one in reversed(history) if is_reply(one)), NO_ORIGIN)
+    to, differing = _completed(given, history), _differences(last.request, setup)
+    if "" in differing.values():
         # What the session lacks is passed with each request, so the reasoning that is bound to it stays.
-        history = History(
-            with_binding(one, head="") if one.info.origin.binding.head == head else one for one in history
-        )
+        history = _unbound(history, last.binding.head)
     awaits_user = not needs_reply(history)
-    asked = history.plus(_ANY_QUESTION) if awaits_user else history
-    options = Options(
-        to.format or FOR_PLAIN_MESSAGES.name, to.model, to.profile, budget=notes.budget and notes.budget[0]
-    )
-    try:
-        request, breaches = Renderer().explained(asked, setup, options, {})
-    except InvalidInput:
-        # What has been added since does not fit in that budget.
-        request, breaches = Renderer().explained(asked, setup, options := options._replace(budget=None), {})
-    sent = sent_with(request)
-    assert sent is not None and sent.view is not None
-    whole, view = model_view(history), [one for one in sent.view if one is not _ANY_QUESTION]
-    restarts_at = PROVIDERS[options.format].writer.restarts_at
-    whole, view = (
-        line[max((at for at, one in enumerate(line) if restarts_at(sent.target, one)), default=0) :]
-        for line in (whole, view)
-    )
+    budget = last.request.budget and last.request.budget[0]
+    options = Options(to.format or FOR_PLAIN_MESSAGES.name, to.model, to.profile, budget=budget)
+    sent, breaches = _rendered(history.plus(_ANY_QUESTION) if awaits_user else history, setup, options)
+    whole = _since_restart(model_view(history), sent.target)
+    view = _since_restart([one for one in sent.view or () if one is not _ANY_QUESTION], sent.target)
     fixes_at = _fixes_by_place(breaches)
     shown = [_as_sent(message, fixes_at.get(message.id, ())) for message in view]
     trimmed = frozenset({one.id for one in whole} - {one.id for one in view})
@@ -99,6 +85,37 @@ def next_request(history: History, setup: Setup, given: Addressee) -> NextReques
         awaits_user=awaits_user,
         differences=list(differing),
     )
+
+
+def _differences(notes: RequestNotes, setup: Setup) -> dict[str, str]:
+    """For whatever a request had that is not the session's, the digest of the session's own."""
+    system, tools = digests_of(setup)
+    digests = {"system prompt": (notes.system_digest, system), "tools": (notes.tools_digest, tools)}
+    return {name: stored for name, (sent, stored) in digests.items() if sent not in ("", stored)}
+
+
+def _unbound(history: History, head: str) -> History:
+    return History(
+        with_binding(one, head="") if head and one.info.origin.binding.head == head else one
+        for one in history
+    )
+
+
+def _rendered(history: History, setup: Setup, options: Options) -> tuple[Sent, list[Breach]]:
+    try:
+        request, breaches = Renderer().explained(history, setup, options, {})
+    except InvalidInput:
+        # What has been added since does not fit in that budget.
+        request, breaches = Renderer().explained(history, setup, options._replace(budget=None), {})
+    sent = sent_with(request)
+    assert sent is not None
+    return sent, breaches
+
+
+def _since_restart(view: list[Message], target: Target) -> list[Message]:
+    """A provider's own summary stands for all that came before it."""
+    restarts_at = PROVIDERS[target.format].writer.restarts_at
+    return view[max((at for at, one in enumerate(view) if restarts_at(target, one)), default=0) :]
 
 
 def _completed(given: Addressee, history: History) -> Addressee:

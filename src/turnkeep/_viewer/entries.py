@@ -12,7 +12,9 @@ from turnkeep._model.messages import Message, compaction_of, is_from_user, is_re
 from turnkeep._model.parts import ResultPart, ToolPart
 from turnkeep._model.view import uncompacted
 from turnkeep._operations.rounds import Round
+from turnkeep._transcripts.registry import TRANSCRIPTS
 from turnkeep._viewer.blocks import Block, Fold, Notice, Side, Typed, all_in, only
+from turnkeep._viewer.calls import Recency
 from turnkeep._viewer.display import dollars, duration, moment, one_line, short_count
 from turnkeep._viewer.messages import message_blocks
 from turnkeep._viewer.sight import IN_VIEW, TAKEN_BACK, Sight
@@ -73,15 +75,14 @@ def entries_of(
         anchor = f"{prefix}{at + 1}"
         if compaction_of(message):
             yield _compaction(messages, at, anchor, sight)
+        elif message.info.summary and at and compaction_of(messages[at - 1]):
+            continue
         elif sight is None:
-            if not _is_with_marker(messages, at):
-                yield _marked(_entry(message, anchor, message_blocks(message)), [TAKEN_BACK])
-        elif not _is_with_marker(messages, at):
-            is_live = may_be_running and not sight.is_from_a_file(message)
-            sent = sight.sent(message.id)
-            blocks = message_blocks(
-                message, sent, sight.limit, "past" if at < last else "live" if is_live else "last"
-            )
+            yield _marked(_entry(message, anchor, message_blocks(message)), [TAKEN_BACK])
+        else:
+            is_live = may_be_running and message.info.origin.format not in TRANSCRIPTS
+            recency: Recency = "past" if at < last else "live" if is_live else "last"
+            blocks = message_blocks(message, sight.sent(message.id), sight.limit, recency)
             entry = _entry(message, anchor, [*blocks, *sight.repairs_of(message.id)])
             if round := by_reply.get(message.id):
                 _add_round(entry, round, rounds[round.number - 2] if round.number > 1 else None)
@@ -96,10 +97,6 @@ def copies_for_the_model(messages: Sequence[Message], sight: Sight) -> Iterator[
             entry.heading, entry.blocks = "Added in the user's place", [Typed(message.text)]
         entry.side, entry.gist, entry.marks = "model", "", [IN_VIEW]
         yield entry
-
-
-def _is_with_marker(messages: Sequence[Message], at: int) -> bool:
-    return bool(messages[at].info.summary and at and compaction_of(messages[at - 1]))
 
 
 def _marked(entry: Entry, marks: Sequence[str], is_in_place: bool = False) -> Entry:
@@ -150,15 +147,13 @@ def _news(round: Round, before: Round | None) -> str:
         "user message": sum(map(is_from_user, others)),
         "other message": sum(not is_from_user(one) and bool(one.text) for one in others),
     }
-    added = ["last reply"] * any(map(is_reply, round.added)) + [
-        counted(n, noun) for noun, n in counts.items() if n
-    ]
+    added = ["last reply"] if any(map(is_reply, round.added)) else []
+    added += [counted(count, noun) for noun, count in counts.items() if count]
     growth = ""
     if before is not None and before.estimated == round.estimated:
         change = round.context - before.context
-        growth = (
-            " " + "about " * round.estimated + ("\u2212" if change < 0 else "+") + short_count(abs(change))
-        )
+        about, sign = "about " if round.estimated else "", "\u2212" if change < 0 else "+"
+        growth = f" {about}{sign}{short_count(abs(change))}"
     return f"Prompt{growth}: {', '.join(added)}".removesuffix(": ") if added or growth else ""
 
 
@@ -166,16 +161,16 @@ def _compaction(messages: Sequence[Message], at: int, anchor: str, sight: Sight 
     marker, part = messages[at], compaction_of(messages[at])
     summary = [one for one in messages[at + 1 : at + 2] if one.info.summary]
     blocks = message_blocks(marker) if len(marker.parts) > 1 or marker.metadata else []
-    marks = sight.marks_of(summary[0]) if sight and summary else [] if sight else [TAKEN_BACK]
+    marks = [TAKEN_BACK] if sight is None else []
     if not (summary and is_whole_summary(summary[0])):
-        heading, marks = "Compaction not finished", [] if sight else marks
+        heading = "Compaction not finished"
         blocks.append(Notice("There is no whole summary, so the model's view did not change.", "waiting"))
     elif sight is None:
         heading = "Compaction, undone"
         blocks.append(Notice("The model no longer sees this summary."))
     else:
         heading = "Compacted automatically" if part and part.auto else "Compacted"
-        ours = marker.id, summary[0].id
+        ours, marks = (marker.id, summary[0].id), sight.marks_of(summary[0])
         kept = sum(one.id not in ours for one in uncompacted(History(messages[: at + 2])))
         tail = f", except the last {counted(kept, 'message')}" if kept else ""
         sees = (

@@ -6,7 +6,6 @@ from turnkeep._model.calls import is_pruned
 from turnkeep._model.messages import Message, compaction_of
 from turnkeep._model.parts import ResultPart, ToolPart
 from turnkeep._operations.next_request import NextRequest
-from turnkeep._transcripts.registry import TRANSCRIPTS
 from turnkeep._viewer.blocks import Block, Notice
 from turnkeep._viewer.calls import CUT, PRUNED, told_of
 from turnkeep._viewer.results import is_cut
@@ -43,10 +42,6 @@ class Sight:
 
     def is_in_place(self, message_id: str) -> bool:
         return message_id in self._in_place
-
-    @staticmethod
-    def is_from_a_file(message: Message) -> bool:
-        return message.info.origin.format in TRANSCRIPTS
 
     def marks_of(self, message: Message) -> list[str]:
         if (sent := self.sent(message.id)) is None:
