@@ -23,7 +23,7 @@ _PACKAGES = (
     "litellm",
 )
 _METHOD = (
-    "`python3 dev.py bench` prints everything from this heading on. It needs Linux and takes about an hour. "
+    "`python3 dev.py bench` prints everything from this heading on. It needs Linux and takes up to an hour. "
     "Name measures to run only those; `--help` lists them."
     "\n\n"
     "Each store runs in a process of its own, in the best set-up that its documentation gives, and all flush "
