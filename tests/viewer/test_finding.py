@@ -134,6 +134,20 @@ def test_clearing_the_filter_keeps_the_place(visit, long, clear, query, place):
     expect(page.locator(f"[data-round='{place + 1}']")).to_be_visible()
 
 
+def test_clearing_keeps_a_place_scrolled_to_during_a_jump(visit, long):
+    page = visit(long)
+    # A jump lasts a few frames, and only a script is sure to turn the wheel within them.
+    page.evaluate("addEventListener('change', () => dispatchEvent(new WheelEvent('wheel')), { once: true })")
+    page.click("#outline >> text=Question 501.")
+    page.select_option("#kind", label="Tool calls")
+    page.wait_for_timeout(200)
+    page.locator("[data-round='777']").evaluate("(one) => one.scrollIntoView()")
+    page.wait_for_timeout(200)
+    page.select_option("#kind", label="All")
+    page.wait_for_timeout(200)
+    expect(page.locator("[data-round='777']")).to_be_in_viewport()
+
+
 def test_clearing_keeps_a_place_deep_in_a_long_message(visit):
     conversation = turnkeep.Conversation()
     for number in range(60):

@@ -51,8 +51,13 @@ function wake(element) {
 // The groups around a far place take their real height over the next frames, so it is held there meanwhile.
 let holding = 0;
 
-function holdAt(topOf, wanted) {
+function letGo() {
   cancelAnimationFrame(holding);
+  holding = 0;
+}
+
+function holdAt(topOf, wanted) {
+  letGo();
   let frames = 4;
   (function hold() {
     const drift = topOf() - wanted;
@@ -61,7 +66,7 @@ function holdAt(topOf, wanted) {
   })();
 }
 
-for (const name of ["wheel", "touchmove"]) addEventListener(name, () => cancelAnimationFrame(holding), { passive: true });
+for (const name of ["wheel", "touchmove"]) addEventListener(name, letGo, { passive: true });
 
 function bring(element, top = byId("toolbar").offsetHeight + 8) {
   const aside = element.parentElement.closest(".beside");
