@@ -154,10 +154,8 @@ def _import_program(program: str | None, owner: str | None, store: str | None) -
     raise typer.Exit(bool(failures))
 
 
-def in_memory(file: str, source: Source, subagents: bool = False) -> Session:
+def in_memory(file: str, source: Source) -> Session:
     """For a command that needs a session, and is to store none."""
-    store, title = turnkeep.open("memory:"), title_for(file, source)
-    if subagents:
-        return Importer(store).add(source, title=title)[0]
-    engine, _ = importing.import_history(catalogue := catalogue_of(store), source, None, title, None)
+    catalogue = catalogue_of(turnkeep.open("memory:"))
+    engine, _ = importing.import_history(catalogue, source, None, title_for(file, source), None)
     return session_on(catalogue, engine)

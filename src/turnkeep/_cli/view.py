@@ -5,10 +5,11 @@ import os
 from pathlib import Path
 from typing import Annotated
 
+import turnkeep
 from turnkeep import InvalidInput, NotFound, Session
 from turnkeep._api.conversation import from_source
 from turnkeep._cli import files, session_lookup, terminal
-from turnkeep._cli.import_files import in_memory
+from turnkeep._cli.import_files import Importer, title_for
 from turnkeep._cli.options import (
     ModelOption,
     OutputOption,
@@ -74,7 +75,7 @@ def _as_imported(name: str, source: Source) -> Session | None:
     if source.tree or source.session:
         # A file that cannot be imported, such as one that uses an id twice, can still be viewed.
         with contextlib.suppress(InvalidInput):
-            return in_memory(name, source, subagents=True)
+            return Importer(turnkeep.open("memory:")).add(source, title=title_for(name, source))[0]
     return None
 
 

@@ -109,6 +109,11 @@ class Tokens(Struct, frozen=True, gc=False, omit_defaults=True):
 NO_TOKENS = Tokens(0, 0, 0, CacheTokens())
 
 
+def prompt_size(tokens: Tokens) -> int:
+    """`input` leaves out what was read from a cache or written to one."""
+    return tokens.input + tokens.cache.read + tokens.cache.write
+
+
 class BasePart(Value, frozen=True, kw_only=True, tag_field="type"):
     id: str = ""
     """The part's id, which is unique in its session. It is "" until the part has been stored."""
@@ -195,6 +200,14 @@ class Result(Value, frozen=True):
         if isinstance(self.content, str):
             return self.content
         return "\n".join(part.text for part in self.content if not isinstance(part, FilePart) and part.text)
+
+
+def pieces_of(result: Result) -> tuple[Content, ...]:
+    return (TextPart(result.content),) if isinstance(result.content, str) else result.content
+
+
+def result_files(result: Result) -> list[FilePart]:
+    return [piece for piece in pieces_of(result) if type(piece) is FilePart]
 
 
 class ResultPart(BasePart, frozen=True, tag="result"):

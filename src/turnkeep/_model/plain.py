@@ -12,6 +12,7 @@ from turnkeep._model.parts import (
     ResultPart,
     TextPart,
     ToolPart,
+    result_files,
 )
 from turnkeep._model.values import thaw
 
@@ -63,7 +64,7 @@ def _plain_part(part: Part) -> dict[str, Any] | None:
     if type(part) is ResultPart:
         result = part.result
         said = _outcome(None, result.text) if result.is_error else _outcome(result.text, None)
-        files = [_plain_part(one) for one in result.content if type(one) is FilePart]
+        files = list(map(_plain_part, result_files(result)))
         return {"type": "result", "id": part.call_id, "name": part.tool, **said, "files": files}
     if type(part) is ProviderPart:
         return {"type": "provider", "kind": part.kind, "text": part.text}

@@ -18,6 +18,7 @@ from turnkeep._model.parts import (
     ResultPart,
     TextPart,
     ToolPart,
+    result_files,
 )
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import to_text
@@ -146,8 +147,7 @@ def capped(result: Result, limit: int | None) -> Result:
     if limit is None or _result_size(result, estimate, None) <= limit:
         return result
     text = head_and_tail(result.text, limit)
-    files = [] if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]
-    if files:
+    if files := result_files(result):
         text += f"\n[{len(files)} attachment(s) left out]"
     return Result(text, result.is_error)
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model.arguments import describe, expect_name
-from turnkeep._model.parts import Tokens
+from turnkeep._model.parts import Tokens, prompt_size
 
 # No seller's price applies to a model that one runs oneself.
 _SELF_HOSTED = ("llama.cpp", "ollama", "vllm")
@@ -194,7 +194,7 @@ def _price(call: Spent) -> float | None:
         return None
     tokens = call.tokens
     counts = {
-        "input_tokens": tokens.input + tokens.cache.read + tokens.cache.write,
+        "input_tokens": prompt_size(tokens),
         "cache_read_tokens": tokens.cache.read,
         "cache_write_tokens": tokens.cache.write,
         "output_tokens": tokens.output + tokens.reasoning,

@@ -18,6 +18,7 @@ from turnkeep._render.budget import Scale
 from turnkeep._render.renderer import Options, Renderer
 from turnkeep._render.request import sent_with
 from turnkeep._render.sent import Sent, digests_of
+from turnkeep._transcripts.common.steps import spoken_in
 from turnkeep._transcripts.registry import as_sent
 from turnkeep._wire import fixes
 from turnkeep._wire.families.hosts import HOSTS
@@ -121,10 +122,9 @@ def _since_restart(view: list[Message], target: Target) -> list[Message]:
 def _completed(given: Addressee, history: History) -> Addressee:
     last = next((one.info for one in reversed(history) if is_reply(one) and one.model), None)
     spoken = (
-        name
+        spoken_in(one.info)
         for one in reversed(history)
         if is_reply(one) and one.model == (last and last.model_id)
-        for name in (one.info.origin.format, one.info.origin.spelling.form)
     )
     format = next((name for name in spoken if name in PROVIDERS), None)
     if given.model is not None:

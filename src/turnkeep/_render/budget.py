@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model.history import Timeline, Wanted
 from turnkeep._model.messages import Message, is_from_user, is_reply
-from turnkeep._model.parts import TextPart
+from turnkeep._model.parts import TextPart, prompt_size
 from turnkeep._model.setup import Setup
 from turnkeep._model.size import TokenCounter, counter_or_estimate, estimate, message_size, setup_size
 from turnkeep._model.view import REQUEST_LABEL, newest_first
@@ -78,9 +78,7 @@ def _is_synthetic(message: Message) -> bool:
 
 def _reported(reply: Message) -> int:
     tokens = reply.info.tokens
-    return reply.info.origin.response.context or (
-        tokens.input + tokens.cache.read + tokens.cache.write if tokens else 0
-    )
+    return reply.info.origin.response.context or (prompt_size(tokens) if tokens else 0)
 
 
 def context_size(history: Timeline, setup: Setup, count: TokenCounter | None) -> int:

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-from turnkeep._model.parts import Content, FilePart, Part, ProviderPart, Result, ResultPart, TextPart
+from turnkeep._model.parts import (
+    Content,
+    FilePart,
+    Part,
+    ProviderPart,
+    Result,
+    ResultPart,
+    TextPart,
+    result_files,
+)
 from turnkeep._model.size import capped
 from turnkeep._render.repair_files import Files, screen_file
 from turnkeep._wire import fixes, stand_in_text
@@ -43,10 +52,9 @@ def within_limit(writer: Writer, result: Result, call_id: str) -> Result:
 def _labelled(writer: Writer, part: ResultPart, files: Files) -> list[Content]:
     writer.report(fixes.ORPHAN, part.call_id or part.tool)
     result = within_limit(writer, part.result, part.call_id)
-    attached = () if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]
     return [
         TextPart(stand_in_text.of_stray_result(part.tool, result)),
-        *screen(writer, attached, "user", files),
+        *screen(writer, result_files(result), "user", files),
     ]
 
 

@@ -1,7 +1,7 @@
 """The repair pass, result by result: every call gets exactly one, in a shape that the target takes."""
 
 from turnkeep._model.calls import arrival, as_told, interruption, is_pruned, result_of
-from turnkeep._model.parts import ANSWERED, Content, FilePart, ProviderPart, Result, TextPart
+from turnkeep._model.parts import ANSWERED, Content, FilePart, ProviderPart, Result, TextPart, pieces_of
 from turnkeep._model.view import CLEARED
 from turnkeep._render.repair_content import block_note, screen, within_limit
 from turnkeep._render.repair_files import Files
@@ -47,12 +47,8 @@ def _result(writer: Writer, call: Call, folded: set[str]) -> Result:
         writer.report(fixes.INTERIM, part.call_id)
         folded.add(part.call_id)
         ordered = (*interim, result) if part.answered else (result, *interim)
-        result = Result(tuple(block for one in ordered for block in _blocks(one)), result.is_error)
+        result = Result(tuple(block for one in ordered for block in pieces_of(one)), result.is_error)
     return as_told(part, result)
-
-
-def _blocks(result: Result) -> tuple[Content, ...]:
-    return (TextPart(result.content),) if isinstance(result.content, str) else result.content
 
 
 def _screened(writer: Writer, call: Call, result: Result, files: Files, moved: list[Content]) -> Result:

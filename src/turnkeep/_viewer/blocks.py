@@ -97,7 +97,8 @@ class Only:
     blocks: list["Block"]
 
 
-Block: TypeAlias = Prose | Typed | Code | CutOutput | Fields | Notice | Attachment | Fold | Only
+Drawn: TypeAlias = Prose | Typed | Code | CutOutput | Fields | Notice | Attachment | Fold
+Block: TypeAlias = Drawn | Only
 
 
 def only(side: Side, blocks: Iterable[Block]) -> list[Block]:

@@ -17,6 +17,7 @@ from turnkeep._viewer.blocks import (
     Block,
     Code,
     CutOutput,
+    Drawn,
     Fields,
     Fold,
     Notice,
@@ -82,7 +83,7 @@ def _entry(entry: Entry, level: str) -> Iterator[str]:
 
 def _blocks(blocks: Iterable[Block]) -> str:
     """Pieces of prose are made inert together, as one can change how the next is read."""
-    merged: list[Block] = []
+    merged: list[Drawn] = []
     for block in _of_the_record(blocks):
         if isinstance(block, Prose) and merged and isinstance(merged[-1], Prose):
             merged[-1] = Prose(f"{merged[-1].text}\n\n{block.text}")
@@ -91,7 +92,7 @@ def _blocks(blocks: Iterable[Block]) -> str:
     return _joined(map(_block, merged))
 
 
-def _of_the_record(blocks: Iterable[Block]) -> Iterator[Block]:
+def _of_the_record(blocks: Iterable[Block]) -> Iterator[Drawn]:
     for block in blocks:
         if isinstance(block, Only):
             yield from _of_the_record(block.blocks if block.side == "record" else ())
@@ -99,7 +100,7 @@ def _of_the_record(blocks: Iterable[Block]) -> Iterator[Block]:
             yield block
 
 
-def _block(block: Block) -> str:
+def _block(block: Drawn) -> str:
     match block:
         case Prose():
             return prose(block.text)
@@ -107,8 +108,6 @@ def _block(block: Block) -> str:
             return as_typed(block.text)
         case CutOutput():
             return _block(Code(block.head + block.middle + block.tail, label=block.label))
-        case Only():
-            return _blocks([block])
         case Code(language=Code.JSON):
             # This only adds space, so that numbers and repeated keys stay as the tool wrote them.
             return _block(Code(msgspec.json.format(well_formed(block.text), indent=2), "json", block.label))

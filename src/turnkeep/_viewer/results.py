@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from turnkeep._model.parts import FilePart, ProviderPart, Result, TextPart
+from turnkeep._model.parts import FilePart, ProviderPart, Result, TextPart, pieces_of
 from turnkeep._model.size import capped, cut_in
 from turnkeep._model.values import to_text
 from turnkeep._viewer.blocks import Block, Code, CutOutput, Fold, Notice, only
@@ -26,7 +26,7 @@ def both_sides(stored: Result | None, told: Result | None, limit: int | None) ->
     kept = [] if stored is None else list(result_blocks(stored))
     if told is None or (told == stored and not is_cut(told, limit)):
         return kept
-    is_text = isinstance(told.content, str) or all(type(piece) is TextPart for piece in told.content)
+    is_text = all(type(piece) is TextPart for piece in pieces_of(told))
     if told == stored and is_text and (cut := cut_in(text := told.text, limit or 0)):
         head, middle, tail = map(uncoloured, (text[: cut.start], text[cut.start : cut.end], text[cut.end :]))
         remark = Notice(
@@ -42,8 +42,7 @@ def _label(result: Result) -> str:
 
 def result_blocks(result: Result, label: str = "") -> Iterator[Block]:
     label = label or _label(result)
-    pieces = (TextPart(result.content),) if isinstance(result.content, str) else result.content
-    shown = [piece for piece in pieces if not isinstance(piece, TextPart) or piece.text]
+    shown = [piece for piece in pieces_of(result) if not isinstance(piece, TextPart) or piece.text]
     if not shown:
         yield Notice(f"{label}: empty.")
     for piece in shown:

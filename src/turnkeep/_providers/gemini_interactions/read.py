@@ -5,7 +5,16 @@ import itertools
 from msgspec.structs import replace
 
 from turnkeep._model.calls import new_call
-from turnkeep._model.parts import Content, FilePart, ProviderPart, ReasoningPart, Result, TextPart, Wire
+from turnkeep._model.parts import (
+    Content,
+    FilePart,
+    ProviderPart,
+    ReasoningPart,
+    Result,
+    TextPart,
+    Wire,
+    result_files,
+)
 from turnkeep._model.values import FrozenDict, freeze
 from turnkeep._providers.gemini_interactions import rules
 from turnkeep._providers.gemini_interactions.body import FORMAT, continued
@@ -166,8 +175,7 @@ def _read_result_step(reader: Reader, step: Json) -> None:
 
 def _read_continuing(reader: Reader, step: Json, result: Result) -> None:
     """Reads a result whose call only the server holds. Other providers get its words and its files."""
-    files = [one for one in result.content if isinstance(one, FilePart)]
-    copies = [replace(one, wire=replace(one.wire or Wire(FORMAT), form=COPY)) for one in files]
+    copies = [replace(one, wire=replace(one.wire or Wire(FORMAT), form=COPY)) for one in result_files(result)]
     reader.begin("user", FORMAT).parts += [whole_step(step, CONTINUING), *copies]
 
 

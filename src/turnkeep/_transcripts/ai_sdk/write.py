@@ -17,6 +17,7 @@ from turnkeep._model.parts import (
     ResultPart,
     TextPart,
     ToolPart,
+    result_files,
 )
 from turnkeep._model.values import EMPTY, thaw, to_text
 from turnkeep._model.view import SUMMARY_QUESTION
@@ -107,7 +108,7 @@ class _File:
             yield from self._block(part)
         elif type(part) is ResultPart:
             yield _synthetic(stand_in_text.of_stray_result(part.tool, part.result))
-            yield from self._files(_files_in(part.result))
+            yield from self._files(result_files(part.result))
         elif type(part) is CompactionPart:
             self.left_out[_COMPACTION] = None
             yield _synthetic(SUMMARY_QUESTION)
@@ -147,7 +148,7 @@ class _File:
         if metadata := metadata_for(reply, part):
             written["callProviderMetadata"] = metadata
         yield _as_it_came(written, part)
-        yield from self._files(_files_in(result), {OURS: {"returned": True}})
+        yield from self._files(result_files(result), {OURS: {"returned": True}})
 
 
 def _noted(metadata: Json) -> Json:
@@ -160,10 +161,6 @@ def _synthetic(text: str) -> Json:
 
 def _own_keys(part: TextPart | FilePart) -> Json:
     return part.wire.keys if part.wire and part.wire.format == FORMAT else EMPTY
-
-
-def _files_in(result: Result) -> list[FilePart]:
-    return [one for one in result.content if isinstance(one, FilePart)]
 
 
 def _output(text: str, result: Result, is_own: bool) -> object:

@@ -7,7 +7,7 @@ from turnkeep._model.values import EMPTY, FrozenDict, freeze, to_text
 from turnkeep._providers.anthropic.read import read_content
 from turnkeep._transcripts.common.tree_reader import FOR_PEOPLE, FOR_SETUP
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json, as_list, as_object, object_at, text_at
+from turnkeep._wire.fields import Json, as_blocks, as_list, as_object, object_at, text_at
 
 INTERRUPTED = "[Request interrupted by user"
 
@@ -33,13 +33,6 @@ def is_injected(text: str) -> bool:
     return _TAG.match(text) is not None and text.rstrip().endswith(">")
 
 
-def blocks_of(content: object) -> list[Json]:
-    return [
-        {"type": "text", "text": block} if isinstance(block, str) else as_object(block, "a content block")
-        for block in ([content] if isinstance(content, str | dict) else as_list(content, '"content"'))
-    ]
-
-
 def typed_meanwhile(attachment: Json) -> object:
     """The content that the user sent while the model was at work, if that is what it holds."""
     is_queued = attachment.get("type") == "queued_command" and not attachment.get("isMeta")
@@ -55,7 +48,7 @@ def read_attachment(record: Json) -> tuple[list[Content], FrozenDict]:
     keys = FOR_SETUP if _SETUP.fullmatch(kind) else EMPTY
     if rendered := as_list(record.get("rendered"), '"rendered"'):
         turns = (as_object(turn, "a rendered message") for turn in rendered)
-        return [read_content(block) for turn in turns for block in blocks_of(turn.get("content"))], keys
+        return [read_content(block) for turn in turns for block in as_blocks(turn.get("content"))], keys
     if kind == "file" and (parts := _read_file(attachment)):
         return parts, keys
     # What was rendered may have moved to a key that we do not know.

@@ -13,9 +13,10 @@ from turnkeep._model.setup import Setup, system_messages
 from turnkeep._providers.anthropic import read as anthropic
 from turnkeep._transcripts.claude_code import injected
 from turnkeep._transcripts.common.log_file import LogFile, LogInMemory, Record
+from turnkeep._transcripts.common.saved_content import as_synthetic
 from turnkeep._transcripts.common.tree_reader import FOR_PEOPLE, Node, TreeReader
 from turnkeep._transcripts.transcript import Contents
-from turnkeep._wire.fields import Json, as_list, as_object, object_at, some_keys, text_at
+from turnkeep._wire.fields import Json, as_blocks, as_list, as_object, object_at, some_keys, text_at
 
 FORMAT = "claude-code"
 # The model of a reply that Claude Code wrote itself.
@@ -143,7 +144,7 @@ class _Session(TreeReader):
     def _read_reply(self, record: Json) -> None:
         """One reply is split over several records, each with the usage so far."""
         message = _message_in(record)
-        blocks, name = injected.blocks_of(message["content"]), text_at(message, "id")
+        blocks, name = as_blocks(message["content"]), text_at(message, "id")
         is_own = message.get("model") == NO_MODEL or record.get("isApiErrorMessage")
         if is_own and all(block.get("type") == "text" for block in blocks):
             return self._read_own_reply(record, blocks)
@@ -178,12 +179,10 @@ class _Session(TreeReader):
             reply.error = failure("\n".join(part.text for part in parts if type(part) is TextPart))
             reply.keys = FOR_PEOPLE
         else:
-            reply.draft.parts += [
-                replace(one, synthetic=True) if type(one) is TextPart else one for one in parts
-            ]
+            reply.draft.parts += as_synthetic(parts)
 
     def _read_user(self, record: Json) -> None:
-        blocks = injected.blocks_of(_message_in(record)["content"])
+        blocks = as_blocks(_message_in(record)["content"])
         if record.get("isCompactSummary"):
             summary, self._summary = self._summary or self.compact(False, None), None
             summary.draft.parts += map(anthropic.read_content, blocks)
@@ -224,7 +223,7 @@ class _Session(TreeReader):
             sections = as_list(attachment.get("systemPrompt"), '"systemPrompt"')
             self._prompt = "\n\n".join(one for one in sections if isinstance(one, str))
         elif typed := injected.typed_meanwhile(attachment):
-            self._say(injected.blocks_of(typed))
+            self._say(as_blocks(typed))
         else:
             self.note(*injected.read_attachment(record))
 

@@ -8,7 +8,16 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from turnkeep._model.parts import FilePart, Part, ProviderPart, ReasoningPart, TextPart, Tokens, ToolPart
+from turnkeep._model.parts import (
+    FilePart,
+    Part,
+    ProviderPart,
+    ReasoningPart,
+    TextPart,
+    Tokens,
+    ToolPart,
+    prompt_size,
+)
 from turnkeep._model.values import thaw, to_text
 from turnkeep._providers import openai_responses
 from turnkeep._transcripts.codex.items import FAILED, MODEL, SYNTHETIC
@@ -142,7 +151,7 @@ def _block(part: Part) -> Json:
 
 
 def _usage(tokens: Tokens) -> dict[str, int]:
-    prompt, output = tokens.input + tokens.cache.read + tokens.cache.write, tokens.output + tokens.reasoning
+    prompt, output = prompt_size(tokens), tokens.output + tokens.reasoning
     return {
         "input_tokens": prompt,
         "cached_input_tokens": tokens.cache.read,

@@ -20,6 +20,7 @@ from turnkeep._model.parts import (
     TextPart,
     ToolPart,
     UnknownPart,
+    result_files,
 )
 from turnkeep._model.values import freeze
 from turnkeep._providers import anthropic
@@ -110,8 +111,7 @@ class Portable:
 
     def _stray(self, part: ResultPart) -> list[TextPart | FilePart]:
         result = part.result
-        files = () if isinstance(result.content, str) else [p for p in result.content if type(p) is FilePart]
-        return [note(stand_in_text.of_stray_result(part.tool, result)), *self._content(files)]
+        return [note(stand_in_text.of_stray_result(part.tool, result)), *self._content(result_files(result))]
 
     def _call(self, part: ToolPart, own: bool) -> ToolPart:
         part = part if own else self._well_named(part)

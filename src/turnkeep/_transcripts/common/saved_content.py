@@ -3,14 +3,14 @@
 import dataclasses
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from turnkeep._errors import InvalidInput
 from turnkeep._model import inline
-from turnkeep._model.parts import FilePart, ProviderPart, Wire
+from turnkeep._model.parts import Content, FilePart, ProviderPart, TextPart, Wire
 from turnkeep._model.values import MAX_DEPTH, freeze, simplify
 from turnkeep._transcripts.common.signed_parts import ANTHROPIC, RESPONSES
 from turnkeep._wire import media
@@ -61,6 +61,11 @@ def unknown_block(format: str, kind: str, block: Json) -> ProviderPart:
     """It is kept whole, and models get what can be read of it."""
     part = provider_part(format, kind, block, readable=True)
     return part if part.text or type(data := as_returned(part)) is not ProviderPart else data
+
+
+def as_synthetic(parts: Iterable[Content]) -> list[Content]:
+    """Marks their text as a program's, which wrote it in the place of the user or the model."""
+    return [replace(one, synthetic=True) if type(one) is TextPart else one for one in parts]
 
 
 def frozen(item: Json) -> Json:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model.messages import Info, Message, Role, Times, is_from_user
 from turnkeep._model.origin import Origin, ResponseNotes, Spelling
-from turnkeep._model.parts import CacheTokens, CompactionPart, Part, TextPart, Tokens, ToolPart
+from turnkeep._model.parts import CacheTokens, CompactionPart, Part, TextPart, Tokens, ToolPart, prompt_size
 from turnkeep._model.setup import Setup
 from turnkeep._model.values import EMPTY, FrozenDict, freeze, to_text
 from turnkeep._providers.profiles import issuer_of
@@ -65,7 +65,7 @@ class Node(Struct, eq=False, gc=False):
             tokens = Tokens(
                 old.input + tokens.input, old.output + tokens.output, old.reasoning + tokens.reasoning, cache
             )
-            ending = ending._replace(context=ending.context or old.input + old.cache.read + old.cache.write)
+            ending = ending._replace(context=ending.context or prompt_size(old))
         self.ending = ending._replace(tokens=tokens, cost=(ending.cost or 0) + (cost or 0) or None)
 
 

@@ -8,7 +8,16 @@ from turnkeep._providers.registry import PROVIDERS
 from turnkeep._transcripts.common.saved_content import file_from, held_file, hosted_call, unknown_block
 from turnkeep._transcripts.common.signed_parts import ANTHROPIC, BEDROCK, GEMINI, RESPONSES, thought
 from turnkeep._wire import media
-from turnkeep._wire.fields import Json, as_list, as_object, object_at, parsed_or, respell, rest, text_at, wire
+from turnkeep._wire.fields import (
+    Json,
+    as_blocks,
+    object_at,
+    parsed_or,
+    respell,
+    rest,
+    text_at,
+    wire,
+)
 from turnkeep._wire.unread_keys import beside, expect_all_read, strings_in
 
 FORMAT = "langchain"
@@ -22,8 +31,7 @@ _FILE_CONTENT = ("base64", "data", "url", "file_uri", "file_id", "text")
 def blocks_of(content: object) -> list[Json]:
     """Without the `index` that streaming leaves, and with what is not standard out of its wrapping."""
     blocks = []
-    for one in [content] if isinstance(content, str | dict) else as_list(content, '"content"'):
-        block = {"type": "text", "text": one} if isinstance(one, str) else as_object(one, "a content block")
+    for block in as_blocks(content):
         if block.get("type") == "non_standard":
             expect_all_read(block, {"type"}, "value")
             block = object_at(block, "value")

@@ -2,13 +2,11 @@
 
 import re
 
-from msgspec.structs import replace
-
 from turnkeep._errors import InvalidInput
-from turnkeep._model.parts import Content, Result, TextPart
+from turnkeep._model.parts import Content, Result
 from turnkeep._model.values import freeze
 from turnkeep._providers.anthropic.read import read_result
-from turnkeep._transcripts.common.saved_content import frozen
+from turnkeep._transcripts.common.saved_content import as_synthetic, frozen
 from turnkeep._transcripts.langchain.blocks import FORMAT, blocks_of, read_content
 from turnkeep._transcripts.langchain.reply import read_reply
 from turnkeep._transcripts.langchain.serialised import fields_of
@@ -51,7 +49,7 @@ def _read_input(reader: Reader, message: Json, is_user: bool) -> None:
     parts = [read_content(one) for one in blocks if one.get("type") != "tool_result"]
     if extra.get("lc_source"):
         # One of LangChain's own features wrote it, such as its summariser.
-        parts = [replace(one, synthetic=True) if type(one) is TextPart else one for one in parts]
+        parts = as_synthetic(parts)
     if parts or strays or not blocks:
         reader.begin("user" if is_user else "system", FORMAT).parts += [*strays, *parts]
     reader.drafts[-1].set_aside(keys)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from turnkeep._errors import InvalidInput
 from turnkeep._model.messages import Role
 from turnkeep._model.parts import Content, Result, TextPart
-from turnkeep._transcripts.common.saved_content import frozen, unknown_block
+from turnkeep._transcripts.common.saved_content import as_synthetic, frozen, unknown_block
 from turnkeep._transcripts.pydantic_ai.content import FORMAT, read_content, read_returned
 from turnkeep._transcripts.pydantic_ai.response import NOTES, read_response, read_speech
 from turnkeep._wire.fields import Json, as_list, as_object, as_text, at, id_at, respell, rest, text_at
@@ -95,7 +95,7 @@ def _read_input(reader: Reader, part: Json) -> None:
     )
     said = _said(kind, part)
     if role == "user" and kind not in ("user-prompt", "speech"):
-        said = [replace(one, synthetic=True) if type(one) is TextPart else one for one in said]
+        said = as_synthetic(said)
     if said or kind != "instruction-delta":
         draft = reader.begin(role, FORMAT)
         draft.parts += said
